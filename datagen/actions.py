@@ -1,0 +1,111 @@
+"""Draws actions from a policy's distribution, with their log-probability under the whole behaviour policy."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+
+from .errors import UsageError, require
+from .policy import Categorical, Distribution, SquashedNormal, Uniform
+
+_LOG_SQRT_TAU = 0.5 * math.log(math.tau)
+_NOT_FINITE = 'The policy gave numbers that are not finite; its weights are damaged, so use another checkpoint.'
+
+
+@dataclasses.dataclass(frozen=True)
+class Exploration:
+    """Changes to a policy's distribution, in the order that they apply.
+
+    Attributes:
+        greedy: take the most likely action.
+        action_noise: the std of Gaussian noise added before the squash.
+        epsilon: the chance of a uniform action.
+    """
+
+    greedy: bool = False
+    action_noise: float = 0.0
+    epsilon: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(0 <= self.epsilon <= 1, f'epsilon must be from 0 to 1; got {self.epsilon}.')
+        require(0 <= self.action_noise < math.inf, f'action_noise must be 0 or more; got {self.action_noise}.')
+
+
+class DiscreteSampler:
+    def __init__(self, spec: specs.DiscreteArray, exploration: Exploration) -> None:
+        require(not exploration.action_noise, 'action_noise applies to continuous actions; use --epsilon in Procgen.')
+        self._count = spec.num_values
+        self._exploration = exploration
+
+    def sample(self, distribution: Distribution, rng: np.random.Generator) -> tuple[Any, float]:
+        if isinstance(distribution, Uniform):
+            return int(rng.random() * self._count), -math.log(self._count)
+        if not isinstance(distribution, Categorical) or distribution.logits.shape != (self._count,):
+            raise UsageError(f'The policy must give logits for {self._count} actions; it was made for another task.')
+        logits = distribution.logits.tolist()  # For so few, floats beat numpy.
+        peak = max(logits)
+        weights = [math.exp(logit - peak) for logit in logits]
+        require(math.isfinite(sum(weights)), _NOT_FINITE)
+        if self._exploration.greedy:
+            weights = [float(index == logits.index(peak)) for index in range(self._count)]
+        epsilon = self._exploration.epsilon
+        factor, floor = (1 - epsilon) / sum(weights), epsilon / self._count
+        remaining, action, chance = rng.random(), 0, 1.0
+        for index, weight in enumerate(weights):
+            if (share := weight * factor + floor) > 0:
+                action, chance = index, share
+                remaining -= share
+                if remaining < 0:
+                    break
+        return action, math.log(chance)
+
+
+class ContinuousSampler:
+    def __init__(self, spec: specs.BoundedArray, exploration: Exploration) -> None:
+        self._shape = spec.shape
+        low, high = (np.broadcast_to(bound, spec.shape).astype(np.float64) for bound in (spec.minimum, spec.maximum))
+        self._center, self._half = (high + low) / 2, (high - low) / 2
+        self._log_half = float(np.log(self._half).sum())
+        self._log_uniform = -self._log_half - len(low) * math.log(2)
+        self._exploration = exploration
+
+    def sample(self, distribution: Distribution, rng: np.random.Generator) -> tuple[Any, float]:
+        if isinstance(distribution, Uniform):
+            return self._stretch(rng.uniform(-1, 1, self._shape)), self._log_uniform
+        if not isinstance(distribution, SquashedNormal) or distribution.mean.shape != self._shape:
+            raise UsageError(f'The policy must give {self._shape[0]} continuous actions; it was made for another task.')
+        exploration, mean = self._exploration, distribution.mean
+        std = np.hypot(np.zeros(self._shape) if exploration.greedy else distribution.std, exploration.action_noise)
+        require(math.isfinite(mean.sum() + std.sum()), _NOT_FINITE)
+        if exploration.epsilon and rng.random() < exploration.epsilon:
+            raw = np.arctanh(rng.uniform(-1 + 1e-12, 1, self._shape))
+        else:
+            raw = mean + std * rng.standard_normal(self._shape)
+        return self._stretch(np.tanh(raw)), self._log_prob(raw.tolist(), mean.tolist(), std.tolist())
+
+    def _stretch(self, unit: np.ndarray) -> np.ndarray:
+        return (self._center + self._half * unit).astype(np.float32)
+
+    def _log_prob(self, raw: list[float], mean: list[float], std: list[float]) -> float:
+        """Works from the sample before the squash, which float32 tanh would lose where it saturates."""
+        epsilon = self._exploration.epsilon
+        if epsilon == 1:
+            return self._log_uniform
+        if min(std) <= 0:
+            return math.nan
+        total = -self._log_half
+        for x, center, spread in zip(raw, mean, std, strict=True):
+            log_slope = 2 * (math.log(2) - abs(x) - math.log1p(math.exp(-2 * abs(x))))  # log(1 - tanh(x)^2)
+            total -= 0.5 * ((x - center) / spread) ** 2 + math.log(spread) + _LOG_SQRT_TAU + log_slope
+        if epsilon:
+            return float(np.logaddexp(math.log1p(-epsilon) + total, math.log(epsilon) + self._log_uniform))
+        return total
+
+
+def make_sampler(spec: specs.BoundedArray, exploration: Exploration) -> DiscreteSampler | ContinuousSampler:
+    """Its `sample(distribution, rng)` returns an action for the environment, and the action's log-probability."""
+    if isinstance(spec, specs.DiscreteArray):
+        return DiscreteSampler(spec, exploration)
+    return ContinuousSampler(spec, exploration)

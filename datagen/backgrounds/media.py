@@ -1,0 +1,129 @@
+"""Decodes picture files and video files into square RGB frames."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pathlib
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from ..errors import UsageError
+
+_BLOCK_BYTES = 8 * 2**20  # Video decodes forwards only, and a clip also plays backwards, so it is read in blocks.
+
+
+class FrameClip:
+    def __init__(self, paths: Sequence[pathlib.Path]) -> None:
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def frame(self, index: int, side: int) -> np.ndarray:
+        return _square(_read_picture(self.paths[index], side), side)
+
+    def fingerprint(self) -> bytes:
+        return b''.join(map(_file_digest, self.paths))
+
+    def check(self) -> None:
+        for path in self.paths:
+            _read_picture(path, 1)
+
+
+class VideoClip:
+    def __init__(self, path: pathlib.Path) -> None:
+        self.path = path
+
+    def __len__(self) -> int:
+        return self._length
+
+    def frame(self, index: int, side: int) -> np.ndarray:
+        count = max(8, _BLOCK_BYTES // (3 * side * side))
+        block = _read_block(self, index - index % count, count, side)
+        return block[min(index % count, len(block) - 1)]  # Seeking in a variable-rate file can land a little late.
+
+    def fingerprint(self) -> bytes:
+        return _file_digest(self.path)
+
+    def check(self) -> None:
+        len(self)
+
+    @functools.cached_property
+    def _length(self) -> int:
+        """Counted by decoding, since the header's count is an estimate and survives a torn download."""
+        with _capture(self.path) as video:
+            declared, count = video.get(cv2.CAP_PROP_FRAME_COUNT), 0
+            while video.grab():
+                count += 1
+        if count == 0 or count < 0.9 * declared:
+            raise _unreadable(self.path, f'{count} frames decode, of {max(declared, 0):.0f} declared')
+        return count
+
+
+def _unreadable(path: pathlib.Path, cause: object) -> UsageError:
+    return UsageError(f'The background {path} cannot be read ({cause}); replace or remove it.')
+
+
+def _file_digest(path: pathlib.Path) -> bytes:
+    try:
+        with path.open('rb') as file:
+            return hashlib.file_digest(file, 'sha256').digest()
+    except OSError as error:
+        raise _unreadable(path, error.strerror) from error
+
+
+def _square(picture: np.ndarray, side: int) -> np.ndarray:
+    """Stretches, as the Distracting Control Suite does: nothing is cropped."""
+    shrinks = min(picture.shape[:2]) >= side
+    return cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def _read_picture(path: pathlib.Path, side: int) -> np.ndarray:
+    """Returns upright RGB, with any transparency over black. A JPEG may come out smaller, but not below `side`."""
+    try:
+        with Image.open(path) as file:
+            file.draft('RGB', (side, side))
+            picture = ImageOps.exif_transpose(file)
+            if picture.mode.startswith('I'):  # 16-bit grey, which Pillow's conversion would clip to white.
+                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+            if picture.has_transparency_data:
+                picture = Image.alpha_composite(Image.new('RGBA', picture.size, 'black'), picture.convert('RGBA'))
+            return np.asarray(picture.convert('RGB'))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise _unreadable(
+            path, 'not a picture' if isinstance(error, Image.UnidentifiedImageError) else error
+        ) from error
+
+
+@contextlib.contextmanager
+def _capture(path: pathlib.Path) -> Iterator[cv2.VideoCapture]:
+    os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')  # Our own error names the file; FFmpeg's would add lines.
+    level = cv2.setLogLevel(0)
+    video = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    cv2.setLogLevel(level)
+    try:
+        yield video
+    finally:
+        video.release()
+
+
+@functools.lru_cache(maxsize=2)
+def _read_block(clip: VideoClip, start: int, count: int, side: int) -> list[np.ndarray]:
+    """Opens the file anew, so that a block never depends on what was read before it."""
+    for seek in (True, False):
+        frames = []
+        with _capture(clip.path) as video:
+            if seek and start:
+                video.set(cv2.CAP_PROP_POS_FRAMES, start)
+            else:
+                for _ in range(start):
+                    video.grab()
+            while len(frames) < count and (decoded := video.read())[0]:
+                frames.append(cv2.cvtColor(_square(decoded[1], side), cv2.COLOR_BGR2RGB))
+        if frames:
+            return frames
+    raise _unreadable(clip.path, f'frame {start} does not decode')

@@ -1,0 +1,122 @@
+"""Built-in clips: a textured, cluttered scene that the camera pans across, while objects move in front of it."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+CLIPS = 60  # As many as DAVIS has for training.
+VERSION = 1  # Raise it whenever the pictures change: it is all that their digest is made of.
+_FRAMES = 48
+_SCENE_SIDE = 1.5  # In frame sides.
+
+
+class _Sprite(NamedTuple):
+    picture: np.ndarray
+    mask: np.ndarray
+    start: np.ndarray  # (x, y) in frame sides, as is the velocity
+    velocity: np.ndarray
+
+
+class _Scene(NamedTuple):
+    picture: np.ndarray
+    sprites: list[_Sprite]
+    pan: np.ndarray  # (x, y) for each frame, in frame sides
+    turn: float  # Degrees for each frame.
+
+
+class ProceduralClip:
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+    def __len__(self) -> int:
+        return _FRAMES
+
+    def frame(self, index: int, side: int) -> np.ndarray:
+        scene = _scene(self._index, side)
+        time = index - _FRAMES / 2
+        middle = len(scene.picture) / 2
+        warp = cv2.getRotationMatrix2D((middle, middle), scene.turn * time, 1)
+        warp[:, 2] += side / 2 - middle + scene.pan * time * side
+        frame = cv2.warpAffine(scene.picture, warp, (side, side), borderMode=cv2.BORDER_REFLECT)
+        for sprite in scene.sprites:
+            extent = len(sprite.mask)
+            x, y = (_bounce(sprite.start + sprite.velocity * index) * (side - extent)).astype(int)
+            cv2.copyTo(sprite.picture, sprite.mask, frame[y : y + extent, x : x + extent])
+        return frame
+
+    def fingerprint(self) -> bytes:
+        return f'procedural {VERSION} {self._index}'.encode()
+
+    def check(self) -> None:
+        pass
+
+
+def _bounce(position: np.ndarray) -> np.ndarray:
+    return 1 - np.abs(position % 2 - 1)
+
+
+@functools.lru_cache(maxsize=8)
+def _scene(index: int, side: int) -> _Scene:
+    """No draw depends on `side`, so every size shows the same scene."""
+    rng = np.random.default_rng([VERSION, index])
+    palette = _palette(rng)
+    extent = round(side * _SCENE_SIDE)
+    above, below = _texture(rng, palette[:3], extent), _texture(rng, palette[3:], extent)
+    horizon = rng.uniform(0.35, 0.65) + 0.2 * _noise(rng, extent, coarsest=3, octaves=3)
+    picture = np.where((np.linspace(0, 1, extent)[:, None] < horizon)[..., None], above, below)
+    for _ in range(rng.integers(40, 140)):
+        color = np.clip(palette[rng.integers(len(palette))] + rng.normal(0, 35, 3), 0, 255).tolist()
+        _draw_shape(picture, rng, rng.random(2), size=0.012 * math.exp(rng.uniform(0, 2.2)), color=color)
+    grain = 1 + 0.35 * _noise(rng, extent, coarsest=8, octaves=4)
+    picture = np.clip(picture * grain[..., None], 0, 255).astype(np.uint8)
+    sprites = [_sprite(rng, side) for _ in range(rng.integers(4, 9))]
+    return _Scene(picture, sprites, pan=rng.normal(0, 0.005, 2), turn=rng.normal(0, 0.2))
+
+
+def _sprite(rng: np.random.Generator, side: int) -> _Sprite:
+    extent = round(side * rng.uniform(0.1, 0.26))
+    mask = np.zeros((extent, extent), np.uint8)
+    for _ in range(3):
+        _draw_shape(mask, rng, rng.uniform(0.4, 0.6, 2), size=0.35, color=[255])
+    picture = _texture(rng, _palette(rng)[:3], extent)
+    return _Sprite(picture, mask // 128, rng.uniform(0.2, 0.8, 2), rng.normal(0, 0.012, 2))
+
+
+def _palette(rng: np.random.Generator) -> np.ndarray:
+    """[6, 3]: two families of three related colours, as muted as most of a photograph is."""
+    hue = np.repeat(rng.uniform(0, 180, 2), 3) + rng.normal(0, 12, 6)
+    hsv = np.stack([hue % 180, rng.uniform(20, 190, 6), rng.uniform(45, 250, 6)], axis=1)
+    return cv2.cvtColor(hsv.astype(np.uint8)[None], cv2.COLOR_HSV2RGB)[0].astype(np.float32)
+
+
+def _noise(rng: np.random.Generator, extent: int, coarsest: int, octaves: int) -> np.ndarray:
+    """[extent, extent], mostly within [-1, 1], with detail at each scale."""
+    total = np.zeros((1, 1), np.float32)
+    for octave in range(octaves):
+        cells = coarsest * 2**octave
+        total = cv2.resize(total, (cells, cells), interpolation=cv2.INTER_CUBIC)
+        total += 0.4 * 0.7**octave * rng.standard_normal((cells, cells), np.float32)
+    return cv2.resize(total, (extent, extent), interpolation=cv2.INTER_CUBIC)
+
+
+def _texture(rng: np.random.Generator, colors: np.ndarray, extent: int) -> np.ndarray:
+    """[extent, extent, 3] uint8: clouds of three colours, and half of the time bent stripes over them."""
+    field = _noise(rng, extent, coarsest=int(rng.integers(3, 8)), octaves=5)
+    if rng.random() < 0.5:
+        axis = np.linspace(0, 1, extent, dtype=np.float32)
+        across, down = rng.normal(0, 70, 2).astype(np.float32)
+        field = 0.7 * field + 0.4 * np.sin(across * axis + down * axis[:, None] + 3 * field)
+    ramp = np.stack([np.interp(np.arange(256), (40, 128, 216), channel) for channel in colors.T], axis=1)
+    return ramp.astype(np.uint8).take(np.clip(128 + 110 * field, 0, 255).astype(np.uint8), axis=0)
+
+
+def _draw_shape(canvas: np.ndarray, rng: np.random.Generator, at: np.ndarray, size: float, color: list[float]) -> None:
+    """A triangle, a box, a bar or an ellipse. `at` and `size` are in canvas sides."""
+    corners = rng.choice([3, 4, 4, 20])
+    angles = (np.arange(corners) + 0.5) * math.tau / corners
+    outline = (np.cos(angles) + 1j * rng.uniform(0.12, 1) * np.sin(angles)) * np.exp(1j * rng.uniform(0, math.tau))
+    points = (at + size * np.stack([outline.real, outline.imag], axis=1)) * len(canvas)
+    cv2.fillConvexPoly(canvas, np.round(points * 16).astype(np.int32), color, cv2.LINE_AA, shift=4)

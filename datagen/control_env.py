@@ -1,0 +1,116 @@
+"""DeepMind Control Suite tasks, with action repeat and one render for each agent step."""
+
+import contextlib
+import importlib
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+
+from . import mujoco_import, tasks
+from .config import EnvConfig
+from .env import Env, Observation
+from .errors import UsageError
+from .view import View
+
+
+class ControlEnv(Env):
+    """An episode equals plain dm_control's with `task_kwargs={'random': seed}`, given the same actions."""
+
+    def __init__(self, config: EnvConfig, seed: int = 0) -> None:
+        super().__init__(config, seed)
+        inner = _load(config.task)
+        self.physics: Any = inner.physics
+        self._inner = inner
+        self._task = inner.task
+        self._substeps = round(inner.control_timestep() / self.physics.timestep())
+        self._simulator_steps = 0
+        bounds = inner.action_spec()
+        self._action_spec = specs.BoundedArray(bounds.shape, np.float32, bounds.minimum, bounds.maximum, 'action')
+        self._state_size = len(self._state())
+        self._views: dict[EnvConfig, View] = {}
+        self._view = self.view(config) if config.obs_type == 'pixels' else None
+
+    def view(self, config: EnvConfig) -> View:
+        """Returns another way to see this simulation. It is kept in step from the next reset on."""
+        if config not in self._views:
+            self._views[config] = View(self.physics, config)
+        return self._views[config]
+
+    def action_spec(self) -> specs.BoundedArray:
+        return self._action_spec
+
+    def observation_spec(self) -> dict[str, specs.Array]:
+        spec = super().observation_spec()
+        if self.config.masks:
+            spec['segmentation'] = specs.Array((self.config.image_size,) * 2, np.uint8, 'segmentation')
+        return spec | {'state': specs.Array((self._state_size,), np.float32, 'state')}
+
+    def physics_state(self) -> np.ndarray:
+        return self.physics.get_state()
+
+    def close(self) -> None:
+        for view in self._views.values():
+            view.close()
+
+    def _start(self, seed: int) -> Observation:
+        self._task.random.seed(seed)
+        self._inner.reset()
+        self._simulator_steps = 0
+        for view in self._views.values():
+            view.reset(seed)
+        return self._observe()
+
+    def _advance(self, action: Any) -> tuple[Observation, float, float, bool]:
+        action = np.asarray(action, np.float32)
+        if action.shape != self._action_spec.shape or not np.isfinite(action).all():
+            raise UsageError(f'An action must be {self._action_spec.shape[0]} finite numbers; got {action.tolist()}.')
+        repeat = min(self.config.action_repeat, tasks.CONTROL_STEPS - self._simulator_steps)
+        task, physics = self._task, self.physics
+        reward = 0.0
+        # dm_control's own step, less the observations that the repeat would throw away.
+        for _ in range(repeat):
+            task.before_step(action, physics)
+            physics.step(self._substeps)
+            task.after_step(physics)
+            reward += float(task.get_reward(physics))
+        self._simulator_steps += repeat
+        for view in self._views.values():
+            view.advance(repeat)
+        # Only lqr, which is refused, can terminate.
+        return self._observe(), reward, 1.0, self._simulator_steps == tasks.CONTROL_STEPS
+
+    def _state(self) -> np.ndarray:
+        return np.concatenate(list(self._task.get_observation(self.physics).values()), axis=None, dtype=np.float32)
+
+    def _observe(self) -> Observation:
+        observation = self._view.observe() if self._view else {}
+        observation['state'] = self._state()
+        return observation
+
+
+def _load(task: tasks.Task) -> Any:
+    assert mujoco_import.dm_mujoco  # Imported before the suite, which would otherwise load OpenGL.
+    with _without_compiler_warnings():
+        inner = importlib.import_module('dm_control.suite').load(task.domain, task.task)
+    if task.key == 'quadruped-escape':
+        # Its reset uploads the terrain to a GL context, and makes one just for that unless told there is none.
+        inner.physics.__class__ = type('Physics', (type(inner.physics),), {'contexts': None})
+    return inner
+
+
+@contextlib.contextmanager
+def _without_compiler_warnings() -> Iterator[None]:
+    """MuJoCo warns of deprecated attributes in dm_control's own models, which no user can act on."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return 'deprecated' not in record.getMessage()
+
+    logger = logging.getLogger('absl')
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)

@@ -1,0 +1,98 @@
+"""What every environment offers beyond dm_env, and frame stacking."""
+
+import abc
+import collections
+from typing import Any
+
+import dm_env
+import numpy as np
+from dm_env import specs
+
+from . import seeds
+from .config import EnvConfig
+from .errors import require_int
+
+Observation = dict[str, np.ndarray]
+
+
+class FrameStack:
+    """The last `depth` frames on the channel axis, oldest first. An episode's first frame fills the whole stack."""
+
+    def __init__(self, depth: int) -> None:
+        self._frames: collections.deque[np.ndarray] = collections.deque(maxlen=depth)
+        self._depth = depth
+
+    def push(self, frame: np.ndarray, first: bool = False) -> np.ndarray:
+        if self._depth == 1:
+            return frame
+        self._frames.extend([frame] * (self._depth if first or not self._frames else 1))
+        height, width, _ = frame.shape
+        # Copying whole pixels as opaque items is several times faster than concatenating three bytes at a time.
+        stack = np.empty((height, width, self._depth), 'V3')
+        for slot, each in enumerate(self._frames):
+            stack[:, :, slot] = each.view('V3')[:, :, 0]
+        return stack.view(np.uint8)
+
+
+class Env(dm_env.Environment):
+    """A dm_env whose every episode is a pure function of one seed and the actions.
+
+    Observations are dicts: `pixels` stacked `config.frame_stack` deep, and in the Control Suite `state` and, with
+    masks, the newest frame's `segmentation`. A time limit ends an episode with discount 1, a termination with 0.
+    """
+
+    def __init__(self, config: EnvConfig, seed: int) -> None:
+        require_int('seed', seed, 0, seeds.MAX_SEED)
+        self.config = config
+        self._seed = seed
+        self._resets = 0
+        self._running = False
+        self._stack = FrameStack(config.frame_stack)
+
+    def reset(self, seed: int | None = None) -> dm_env.TimeStep:
+        """Starts the episode with this seed. By default the first has the environment's seed and the rest follow."""
+        if seed is None:
+            following = seeds.episode_seed(self._seed, seeds.Purpose.LEARNING, self._resets)
+            seed = following if self._resets else self._seed
+            self._resets += 1
+        require_int('seed', seed, 0, seeds.MAX_SEED)
+        observation = self._start(seed)
+        self._running = True
+        return dm_env.restart(self._stacked(observation, first=True))
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if not self._running:
+            return self.reset()
+        observation, reward, discount, last = self._advance(action)
+        self._running = not last
+        step_type = dm_env.StepType.LAST if last else dm_env.StepType.MID
+        return dm_env.TimeStep(step_type, reward, discount, self._stacked(observation, first=False))
+
+    def observation_spec(self) -> dict[str, specs.Array]:
+        if self.config.obs_type != 'pixels':
+            return {}
+        size = self.config.image_size
+        return {'pixels': specs.BoundedArray((size, size, 3 * self.config.frame_stack), np.uint8, 0, 255, 'pixels')}
+
+    def physics_state(self) -> np.ndarray | None:
+        """The simulator's state, where it has one worth storing."""
+        return None
+
+    def episode_metadata(self) -> dict[str, Any]:
+        """What the simulator knows of the current or just finished episode."""
+        return {'final_observation_valid': True}
+
+    @abc.abstractmethod
+    def action_spec(self) -> specs.BoundedArray: ...
+
+    @abc.abstractmethod
+    def _start(self, seed: int) -> Observation: ...
+
+    @abc.abstractmethod
+    def _advance(self, action: Any) -> tuple[Observation, float, float, bool]:
+        """Returns the unstacked observation, the reward, the discount and whether the episode is over."""
+
+    def _stacked(self, observation: Observation, first: bool) -> Observation:
+        if 'pixels' in observation:
+            observation['pixels'] = self._stack.push(observation['pixels'], first)
+        return observation

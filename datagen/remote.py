@@ -1,0 +1,58 @@
+"""Turns a path or an fsspec URL into a file or folder on this machine."""
+
+import atexit
+import functools
+import os
+import pathlib
+import shutil
+import tempfile
+from typing import Any
+
+from .errors import PixelrollError, UsageError
+
+_EXTRAS = {'s3': 's3', 's3a': 's3', 'gs': 'gcs', 'gcs': 'gcs'}
+
+
+def is_url(location: str) -> bool:
+    return '://' in location
+
+
+def absolute(location: str | os.PathLike[str]) -> str:
+    """Returns a URL, or an absolute path that means the same in any working directory."""
+    location = os.fspath(location).removeprefix('file://')
+    return location.rstrip('/') if is_url(location) else os.path.abspath(os.path.expanduser(location))
+
+
+def filesystem(url: str) -> tuple[Any, str]:
+    """Returns the fsspec file system of a URL and the path in it. Listings are not cached: other workers write too."""
+    import fsspec
+
+    protocol = url.partition('://')[0]
+    try:
+        return fsspec.core.url_to_fs(url, use_listings_cache=False)
+    except ImportError as error:
+        remedy = f"install pixelroll's extra `{_EXTRAS[protocol]}`" if protocol in _EXTRAS else str(error)
+        raise UsageError(f'{protocol}:// needs a package that is not installed; {remedy}.') from error
+    except ValueError as error:
+        raise UsageError(f'{url} is not a URL that fsspec can open ({error}); check its spelling.') from error
+
+
+def local_copy(location: str | os.PathLike[str]) -> pathlib.Path:
+    """A URL is downloaded once for each process, and removed when the process ends. A path need not exist."""
+    location = absolute(location)
+    return _download(location) if is_url(location) else pathlib.Path(location)
+
+
+@functools.cache
+def _download(url: str) -> pathlib.Path:
+    fs, path = filesystem(url)
+    folder = pathlib.Path(tempfile.mkdtemp(prefix='pixelroll-'))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    target = folder / pathlib.PurePosixPath(path).name
+    try:
+        fs.get(path, str(target), recursive=True)
+    except FileNotFoundError as error:
+        raise UsageError(f'{url} does not exist; check the URL.') from error
+    except Exception as error:  # Each store's client has its own family of errors.
+        raise PixelrollError(f'Cannot download {url} ({error}); check the connection and credentials.') from error
+    return target

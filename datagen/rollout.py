@@ -1,0 +1,95 @@
+"""Plays whole episodes."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import returns
+from .actions import Exploration, make_sampler
+from .config import EnvConfig
+from .env import Env, FrameStack, Observation
+from .envs import open_env
+from .episode import Episode
+from .matching import check_fit
+from .policy import Policy
+from .seeds import Purpose, Stream, episode_seed, generator
+
+
+def open_unstacked(config: EnvConfig) -> Env:
+    """The environment for an `Actor`: episodes store single frames, and the actor stacks its own."""
+    return open_env(dataclasses.replace(config, frame_stack=1))
+
+
+class Actor:
+    """A policy in an environment from `open_unstacked`. The policy sees the size and camera that it was trained on.
+
+    Args:
+        name: goes into errors and into each episode's metadata.
+        clean_view: the policy sees frames without distractors, whatever is stored.
+    """
+
+    def __init__(self, env: Env, policy: Policy, name: str, clean_view: bool = False) -> None:
+        check_fit(name, policy.spec, env)
+        self._env, self._policy, self._name = env, policy, name
+        self._stack = FrameStack(policy.spec.frame_stack or 1)
+        self._frame = self._frame_source(clean_view) if policy.spec.observation == 'pixels' else None
+
+    def play(
+        self,
+        seed: int,
+        purpose: Purpose,
+        episode_id: int,
+        exploration: Exploration = Exploration(),  # noqa: B008 (it is frozen)
+        n: int = 1,
+        gamma: float = 0.99,
+    ) -> Episode:
+        """Returns the one episode that these arguments stand for, whatever was played before."""
+        env, policy = self._env, self._policy
+        own_seed = episode_seed(seed, purpose, episode_id)
+        rng = generator(Stream.ACTIONS, seed, own_seed)
+        sampler = make_sampler(env.action_spec(), exploration)
+        time_step, state = env.reset(own_seed), policy.initial_state()
+        observations, physics, steps = [time_step.observation], [env.physics_state()], []
+        while not time_step.last():
+            seen = time_step.observation
+            if self._frame:
+                seen = seen | {'pixels': self._stack.push(self._frame(seen), first=not steps)}
+            distribution, state = policy.distribution(seen, state)
+            action, log_prob = sampler.sample(distribution, rng)
+            time_step = env.step(action)
+            observations.append(time_step.observation)
+            physics.append(env.physics_state())
+            steps.append((action, log_prob, time_step.reward, time_step.discount))
+
+        actions, *columns = zip(*steps, strict=True)
+        log_probs, rewards, discounts = np.array(columns, np.float32)
+        n_step_return, n_step_discount = returns.n_step(rewards, discounts, n, gamma)
+        return Episode(
+            observation={key: np.array([each[key] for each in observations]) for key in observations[0]},
+            action=np.array(actions, env.action_spec().dtype),
+            reward=rewards,
+            discount=discounts,
+            n_step_return=n_step_return,
+            n_step_discount=n_step_discount,
+            metadata={'episode_id': episode_id, 'seed': own_seed, 'policy': self._name, **env.episode_metadata()},
+            log_prob=log_probs,
+            physics=None if physics[0] is None else np.array(physics),
+        )
+
+    def _frame_source(self, clean_view: bool) -> Callable[[Observation], np.ndarray]:
+        stored, spec = self._env.config, self._policy.spec
+        wanted = dataclasses.replace(
+            stored,
+            obs_type='pixels',
+            image_size=spec.image_size or stored.image_size,
+            camera_id=stored.camera_id if spec.camera_id is None else spec.camera_id,
+        )
+        if clean_view:
+            wanted = dataclasses.replace(wanted, distractor='none', dynamic=False, background_dir=None)
+        if wanted == stored:
+            return lambda observation: observation['pixels']
+        control: Any = self._env  # Procgen has one view only, which EnvConfig has just checked.
+        view = control.view(dataclasses.replace(wanted, masks=False))
+        return lambda observation: view.observe()['pixels']

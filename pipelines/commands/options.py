@@ -1,0 +1,87 @@
+"""Flags that several commands share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags as absl_flags
+
+from ...datagen.errors import require
+
+_ENV_OPTIONS = (
+    'obs_type', 'action_repeat', 'frame_stack', 'image_size', 'camera_id', 'distractor', 'dynamic', 'background_dir',
+    'renderer', 'distribution_mode',
+)  # fmt: skip
+
+
+class Definer:
+    """absl's DEFINE functions, bound to one command's flags. Ranges and choices are checked where values are used."""
+
+    def __init__(self, flags: absl_flags.FlagValues) -> None:
+        self._flags = flags
+
+    def string(self, name: str, default: str | None, text: str) -> None:
+        absl_flags.DEFINE_string(name, default, text, flag_values=self._flags)
+
+    def integer(self, name: str, default: int | None, text: str) -> None:
+        absl_flags.DEFINE(_WholeNumber(), name, default, text, flag_values=self._flags)
+
+    def number(self, name: str, default: float | None, text: str) -> None:
+        absl_flags.DEFINE_float(name, default, text, flag_values=self._flags)
+
+    def boolean(self, name: str, text: str) -> None:
+        absl_flags.DEFINE_boolean(name, False, text, flag_values=self._flags)
+
+    def strings(self, name: str, text: str) -> None:
+        """A flag that may be repeated; its value is a list."""
+        absl_flags.DEFINE_multi_string(name, [], text, flag_values=self._flags)
+
+
+class _WholeNumber(absl_flags.ArgumentParser[int]):
+    def parse(self, argument: Any) -> int:
+        return whole_number(argument)
+
+
+def whole_number(text: str | int) -> int:
+    """Also takes 1e6, as step counts are often written."""
+    try:
+        return int(text)
+    except ValueError:
+        try:
+            if float(text).is_integer():
+                return int(float(text))
+        except ValueError:
+            pass
+    raise ValueError(f'{text!r} is not a whole number')
+
+
+def define_env_flags(define: Definer) -> None:
+    define.string(
+        'env_name',
+        'pixels-dm-cartpole-swingup',
+        'pixels-dm-DOMAIN-TASK[-distractor], dm-DOMAIN-TASK (state) or procgen-GAME-LEVELS-START (0 levels: unlimited).',
+    )
+    define.string('obs_type', None, 'pixels or state. Default: as the name says.')
+    define.integer('action_repeat', None, 'Default: cartpole 8; reacher, cheetah, ball_in_cup, hopper 4; otherwise 2.')
+    define.integer('frame_stack', None, 'Frames that the policy sees at once. Default: 3, and 1 in Procgen.')
+    define.integer('image_size', None, "Default: the policy's, or 84. Procgen is always 64.")
+    define.integer('camera_id', None, "Default: the policy's, or 0 (2 for quadruped).")
+    define.string('distractor', None, 'none, easy, medium or hard. Default: hard if the name ends in -distractor.')
+    define.boolean('dynamic', 'Distractors change at every simulator step, not only between episodes.')
+    define.string('background_dir', None, 'DAVIS, folders of frames, photographs or videos. Default: built-in clips.')
+    define.string('renderer', 'raycast', "raycast, or gl for MuJoCo's own OpenGL renderer.")
+    define.string('distribution_mode', 'easy', "Procgen's difficulty: easy, hard, extreme or memory.")
+    define.integer('seed', 42, 'Everything random follows from it.')
+
+
+def env_options(flags: absl_flags.FlagValues) -> dict[str, Any]:
+    """The keyword arguments of `EnvConfig.resolve`."""
+    return {name: flags[name].value for name in _ENV_OPTIONS}
+
+
+def no_arguments(arguments: Sequence[str]) -> None:
+    require(not arguments, f'Unexpected argument {" ".join(arguments[:1])!r}; flags are written --name=value.')
+
+
+def one_path(arguments: Sequence[str], command: str) -> str:
+    require(len(arguments) == 1, f'Give one dataset, as in `pixelroll {command} data/walker`.')
+    return arguments[0]
