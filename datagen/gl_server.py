@@ -1,0 +1,108 @@
+"""The child process behind gl.py. Its arguments are the descriptor of its socket and its parent's process id."""
+
+import importlib
+import os
+import signal
+import sys
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+
+from .mujoco_import import dm_mujoco, mujoco
+from .raycast.textures import skybox_id
+
+_PARENT_CHECK_SECONDS = 0.5
+
+
+def upload_sky(physics: Any, image: np.ndarray | None) -> None:
+    """Shows a square image on every side of the skybox, or with None the model's own sky. The model is not changed."""
+    model, texture, context = physics.model.ptr, skybox_id(physics.model.ptr), physics.contexts.mujoco.ptr
+    gl: Any = importlib.import_module('OpenGL.GL')
+
+    def upload() -> None:
+        if image is None:
+            mujoco.mjr_uploadTexture(model, context, texture)
+            return
+        # These are mjr_uploadTexture's calls for a square texture. It would need the image to fit in the model's own.
+        gl.glActiveTexture(gl.GL_TEXTURE0)
+        gl.glBindTexture(gl.GL_TEXTURE_CUBE_MAP, int(context.texture[texture]))
+        for face in range(gl.GL_TEXTURE_CUBE_MAP_POSITIVE_X, gl.GL_TEXTURE_CUBE_MAP_POSITIVE_X + 6):
+            gl.glTexImage2D(face, 0, gl.GL_RGB, len(image), len(image), 0, gl.GL_RGB, gl.GL_UNSIGNED_BYTE, image)
+        gl.glGenerateMipmap(gl.GL_TEXTURE_CUBE_MAP)
+
+    with physics.contexts.gl.make_current() as thread:
+        thread.call(upload)
+
+
+class Painter:
+    """A copy of the parent's model and poses. It never simulates."""
+
+    def __init__(self) -> None:
+        self._physics: Any = None
+        self._size, self._camera = 0, -1
+
+    def driver(self) -> str:
+        physics = dm_mujoco.Physics.from_xml_string('<mujoco><visual><quality shadowsize="0"/></visual></mujoco>')
+        gl: Any = importlib.import_module('OpenGL.GL')
+        with physics.contexts.gl.make_current() as thread:
+            names = [thread.call(gl.glGetString, name).decode() for name in (gl.GL_RENDERER, gl.GL_VERSION)]
+        physics.free()
+        return ', OpenGL '.join(names)
+
+    def load(self, saved_model: bytes, size: int, camera: int) -> None:
+        if self._physics is not None:
+            self._physics.free()
+        self._physics = dm_mujoco.Physics.from_byte_string(saved_model)
+        self._size, self._camera = size, camera
+        buffer = self._physics.model.vis.global_
+        buffer.offwidth, buffer.offheight = max(buffer.offwidth, size), max(buffer.offheight, size)
+
+    def write(self, arrays: dict[tuple[str, str], bytes]) -> None:
+        for (part, name), content in arrays.items():
+            array = getattr(getattr(self._physics, part).ptr, name)
+            array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)
+
+    def set_sky(self, image: np.ndarray | None) -> None:
+        upload_sky(self._physics, image)
+
+    def pixels(self) -> np.ndarray:
+        return np.ascontiguousarray(self._physics.render(self._size, self._size, self._camera))
+
+    def labels(self) -> np.ndarray:
+        found = self._physics.render(self._size, self._size, self._camera, segmentation=True)
+        model, kinds = self._physics.model, mujoco.mjtObj
+        labels, first = np.zeros(found.shape[:2], np.uint8), 1
+        for kind, count in (
+            (kinds.mjOBJ_GEOM, model.ngeom),
+            (kinds.mjOBJ_SITE, model.nsite),
+            (kinds.mjOBJ_TENDON, model.ntendon),
+        ):
+            chosen = found[..., 1] == int(kind)
+            labels[chosen] = first + found[chosen, 0]
+            first += count
+        return labels
+
+
+def serve(connection: Connection, parent: int) -> None:
+    painter = Painter()
+    # The socket alone would not show the parent's death if a fork of the parent still held it.
+    while os.getppid() == parent:
+        if not connection.poll(_PARENT_CHECK_SECONDS):
+            continue
+        try:
+            method, arguments = connection.recv()
+        except EOFError:
+            return
+        try:
+            reply = None, getattr(painter, method)(*arguments)
+        except Exception as error:  # The parent reports it.
+            reply = ' '.join(f'{type(error).__name__}: {error}'.split()), None
+        connection.send(reply)
+
+
+if __name__ == '__main__':
+    signal.signal(
+        signal.SIGINT, signal.SIG_IGN
+    )  # Ctrl-C reaches the whole process group, and is the parent's business.
+    serve(Connection(int(sys.argv[1])), int(sys.argv[2]))

@@ -1,0 +1,61 @@
+"""Finds the few shapes that a bundle of rays can touch, by testing its axis against a capsule round each shape."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from .lanes import PIXELS, Vec, bits, clamp, dot, inlined, kernel, load, maximum, sqrt, vec
+from .records import CAPSULE, CYLINDER, ELLIPSOID, PLANE, SPHERE, Record
+
+
+@kernel
+def set_bounds(bounds: Record, index: int, shape: Record) -> None:
+    size = vec(shape.size)
+    if shape.kind in (CAPSULE, CYLINDER):
+        reach, radius = vec(shape.z_axis) * size.z, size.x
+    else:
+        thickness = np.float32(0) if shape.kind == PLANE else size.z
+        if size.x >= size.y and size.x >= thickness:
+            reach, first, second = vec(shape.x_axis) * size.x, size.y, thickness
+        elif size.y >= thickness:
+            reach, first, second = vec(shape.y_axis) * size.y, size.x, thickness
+        else:
+            reach, first, second = vec(shape.z_axis) * thickness, size.x, size.y
+        is_round = shape.kind in (SPHERE, ELLIPSOID)
+        radius = maximum(first, second) if is_round else sqrt(first * first + second * second)
+        if shape.kind == SPHERE:
+            reach = reach * 0.0
+    start, span = vec(shape.pos) - reach, reach * 2.0
+    bounds.x[index], bounds.y[index], bounds.z[index] = start.x, start.y, start.z
+    bounds.span_x[index], bounds.span_y[index], bounds.span_z[index] = span.x, span.y, span.z
+    bounds.radius[index] = radius
+
+
+@inlined
+def _touched(bounds: Record, first: int, origin: Vec, axis: Vec, margin: float, spread: float) -> int:
+    """Returns a bit for each of the 16 shapes from `first` on."""
+    start = vec(load(bounds.x, first), load(bounds.y, first), load(bounds.z, first)) - origin
+    span = vec(load(bounds.span_x, first), load(bounds.span_y, first), load(bounds.span_z, first))
+    start_along, span_along = dot(start, axis), dot(span, axis)
+    start, span = start - axis * start_along, span - axis * span_along
+    closest = start - span * clamp(dot(start, span) / dot(span, span), -1.0, 0.0)
+    radius = load(bounds.radius, first) + margin
+    farthest = start_along + maximum(span_along, 0.0) + radius
+    radius += farthest * spread
+    return bits((dot(closest, closest) <= radius * radius) & (farthest > 0.0))
+
+
+@kernel
+def gather(stage: Record, origin: Vec, axis: Vec, margin: float, spread: float, found: np.ndarray) -> int:
+    """Lists in `found`, in drawing order, the shapes that may touch a cone, and returns how many there are.
+
+    The cone opens from `origin` along the unit vector `axis`, with a radius of margin + spread * distance.
+    """
+    count = 0
+    for first in range(0, stage.shape_count, PIXELS):
+        touched = np.int64(_touched(stage.bounds, first, origin, axis, margin, spread))
+        touched &= (1 << min(stage.shape_count - first, PIXELS)) - 1
+        while touched:
+            found[count] = first + trailing_zeros(touched)
+            count += 1
+            touched &= touched - 1
+    return count

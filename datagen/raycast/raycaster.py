@@ -1,0 +1,84 @@
+"""The ray caster's public face."""
+
+from typing import Any
+
+import numpy as np
+
+from ..sky import Sky
+from . import compiled, viewpoint
+from .lanes import TILE
+from .records import STAGE
+from .scene import Scene
+
+_NO_LABELS = np.empty((0, 0), np.uint8)
+
+
+class Raycaster:
+    """Draws what `physics.render(size, size, camera_id)` would, without OpenGL.
+
+    A frame depends only on the model and data as they are when it is drawn. The one exception is the texels of the
+    model's textures, whose changes show after `reset`. One thread at a time may use an instance.
+
+    Args:
+        physics: any dm_control Physics whose visible shapes are primitives.
+        size: the side of the square image, in pixels.
+        camera_id: a camera's index or name, or -1 for the free camera.
+
+    Raises:
+        UsageError: for a bad size or camera, or a scene that would be drawn wrongly. Drawing raises it too, if the
+            scene becomes one.
+    """
+
+    def __init__(self, physics: Any, size: int = 84, camera_id: int | str = 0) -> None:
+        self._physics, self._camera_id = physics, camera_id
+        self._size = viewpoint.check_size(size)
+        self._side = -(-self._size // TILE) * TILE
+        self._scene: Scene | None = None
+        self._current_scene().check()
+        self._stage = np.zeros(1, STAGE)
+        self._draw = compiled.load()
+
+    def render(self, sky: Sky | None = None) -> np.ndarray:
+        """Returns new [size, size, 3] uint8 pixels, with `sky` in place of the model's skybox if it is given."""
+        return self._render(sky, _NO_LABELS)
+
+    def render_with_mask(self, sky: Sky | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the same pixels, and [size, size] uint8 labels of the first shape at each pixel's centre.
+
+        Label 0 is nothing. Geoms count from 1 in the model's order, followed by sites and then tendons.
+        """
+        viewpoint.check_labels(self._physics.model.ptr)
+        labels = np.empty((self._side, self._side), np.uint8)
+        return self._render(sky, labels), self._crop(labels)
+
+    def reset(self) -> None:
+        """Takes up any changes to the texels of the model's textures."""
+        if self._scene is not None:
+            self._scene.surfaces.invalidate()
+            self._scene.sky.invalidate()
+
+    def close(self) -> None:
+        """Frees the textures. Drawing again builds them anew."""
+        self._scene = None
+
+    def _current_scene(self) -> Scene:
+        model = self._physics.model.ptr
+        if self._scene is None or self._scene.model is not model:  # Physics can load another model in place.
+            self._scene = Scene(model, self._size, viewpoint.find_camera(model, self._camera_id))
+        self._scene.update(self._physics.data.ptr)
+        return self._scene
+
+    def _render(self, sky: Sky | None, labels: np.ndarray) -> np.ndarray:
+        scene = self._current_scene()
+        if sky is not None:
+            viewpoint.check_skybox(scene.has_sky)
+        backdrop = scene.sky.get() if sky is None else sky.mipmap
+        pixels = np.empty((self._side, self._side, 3), np.uint8)
+        listed = scene.settings, scene.geoms, scene.lights, scene.eyes
+        if not self._draw(self._stage, *listed, *scene.surfaces.get(), *backdrop, pixels, labels):
+            scene.check()
+            raise AssertionError('The kernel refused a scene that Scene.check accepts.')
+        return self._crop(pixels)
+
+    def _crop(self, image: np.ndarray) -> np.ndarray:
+        return image if self._side == self._size else image[-self._size :, : self._size].copy()

@@ -1,0 +1,4 @@
+"""The ray caster's version, apart from its code so that reading it does not load Numba."""
+
+VERSION = 1
+"""Raised whenever the same scene would give other pixels or labels."""
