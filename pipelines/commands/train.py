@@ -1,0 +1,58 @@
+"""Trains a policy. The same command resumes a run that was stopped, and a larger --max_timesteps extends one.
+
+pixelroll train --algo_name=sac --env_name=dm-cartpole-swingup --max_timesteps=20000 --save_dir=runs/cartpole
+"""
+
+import os
+from collections.abc import Sequence
+
+from absl import flags as absl_flags
+
+from ...datagen.config import EnvConfig
+from ...datagen.errors import require, require_int
+from ...policies import algorithms
+from ...policies.checkpoint import RECORD, Record
+from ...policies.training.loop import train
+from ...policies.training.run import Run, Schedule
+from . import options
+
+
+def define_flags(flags: absl_flags.FlagValues) -> None:
+    define = options.Definer(flags)
+    periods = ', '.join(f'{name} {algorithms.find(name).checkpoint_every:,}' for name in algorithms.names())
+    define.string('algo_name', None, f'One of {", ".join(algorithms.names())}. Required.')
+    define.string('save_dir', None, 'The folder of this run. Required.')
+    define.integer('max_timesteps', 100_000, 'Agent steps in all, rounded up to whole rollouts.')
+    options.define_env_flags(define)
+    define.boolean('mix_distractors', 'Train on every difficulty at once, from --distractor down to none.')
+    define.string('preset', 'cpu', 'cpu, or paper for the published sizes, which want a GPU.')
+    define.strings('set', "Changes one of the preset's numbers, as in --set=learning_rate=1e-4. May be repeated.")
+    define.boolean('state_critic', 'The critic reads the state while the actor reads pixels: --set=state_critic=true.')
+    define.integer('checkpoint_every', None, f'Agent steps between checkpoints. Default: {periods}.')
+    define.integer('eval_episodes', 10, 'Episodes on which each checkpoint is measured.')
+    define.integer('threads', None, "TensorFlow's threads. Default: all cores.")
+
+
+def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
+    options.no_arguments(arguments)
+    require(flags.algo_name, f'Give --algo_name: one of {", ".join(algorithms.names())}.')
+    require(flags.save_dir, 'Give --save_dir, the folder for this run.')
+    if flags.threads is not None:
+        require_int('threads', flags.threads, 1, 1024)
+    changes = {'state_critic': 'true'} if flags.state_critic else {}
+    for change in flags.set:
+        name, equals, value = change.partition('=')
+        require(equals, f'--set takes NAME=VALUE, as in --set=learning_rate=1e-4; got {change!r}.')
+        changes[name] = value
+    env = EnvConfig.resolve(flags.env_name, **options.env_options(flags))
+    wanted = Run.resolve(flags.algo_name, env, flags.preset, changes, flags.seed, flags.mix_distractors)
+    period = wanted.algorithm.checkpoint_every if flags.checkpoint_every is None else flags.checkpoint_every
+    schedule = Schedule(flags.max_timesteps, period, flags.eval_episodes)
+
+    os.environ['MUJOCO_GL'] = 'disable'  # Whatever the shell says: a GL driver crashes beside TensorFlow.
+    newest = train(wanted, schedule, flags.save_dir, flags.threads)
+    record = Record.read(newest / RECORD)
+    summary = f'{newest}: {record.step:,} steps'
+    if (curve := record.provenance['curve']) and curve[-1]['step'] == record.step:
+        summary += f', mean return {curve[-1]["mean_return"]:.1f} over {curve[-1]["episodes"]} episodes'
+    print(summary)

@@ -1,0 +1,10 @@
+"""Checks for optional dependencies without paying for their import."""
+
+import importlib.util
+
+from ..datagen.errors import require
+
+
+def require_agents(purpose: str) -> None:
+    present = all(importlib.util.find_spec(name) for name in ('tf_agents', 'tf_keras', 'tensorflow_probability'))
+    require(present, f"{purpose} needs TF-Agents; install pixelroll's extra `agents`: pip install 'pixelroll[agents]'.")

@@ -1,0 +1,29 @@
+"""Imports TensorFlow quietly, and set up as TF-Agents needs it. Every module here takes `tf` from this one."""
+
+import contextlib
+import importlib
+import os
+from typing import Any, TypeAlias
+
+from .stderr import muted
+
+os.environ.setdefault('TF_USE_LEGACY_KERAS', '1')  # TF-Agents is written against Keras 2.
+os.environ.setdefault('TF_CPP_MIN_LOG_LEVEL', '3')
+os.environ.setdefault('NO_GCE_CHECK', 'true')
+with muted():
+    tf: Any = importlib.import_module('tensorflow')  # Typed Any: its names are made at run time.
+
+Tensor: TypeAlias = Any
+
+
+def agents(module: str) -> Any:
+    """Returns `tf_agents.<module>`, without the notices that Gym and TensorFlow Probability print on import."""
+    with muted():
+        return importlib.import_module(f'tf_agents.{module}')
+
+
+def limit_threads(count: int) -> None:
+    """Has no effect once TensorFlow has run something in this process: its pools are fixed by then."""
+    with contextlib.suppress(RuntimeError):
+        tf.config.threading.set_intra_op_parallelism_threads(count)
+        tf.config.threading.set_inter_op_parallelism_threads(1)

@@ -1,0 +1,1 @@
+"""Learners, and the networks, losses and optimiser that they share."""

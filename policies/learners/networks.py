@@ -1,0 +1,69 @@
+"""Actors and critics."""
+
+import math
+
+import numpy as np
+
+from ..framework import Tensor, tf
+from ..settings import NetworkSettings
+from ..spaces import Spaces
+from .distributions import Categorical, Distribution, SquashedNormal
+from .encoders import Encoder, make_encoder
+from .layers import Dense, Identity, Mlp, Projection
+
+_MIN_LOG_STD, _MAX_LOG_STD = -5.0, 2.0
+_UNIT_STD_LOGIT = math.log(-_MIN_LOG_STD / _MAX_LOG_STD)  # A head that outputs 0 then gives a std of 1.
+
+
+def _projection(rng: np.random.Generator, encoder: Encoder, settings: NetworkSettings) -> Projection | Identity:
+    if isinstance(encoder, Identity) or not settings.projection:
+        return Identity(encoder.size)
+    return Projection(rng, encoder.size, settings.projection)
+
+
+class Actor(tf.Module):
+    """encoder -> projection -> trunk -> head. Learners may tap any stage; a checkpoint exports the whole."""
+
+    def __init__(self, rng: np.random.Generator, spaces: Spaces, settings: NetworkSettings) -> None:
+        super().__init__()
+        self._discrete = spaces.discrete
+        self.encoder = make_encoder(rng, spaces.observations[spaces.seen].shape, settings.encoder)
+        self.projection = _projection(rng, self.encoder, settings)
+        self.trunk = Mlp(rng, self.projection.size, settings.hidden)
+        # Small weights, so that the first policy is the same wide one everywhere.
+        self.head = Dense(rng, self.trunk.size, spaces.action_size * (1 if spaces.discrete else 2), gain=0.01)
+
+    def __call__(self, observation: Tensor) -> Distribution:
+        return self.distribution(self.hidden(self.encoder(observation)))
+
+    def hidden(self, features: Tensor) -> Tensor:
+        return self.trunk(self.projection(features))
+
+    def distribution(self, hidden: Tensor) -> Distribution:
+        output = self.head(hidden)
+        if self._discrete:
+            return Categorical(output)
+        mean, spread = tf.split(output, 2, -1)
+        log_std = _MIN_LOG_STD + (_MAX_LOG_STD - _MIN_LOG_STD) * tf.sigmoid(spread + _UNIT_STD_LOGIT)
+        return SquashedNormal(mean, tf.exp(log_std))
+
+
+class TwinCritic(tf.Module):
+    """Two Q functions of an encoder's features. The encoder is not part of it, so that an actor can share it."""
+
+    def __init__(self, rng: np.random.Generator, encoder: Encoder, action_size: int, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.projection = _projection(rng, encoder, settings)
+        self.trunks = [Mlp(rng, self.projection.size + action_size, settings.hidden) for _ in range(2)]
+        self.heads = [Dense(rng, trunk.size, 1) for trunk in self.trunks]
+
+    def __call__(self, features: Tensor, action: Tensor) -> Tensor:
+        """Returns [2, B]."""
+        x = tf.concat([self.projection(features), action], -1)
+        return tf.stack([head(trunk(x))[:, 0] for trunk, head in zip(self.trunks, self.heads, strict=True)])
+
+
+def move_towards(target: Tensor, source: Tensor, fraction: float) -> None:
+    """Polyak averaging of one module's variables into those of its twin."""
+    for old, new in zip(target.variables, source.variables, strict=True):
+        old.assign_add(fraction * (new - old))

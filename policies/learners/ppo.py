@@ -1,0 +1,50 @@
+"""Proximal policy optimisation, as in OpenAI's train-procgen: policy and value share all but their last layer."""
+
+import numpy as np
+
+from ..framework import Tensor, tf
+from ..settings import NetworkSettings, PpoSettings
+from ..spaces import Spaces
+from . import losses
+from .adam import Adam
+from .distributions import Distribution
+from .layers import Dense
+from .learner import Batch
+from .networks import Actor
+
+
+class Ppo(tf.Module):
+    def __init__(self, spaces: Spaces, network: NetworkSettings, settings: PpoSettings, seed: int) -> None:
+        super().__init__()
+        rng = np.random.default_rng(seed)
+        self._settings = settings
+        self.method = f'from {spaces.seen} alone'
+        self.generator = tf.random.Generator.from_seed(seed)
+        self.actor = Actor(rng, spaces, network)
+        self.value = Dense(rng, self.actor.trunk.size, 1)
+        variables = self.actor.variables + self.value.variables
+        self.optimizer = Adam(variables, settings.learning_rate, epsilon=1e-5, max_norm=settings.max_gradient_norm)
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def act(self, observation: Tensor) -> Batch:
+        policy, value = self._heads(observation)
+        draw = policy.sample(self.generator)
+        return {'action': policy.action(draw), 'draw': draw, 'log_prob': policy.log_prob(draw), 'value': value}
+
+    @tf.function(autograph=False)
+    def update(self, batch: Batch) -> Batch:
+        settings = self._settings
+        advantage = losses.standardized(batch['advantage'])
+        with tf.GradientTape() as tape:
+            policy, value = self._heads(batch['observation'])
+            log_prob, entropy = policy.log_prob(batch['draw']), tf.reduce_mean(policy.entropy())
+            policy_loss = losses.clipped_policy_loss(log_prob, batch['log_prob'], advantage, settings.clip)
+            value_loss = losses.clipped_value_loss(value, batch['value'], batch['value_target'], settings.clip)
+            loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+        self.optimizer.apply(self.optimizer.gradients(loss, tape))
+        divergence = 0.5 * tf.reduce_mean(tf.square(log_prob - batch['log_prob']))
+        return {'policy_loss': policy_loss, 'value_loss': value_loss, 'entropy': entropy, 'approximate_kl': divergence}
+
+    def _heads(self, observation: Tensor) -> tuple[Distribution, Tensor]:
+        hidden = self.actor.hidden(self.actor.encoder(observation))
+        return self.actor.distribution(hidden), self.value(hidden)[:, 0]

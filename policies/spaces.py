@@ -1,0 +1,46 @@
+"""What a learner is told of its problem, in place of an environment."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Literal, Self
+
+import numpy as np
+from dm_env import specs
+
+from ..datagen.env import Env
+
+
+@dataclasses.dataclass(frozen=True)
+class Spaces:
+    """Learners give continuous actions in [-1, 1]; whoever steps an environment stretches them to its bounds."""
+
+    observations: Mapping[str, specs.Array]
+    action: specs.BoundedArray
+
+    @classmethod
+    def of(cls, env: Env) -> Self:
+        return cls(env.observation_spec(), env.action_spec())
+
+    @property
+    def seen(self) -> Literal['pixels', 'state']:
+        """The observation that the policy acts on."""
+        return 'pixels' if 'pixels' in self.observations else 'state'
+
+    @property
+    def discrete(self) -> bool:
+        return isinstance(self.action, specs.DiscreteArray)
+
+    @property
+    def action_size(self) -> int:
+        return self.action.num_values if isinstance(self.action, specs.DiscreteArray) else self.action.shape[0]
+
+    def stretch(self, action: np.ndarray) -> np.ndarray:
+        if self.discrete:
+            return action
+        low, high = self.action.minimum, self.action.maximum
+        return (high + low) / 2 + (high - low) / 2 * action
+
+    def uniform_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        if self.discrete:
+            return rng.integers(self.action_size, size=count, dtype=np.int32)
+        return rng.uniform(-1, 1, (count, self.action_size)).astype(np.float32)

@@ -1,0 +1,1 @@
+"""The training loop, the folder that it writes, and the export of policies."""

@@ -1,0 +1,88 @@
+"""Writes an actor as a LiteRT file and as a TF-Agents SavedModel. Both give the distribution, not a sample of it."""
+
+import importlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...datagen.config import EnvConfig
+from ...datagen.policy import PolicySpec
+from ..framework import Tensor, agents, tf
+from ..learners.distributions import Categorical, Distribution
+from ..spaces import Spaces
+from ..stderr import muted
+
+
+def policy_spec(algorithm: str, config: EnvConfig, spaces: Spaces) -> PolicySpec:
+    if spaces.seen == 'pixels':
+        reads = {name: getattr(config, name) for name in ('image_size', 'camera_id', 'frame_stack')}
+    else:
+        reads = {'state_size': spaces.observations['state'].shape[0]}
+    return PolicySpec(
+        algorithm,
+        observation=spaces.seen,
+        task=config.task.key,
+        action_repeat=config.action_repeat,
+        action_size=spaces.action_size,
+        discrete=spaces.discrete,
+        **reads,
+    )
+
+
+def to_litert(actor: Callable[[Tensor], Distribution], spaces: Spaces) -> bytes:
+    """The input is `pixels` or `state`, and the outputs `logits`, or `mean` and `std`; all have a batch of one."""
+    seen = spaces.observations[spaces.seen]
+    function = tf.function(lambda observation: actor(observation)._asdict(), autograph=False)
+    traced = function.get_concrete_function(tf.TensorSpec((1, *seen.shape), seen.dtype, spaces.seen))
+    with muted():
+        return tf.lite.TFLiteConverter.from_concrete_functions([traced], actor).convert()
+
+
+class SavedModelWriter:
+    """Traces the policy once; each `write` saves the actor's weights of that moment."""
+
+    def __init__(self, actor: Callable[[Tensor], Distribution], spaces: Spaces) -> None:
+        self._step = tf.Variable(0, dtype=tf.int64, trainable=False)
+        with muted():
+            policy = _agents_policy(actor, spaces)
+            self._saver = agents('policies.policy_saver').PolicySaver(policy, train_step=self._step)
+
+    def write(self, folder: str | os.PathLike[str], step: int) -> None:
+        self._step.assign(step)
+        with muted():
+            self._saver.save(os.fspath(folder))
+
+
+def _agents_policy(actor: Callable[[Tensor], Distribution], spaces: Spaces) -> Any:
+    base = agents('policies.tf_policy').TFPolicy
+    policy_step = agents('trajectories.policy_step').PolicyStep
+    to_tensor_spec = agents('specs.tensor_spec').from_spec
+    arrays = agents('specs.array_spec')
+    seen, action = spaces.observations[spaces.seen], spaces.action
+
+    class ActorPolicy(base):
+        def __init__(self) -> None:
+            observation_spec = to_tensor_spec(arrays.ArraySpec(seen.shape, seen.dtype, 'observation'))
+            action_spec = arrays.BoundedArraySpec(action.shape, action.dtype, action.minimum, action.maximum, 'action')
+            time_step_spec = agents('trajectories.time_step').time_step_spec(observation_spec)
+            super().__init__(time_step_spec, to_tensor_spec(action_spec))
+            self._actor = actor
+
+        def _distribution(self, time_step: Any, policy_state: Any) -> Any:
+            return policy_step(_as_tfp(self._actor(time_step.observation), spaces), policy_state)
+
+    return ActorPolicy()
+
+
+def _as_tfp(distribution: Distribution, spaces: Spaces) -> Any:
+    tfp: Any = importlib.import_module('tensorflow_probability')
+    if isinstance(distribution, Categorical):
+        return tfp.distributions.Categorical(distribution.logits, dtype=tf.int32)
+    low, high = (np.asarray(bound, np.float32) for bound in (spaces.action.minimum, spaces.action.maximum))
+    squash = tfp.bijectors.Chain(
+        [tfp.bijectors.Shift((high + low) / 2), tfp.bijectors.Scale((high - low) / 2), tfp.bijectors.Tanh()]
+    )
+    gaussian = tfp.distributions.Independent(tfp.distributions.Normal(distribution.mean, distribution.std), 1)
+    return tfp.distributions.TransformedDistribution(gaussian, squash)

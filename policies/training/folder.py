@@ -1,0 +1,107 @@
+"""A run's folder: `run.json`, the log, the checkpoints and the feed's bulk data."""
+
+import contextlib
+import fcntl
+import json
+import os
+import pathlib
+import shutil
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...datagen import remote
+from ...datagen.errors import UsageError, require
+from .. import checkpoint
+from .run import Run
+
+
+class RunFolder:
+    """Making one checks that the folder is free or holds this very run, and writes nothing."""
+
+    def __init__(self, save_dir: str | os.PathLike[str], run: Run) -> None:
+        location = remote.absolute(save_dir)
+        require(not remote.is_url(location), f'train writes to a local folder, not {location}; copy it there after.')
+        self.path = pathlib.Path(location)
+        self.store = self.path / 'replay'
+        self._run_file, self._log = self.path / 'run.json', self.path / 'metrics.jsonl'
+        self._description = run.describe()
+        nearest = next(each for each in (self.path, *self.path.parents) if each.exists())
+        require(
+            nearest.is_dir() and os.access(nearest, os.W_OK),
+            f'{nearest} is not a folder that can be written to; choose another --save_dir.',
+        )
+        self._check_owner()
+
+    def newest(self) -> pathlib.Path | None:
+        steps = checkpoint.steps_of(self.path)
+        return pathlib.Path(checkpoint.folder_of(self.path, steps[-1])) if steps else None
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Creates the folder and keeps other trainers out. The lock goes with the process, however that ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(f'Another process is training in {self.path}; wait for it, or stop it.') from None
+            except OSError:  # Some network file systems have no locks.
+                pass
+            self._check_owner()
+            if not self._run_file.exists():
+                checkpoint.write_json(self._run_file, self._description)
+            yield
+        finally:
+            os.close(descriptor)
+
+    @contextlib.contextmanager
+    def new_checkpoint(self, step: int) -> Iterator[pathlib.Path]:
+        """Yields an empty folder that becomes the checkpoint, by one rename, if the block succeeds."""
+        partial = self.path / checkpoint.CHECKPOINTS / '.partial'
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        try:
+            yield partial
+            partial.rename(checkpoint.folder_of(self.path, step))
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+    def log(self, row: Mapping[str, Any]) -> None:
+        with self._log.open('a') as file:
+            file.write(json.dumps(row) + '\n')
+
+    def rewind_log(self, step: int) -> None:
+        """Drops the rows after `step`, which a resumed run is about to write again."""
+        if not self._log.exists():
+            return
+        with self._log.open('rb+') as file:
+            kept = 0
+            for line in file:
+                try:
+                    if not line.endswith(b'\n') or json.loads(line)['step'] > step:
+                        break
+                except (ValueError, KeyError, TypeError):
+                    break
+                kept += len(line)
+            file.truncate(kept)
+
+    def _check_owner(self) -> None:
+        if not self._run_file.exists():
+            for taken in (self.path / checkpoint.CHECKPOINTS, self.store, self._log):
+                require(not taken.exists(), f'{taken} exists but belongs to no run; choose another --save_dir.')
+            return
+        given = _flat(self._description)
+        for name, saved in _flat(checkpoint.read_json(self._run_file)).items():
+            require(
+                given.get(name) == saved,
+                f'{self.path} holds a run with {name}={saved}, not {given.get(name)}; repeat its settings to resume '
+                'it, or choose another --save_dir.',
+            )
+
+
+def _flat(description: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in description.items():
+        flat |= value if isinstance(value, dict) else {name: value}
+    return flat

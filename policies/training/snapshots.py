@@ -1,0 +1,80 @@
+"""Writes a run's checkpoints, and resumes from them."""
+
+import importlib.metadata
+import pathlib
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...datagen.errors import UsageError
+from .. import checkpoint
+from ..checkpoint import LITERT, RECORD, RESUME, SAVED_MODEL, SAVED_MODEL_RECORD, Record
+from ..evaluation import evaluate
+from ..feeds.feed import Feed
+from ..framework import tf
+from ..learners.learner import Learner
+from ..litert import LiteRtPolicy
+from ..spaces import Spaces
+from . import export
+from .folder import RunFolder
+from .run import Run
+
+_LEARNER, _FEED = 'learner', 'feed.json'
+_LIBRARIES = ('pixelroll', 'tensorflow', 'tf-agents', 'numpy', 'mujoco', 'dm-control', 'procgen-mirror')
+
+
+class Snapshots:
+    def __init__(self, folder: RunFolder, run: Run, spaces: Spaces, learner: Learner, feed: Feed) -> None:
+        self._folder, self._run, self._spaces, self._learner, self._feed = folder, run, spaces, learner, feed
+        self._variables = tf.train.Checkpoint(learner=learner)
+        self._saved_model = export.SavedModelWriter(learner.actor, spaces)
+        self._spec = export.policy_spec(run.algo_name, run.env, spaces)
+        self._curve: list[Mapping[str, Any]] = []
+        self._cpu_origin = time.process_time()
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Of the whole run, less start-up and any work that a kill threw away."""
+        return round(time.process_time() - self._cpu_origin, 1)
+
+    def save(self, eval_episodes: int) -> float | None:
+        """Writes the present step's checkpoint. Returns its LiteRT file's mean return, if asked to measure it."""
+        step, run, mean_return = self._feed.steps, self._run, None
+        with self._folder.new_checkpoint(step) as partial:
+            (partial / LITERT).write_bytes(export.to_litert(self._learner.actor, self._spaces))
+            self._saved_model.write(partial / SAVED_MODEL, step)
+            checkpoint.write_json(partial / RESUME / _FEED, self._feed.save(self._folder.store))
+            self._variables.write(str(partial / RESUME / _LEARNER))
+            files = checkpoint.digests(partial)
+            if eval_episodes:
+                policy = LiteRtPolicy(str(partial / LITERT), Record(self._spec, step, files, {}))
+                returns = list(evaluate(run.env, policy, run.algo_name, eval_episodes, run.seed))
+                mean_return = round(float(np.mean(returns)), 2)
+                self._curve.append({'step': step, 'mean_return': mean_return, 'episodes': eval_episodes})
+            provenance = {
+                'method': self._learner.method,
+                'command': run.command(step),
+                'cpu_seconds': self.cpu_seconds,
+                'curve': self._curve,
+                'run': run.describe(),
+                'versions': {name: importlib.metadata.version(name) for name in _LIBRARIES},
+            }
+            for path in (partial / RECORD, partial / SAVED_MODEL / SAVED_MODEL_RECORD):
+                Record(self._spec, step, files, provenance).write(path)
+        return mean_return
+
+    def restore(self, source: pathlib.Path) -> None:
+        try:
+            record = Record.read(source / RECORD)
+            for name, digest in record.files_under(RESUME).items():
+                checkpoint.read_verified(source / RESUME / name, digest)
+            feed_state = checkpoint.read_json(source / RESUME / _FEED)
+        except UsageError as error:
+            cause = str(error).rpartition(';')[0]
+            raise UsageError(f'{cause}; delete {source} to resume from the checkpoint before it.') from error
+        self._variables.read(str(source / RESUME / _LEARNER)).assert_consumed()
+        self._feed.restore(feed_state, self._folder.store)
+        self._curve = list(record.provenance['curve'])
+        self._cpu_origin = time.process_time() - record.provenance['cpu_seconds']

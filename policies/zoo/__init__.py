@@ -1,0 +1,46 @@
+"""The policies that ship with pixelroll. Each is `<task>/<tier>/`, with a checkpoint's LiteRT file and its record."""
+
+import pathlib
+from typing import Any
+
+from ...datagen import tasks
+from ...datagen.errors import UsageError, require
+from ..checkpoint import RECORD, Record
+
+ROOT = pathlib.Path(__file__).parent
+TIERS = ('best', 'medium')
+
+
+def entries() -> list[dict[str, Any]]:
+    """Describes each policy, ready for JSON. `mean_return` is that of the first of its `measured` conditions."""
+    described = []
+    for path in sorted(ROOT.glob(f'*/*/{RECORD}')):
+        record = Record.read(path)
+        provenance = record.provenance
+        described.append(
+            {
+                'task': path.parent.parent.name,
+                'tier': path.parent.name,
+                'algorithm': record.spec.algorithm,
+                'mean_return': provenance['measured'][0]['mean_return'],
+                'timesteps': record.step,
+                **{key: provenance[key] for key in ('method', 'command', 'cpu_seconds', 'measured')},
+            }
+        )
+    return described
+
+
+def folder(name: str, env_name: str | None) -> pathlib.Path:
+    """Finds `zoo:<tier>` for an environment's task."""
+    tier = name.removeprefix('zoo:')
+    require(tier in TIERS, f'The zoo has zoo:best and zoo:medium; got {name}.')
+    if env_name is None:
+        raise UsageError(f'{name} is a different policy for each task; give env_name too.')
+    task = tasks.parse_name(env_name).key
+    covered = ', '.join(sorted(path.parent.parent.name for path in ROOT.glob(f'*/{tier}/{RECORD}'))) or 'no task'
+    require(
+        (ROOT / task / tier / RECORD).exists(),
+        f'The zoo has no {tier} policy for {task} (it has one for {covered}); use --policy=random, or make one with '
+        '`pixelroll train`.',
+    )
+    return ROOT / task / tier
