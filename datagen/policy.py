@@ -51,7 +51,7 @@ class PolicySpec:
 
 
 class Policy(Protocol):
-    """A deterministic map from observations to distributions. Sampling happens outside, from the episode's generator."""
+    """A deterministic map from observations to distributions. Sampling happens outside, from the episode's seed."""
 
     @property
     def spec(self) -> PolicySpec: ...

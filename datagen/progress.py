@@ -15,7 +15,9 @@ class Progress:
         if sys.stderr.isatty():
             from tqdm import tqdm
 
-            self._bar = tqdm(desc=description, total=total, initial=initial, unit=f' {unit}', leave=False, smoothing=0.05)
+            self._bar = tqdm(
+                desc=description, total=total, initial=initial, unit=f' {unit}', leave=False, smoothing=0.05
+            )
 
     def update_to(self, done: int, note: str = '') -> None:
         done = min(done, self._total)

@@ -11,6 +11,7 @@ from typing import Any
 from .errors import PixelrollError, UsageError
 
 _EXTRAS = {'s3': 's3', 's3a': 's3', 'gs': 'gcs', 'gcs': 'gcs'}
+_download_folders: list[pathlib.Path] = []
 
 
 def is_url(location: str) -> bool:
@@ -43,11 +44,18 @@ def local_copy(location: str | os.PathLike[str]) -> pathlib.Path:
     return _download(location) if is_url(location) else pathlib.Path(location)
 
 
+@atexit.register
+def remove_downloads() -> None:
+    _download.cache_clear()
+    while _download_folders:
+        shutil.rmtree(_download_folders.pop(), ignore_errors=True)
+
+
 @functools.cache
 def _download(url: str) -> pathlib.Path:
     fs, path = filesystem(url)
     folder = pathlib.Path(tempfile.mkdtemp(prefix='pixelroll-'))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    _download_folders.append(folder)
     target = folder / pathlib.PurePosixPath(path).name
     try:
         fs.get(path, str(target), recursive=True)

@@ -53,10 +53,7 @@ class Actor:
         time_step, state = env.reset(own_seed), policy.initial_state()
         observations, physics, steps = [time_step.observation], [env.physics_state()], []
         while not time_step.last():
-            seen = time_step.observation
-            if self._frame:
-                seen = seen | {'pixels': self._stack.push(self._frame(seen), first=not steps)}
-            distribution, state = policy.distribution(seen, state)
+            distribution, state = policy.distribution(self._seen(time_step.observation, first=not steps), state)
             action, log_prob = sampler.sample(distribution, rng)
             time_step = env.step(action)
             observations.append(time_step.observation)
@@ -77,6 +74,17 @@ class Actor:
             log_prob=log_probs,
             physics=None if physics[0] is None else np.array(physics),
         )
+
+    def rehearse(self, exploration: Exploration) -> None:
+        """Chooses one action, so that whatever cannot work shows before any work begins."""
+        seen = self._seen(self._env.reset(0).observation, first=True)
+        distribution, _ = self._policy.distribution(seen, self._policy.initial_state())
+        make_sampler(self._env.action_spec(), exploration).sample(distribution, generator(Stream.ACTIONS))
+
+    def _seen(self, observation: Observation, first: bool) -> Observation:
+        if self._frame is None:
+            return observation
+        return observation | {'pixels': self._stack.push(self._frame(observation), first)}
 
     def _frame_source(self, clean_view: bool) -> Callable[[Observation], np.ndarray]:
         stored, spec = self._env.config, self._policy.spec

@@ -1,6 +1,9 @@
-"""Settings that libraries read as they load. Worker processes inherit them, and a user's own values win."""
+"""Silences the noise that libraries make as they load."""
 
+import contextlib
+import logging
 import os
+from collections.abc import Iterator
 
 _DEFAULTS = {
     'TF_CPP_MIN_LOG_LEVEL': '3',
@@ -12,5 +15,16 @@ _DEFAULTS = {
 
 
 def silence_libraries() -> None:
+    """Worker processes inherit the settings, and a user's own values win."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+
+
+@contextlib.contextmanager
+def muted_logging() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)

@@ -1,12 +1,17 @@
 """Flags that several commands share."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from absl import flags as absl_flags
 
-from ...datagen.errors import require
+from ...datagen import tasks
+from ...datagen.errors import UsageError, require
+from ...policies import loading
+from ...policies.loading import Source
+from ..execution import Execution
 
+T = TypeVar('T')
 _ENV_OPTIONS = (
     'obs_type', 'action_repeat', 'frame_stack', 'image_size', 'camera_id', 'distractor', 'dynamic', 'background_dir',
     'renderer', 'distribution_mode',
@@ -58,7 +63,7 @@ def define_env_flags(define: Definer) -> None:
     define.string(
         'env_name',
         'pixels-dm-cartpole-swingup',
-        'pixels-dm-DOMAIN-TASK[-distractor], dm-DOMAIN-TASK (state) or procgen-GAME-LEVELS-START (0 levels: unlimited).',
+        'pixels-dm-DOMAIN-TASK[-distractor], dm-DOMAIN-TASK (state) or procgen-GAME-LEVELS-START (0 levels: all).',
     )
     define.string('obs_type', None, 'pixels or state. Default: as the name says.')
     define.integer('action_repeat', None, 'Default: cartpole 8; reacher, cheetah, ball_in_cup, hopper 4; otherwise 2.')
@@ -85,3 +90,44 @@ def no_arguments(arguments: Sequence[str]) -> None:
 def one_path(arguments: Sequence[str], command: str) -> str:
     require(len(arguments) == 1, f'Give one dataset, as in `pixelroll {command} data/walker`.')
     return arguments[0]
+
+
+def define_policy_flags(define: Definer) -> None:
+    define.strings(
+        'policy',
+        'random, zoo:best (the default), zoo:medium, a train folder, a checkpoint, a .tflite file or module:factory.',
+    )
+    define.strings('ckpt_timesteps', "Which of a train folder's checkpoints to use. Default: its newest.")
+    define.string('policy_view', 'stored', 'With clean, the policy sees frames without the distractors.')
+    define.boolean('greedy', 'Take the most likely action in place of a sample.')
+    define.number('epsilon', 0.0, 'The chance of a uniformly random action.')
+    define.number('action_noise', 0.0, 'The std of Gaussian noise added to continuous actions before their squash.')
+
+
+def policy_sources(flags: absl_flags.FlagValues) -> list[Source]:
+    """One for each --policy, or for each of --ckpt_timesteps."""
+    names, env_name = flags.policy or ['zoo:best'], flags.env_name
+    tasks.parse_name(env_name)
+    steps = listed(flags, 'ckpt_timesteps', whole_number)
+    require(len(names) == 1 or not steps, 'ckpt_timesteps picks from one train folder; give one --policy with it.')
+    return [loading.resolve(name, env_name, step) for name in names for step in steps or [None]]
+
+
+def listed(flags: absl_flags.FlagValues, name: str, parse: Callable[[str], T]) -> list[T]:
+    """The values of a flag that may be repeated, or hold several with commas between."""
+    words = [word for value in flags[name].value for word in value.replace(',', ' ').split()]
+    try:
+        return [parse(word) for word in words]
+    except ValueError:
+        raise UsageError(f'{name} must be numbers with commas between; got {",".join(words)}.') from None
+
+
+def define_execution_flags(define: Definer) -> None:
+    define.integer('num_workers', None, 'Local processes. Default: one for each core.')
+    define.number('stall_seconds', 600, 'The run fails when a worker finishes no episode for this long.')
+
+
+def execution(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> tuple[Execution, Sequence[str]]:
+    """Takes Beam's options from after `--`, and returns the arguments before it too."""
+    cut = arguments.index('--') if '--' in arguments else len(arguments)
+    return Execution(flags.num_workers, flags.stall_seconds, arguments[cut + 1 :]), arguments[:cut]

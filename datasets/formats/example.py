@@ -1,0 +1,88 @@
+"""The wire format of `tf.train.Example`.
+
+Its protobuf classes come only with TensorFlow or TFDS, which take seconds to import in each worker and reader.
+Features are written in the order of their names, so equal content gives equal bytes.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+Feature = list[bytes] | np.ndarray  # A list of bytes, or a flat array of float32 or of integers.
+_BYTES, _FLOATS, _INTEGERS = 1, 2, 3
+
+
+def encode(features: Mapping[str, Feature]) -> bytes:
+    entries = [_field(1, _field(1, [name.encode()]) + _field(2, _feature(features[name]))) for name in sorted(features)]
+    return b''.join(_field(1, [piece for entry in entries for piece in entry]))
+
+
+def decode(data: bytes) -> dict[str, Feature]:
+    features = {}
+    for _, body in _fields(memoryview(data)):
+        for _, entry in _fields(body):
+            (_, name), (_, feature) = _fields(entry)
+            ((kind, values),) = _fields(feature)
+            features[str(name, 'utf-8')] = _values(kind, [value for _, value in _fields(values)])
+    return features
+
+
+def _feature(values: Feature) -> list[bytes]:
+    if isinstance(values, list):
+        return _field(_BYTES, [piece for value in values for piece in (b'\n' + _varint(len(value)), value)])
+    if values.dtype == np.float32:
+        return _field(_FLOATS, _field(1, [values.astype('<f4').tobytes()]))
+    if values.min() >= 0 and values.max() < 128:  # Each is then its own one-byte varint.
+        return _field(_INTEGERS, _field(1, [values.astype(np.uint8).tobytes()]))
+    return _field(_INTEGERS, _field(1, [_varint(value % 2**64) for value in values.ravel().tolist()]))
+
+
+def _values(kind: int, items: list[memoryview]) -> Feature:
+    if kind == _BYTES:
+        return [bytes(item) for item in items]
+    packed = b''.join(items)
+    if kind == _FLOATS:
+        return np.frombuffer(packed, '<f4')
+    if kind != _INTEGERS:
+        raise ValueError('a feature is of no known kind')
+    if packed.isascii():
+        return np.frombuffer(packed, np.uint8).astype(np.int64)
+    numbers, position = [], 0
+    while position < len(packed):
+        number, position = _read_varint(packed, position)
+        numbers.append(number % 2**64)
+    return np.array(numbers, np.uint64).view(np.int64)
+
+
+def _field(number: int, pieces: list[bytes]) -> list[bytes]:
+    """Pieces stay apart until the end, so that frames are copied once and not at each level of nesting."""
+    return [bytes([number << 3 | 2]) + _varint(sum(map(len, pieces))), *pieces]
+
+
+def _varint(value: int) -> bytes:
+    out = bytearray()
+    while value > 127:
+        out.append(value & 127 | 128)
+        value >>= 7
+    out.append(value)
+    return bytes(out)
+
+
+def _fields(data: memoryview) -> Iterator[tuple[int, memoryview]]:
+    position = 0
+    while position < len(data):
+        tag = data[position]
+        length, start = _read_varint(data, position + 1)
+        position = start + length
+        if tag & 0x87 != 2 or position > len(data):
+            raise ValueError('a record is not a tf.train.Example')
+        yield tag >> 3, data[start:position]
+
+
+def _read_varint(data: bytes | memoryview, start: int) -> tuple[int, int]:
+    value = 0
+    for count, byte in enumerate(data[start : start + 10]):
+        value |= (byte & 127) << 7 * count
+        if byte < 128:
+            return value, start + count + 1
+    raise ValueError('a number is cut short')

@@ -1,0 +1,203 @@
+"""Numpy shards: an `.npz` with each column's episodes end to end, and frames in short zstd chunks.
+
+The zip itself is not compressed, so that a reader can seek to any row.
+"""
+
+import contextlib
+import dataclasses
+import io
+import math
+import os
+import shutil
+import struct
+import tempfile
+import tokenize
+import zipfile
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import numpy as np
+import zstandard
+
+from ...datagen.episode import Episode
+from ..schema import Column, Schema, assemble, rows
+
+_CHUNK_BYTES = 200_000  # 16 Procgen frames or 9 of 84x84: long enough to compress, short enough to sample from.
+_MAX_CHUNK_FRAMES = 16
+_ZSTD_LEVEL = 3
+_SPOOL_BYTES = 64 * 2**20
+_KINDS = {'int': 'i', 'bool': 'b', 'str': 'U'}
+
+
+def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress: bool) -> None:
+    compressor = zstandard.ZstdCompressor(level=_ZSTD_LEVEL, write_checksum=True)
+    chunked = {name: [0] for name, column in schema.columns.items() if compress and column.is_image}
+    lengths, metadata = [], []
+    with contextlib.ExitStack() as stack:
+        # An array's header holds its length, so each column waits in a spool until the last episode is known.
+        spools = {name: stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_BYTES)) for name in schema.columns}
+        for episode in episodes:
+            lengths.append(len(episode))
+            metadata.append(episode.metadata)
+            for name, array in schema.flatten(episode).items():
+                if name not in chunked:
+                    spools[name].write(array.data)
+                    continue
+                frames, offsets = _chunk_frames(schema.columns[name]), chunked[name]
+                for start in range(0, len(array), frames):
+                    offsets.append(
+                        offsets[-1] + spools[name].write(compressor.compress(array[start : start + frames].data))
+                    )
+
+        with zipfile.ZipFile(file, 'w') as archive:
+            _add(archive, 'episode_length', np.array(lengths, np.int64))
+            for name in sorted(schema.metadata):
+                _add(archive, f'metadata/{name}', np.array([each[name] for each in metadata]))
+            for name, column in sorted(schema.columns.items()):
+                size = spools[name].tell()
+                if name in chunked:
+                    _add(archive, f'{name}/chunk_frames', np.array([_chunk_frames(column)], np.int64))
+                    _add(archive, f'{name}/chunk_offsets', np.array(chunked[name], np.int64))
+                    _add_stream(archive, f'{name}/zstd', spools[name], np.dtype(np.uint8), (size,))
+                else:
+                    shape = (size // column.row_bytes, *column.shape)
+                    _add_stream(archive, name, spools[name], np.dtype(column.dtype), shape)
+
+
+def _chunk_frames(column: Column) -> int:
+    return max(1, min(_MAX_CHUNK_FRAMES, _CHUNK_BYTES // column.row_bytes))
+
+
+def _add(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
+    _add_stream(archive, name, io.BytesIO(array.tobytes()), array.dtype, array.shape)
+
+
+def _add_stream(archive: zipfile.ZipFile, name: str, data: io.IOBase, dtype: np.dtype, shape: tuple[int, ...]) -> None:
+    # A bare ZipInfo is dated 1980, where np.savez would stamp the time.
+    with archive.open(zipfile.ZipInfo(f'{name}.npy'), 'w', force_zip64=True) as member:
+        np.lib.format.write_array_header_1_0(member, {'descr': dtype.str, 'fortran_order': False, 'shape': shape})
+        data.seek(0)
+        shutil.copyfileobj(data, member, 2**20)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Member:
+    """Where one array's data lies in the shard."""
+
+    offset: int
+    dtype: np.dtype
+    shape: tuple[int, ...]
+
+    def read(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
+        array = np.empty((stop - start, *self.shape[1:]), self.dtype)
+        file.seek(self.offset + start * math.prod(self.shape[1:]) * self.dtype.itemsize)
+        if file.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:  # pyright: ignore[reportAttributeAccessIssue]
+            raise ValueError('an array is cut short')
+        return array
+
+
+@dataclasses.dataclass(frozen=True)
+class _Chunks:
+    """No chunk holds frames of two episodes."""
+
+    data: _Member
+    frames: int
+    offsets: np.ndarray  # [chunks + 1] into `data`
+    first: np.ndarray  # [episodes + 1]: each episode's first chunk
+
+    def read(self, file: BinaryIO, position: int, length: int, column: Column) -> np.ndarray:
+        offsets = self.offsets[self.first[position] : self.first[position + 1] + 1]
+        data, decompressor, parts = self.data.read(file, offsets[0], offsets[-1]), zstandard.ZstdDecompressor(), []
+        for index, chunk in enumerate(np.split(data, offsets[1:-1] - offsets[0])):
+            size = min(self.frames, length - index * self.frames) * column.row_bytes
+            try:
+                if zstandard.frame_content_size(chunk.data) != size:
+                    raise ValueError('a chunk of frames has the wrong size')
+                parts.append(np.frombuffer(decompressor.decompress(chunk.data), np.uint8))
+            except zstandard.ZstdError as error:
+                raise ValueError(f'a chunk of frames does not decompress: {error}') from error
+        return np.concatenate(parts).reshape(length, *column.shape)
+
+
+class Reader:
+    def __init__(self, file: BinaryIO, schema: Schema) -> None:
+        members = _find_members(file)
+        self._schema = schema
+        self._lengths = _whole(file, members, 'episode_length', 'i')
+        _expect(len(self._lengths) and 1 <= self._lengths.min() <= self._lengths.max() < 2**31, 'episode_length')
+        self._starts = np.cumsum([0, *self._lengths])
+        self._metadata = {
+            name: _whole(file, members, f'metadata/{name}', _KINDS[kind]) for name, kind in schema.metadata.items()
+        }
+        _expect(all(len(values) == len(self) for values in self._metadata.values()), 'metadata')
+        self._columns = {name: self._locate(file, members, name, column) for name, column in schema.columns.items()}
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def episode(self, file: BinaryIO, position: int) -> Episode:
+        columns = {}
+        for name, stored in self._columns.items():
+            length, start = rows(name, int(self._lengths[position])), self._first_row(name, position)
+            if isinstance(stored, _Chunks):
+                columns[name] = stored.read(file, position, length, self._schema.columns[name])
+            else:
+                columns[name] = stored.read(file, start, start + length)
+        return assemble(columns, {name: values[position].item() for name, values in self._metadata.items()})
+
+    def _first_row(self, name: str, position: int) -> int:
+        return int(self._starts[position]) + rows(name, 0) * position
+
+    def _locate(self, file: BinaryIO, members: dict[str, _Member], name: str, column: Column) -> _Member | _Chunks:
+        if name in members:
+            member = members[name]
+            _expect(
+                member.dtype == column.dtype and member.shape == (self._first_row(name, len(self)), *column.shape), name
+            )
+            return member
+        data = members.get(f'{name}/zstd')
+        (frames,), offsets = (
+            _whole(file, members, f'{name}/{part}', 'i') for part in ('chunk_frames', 'chunk_offsets')
+        )
+        _expect(data and data.dtype == np.uint8 and column.is_image and 1 <= frames <= _MAX_CHUNK_FRAMES, name)
+        assert data is not None
+        first = np.cumsum([0, *-(-(self._lengths + rows(name, 0)) // frames)])
+        ordered = len(offsets) == first[-1] + 1 and offsets[0] == 0 and (offsets[1:] > offsets[:-1]).all()
+        _expect(ordered and data.shape == (offsets[-1],), f'{name}/chunk_offsets')
+        return _Chunks(data, int(frames), offsets, first)
+
+
+def _expect(condition: object, name: str) -> None:
+    if not condition:
+        raise ValueError(f'{name} is missing or malformed')
+
+
+def _whole(file: BinaryIO, members: dict[str, _Member], name: str, kind: str) -> np.ndarray:
+    _expect(name in members and members[name].dtype.kind == kind and len(members[name].shape) == 1, name)
+    array = members[name].read(file, 0, members[name].shape[0])
+    _expect(kind != 'U' or (array.view(np.uint32) <= 0x10FFFF).all(), name)
+    return array.astype(np.int64) if kind == 'i' else array
+
+
+def _find_members(file: BinaryIO) -> dict[str, _Member]:
+    size, members = file.seek(0, os.SEEK_END), {}
+    try:
+        for info in zipfile.ZipFile(file).infolist():
+            _expect(info.compress_type == zipfile.ZIP_STORED and 0 <= info.header_offset < size, 'a zip entry')
+            file.seek(info.header_offset + 26)
+            file.seek(sum(struct.unpack('<HH', file.read(4))), os.SEEK_CUR)  # Past the entry's name and extra field.
+            _expect(np.lib.format.read_magic(file) == (1, 0), 'an array header')
+            shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+            plain = shape and min(shape) >= 0 and not fortran and dtype.kind in 'biufU' and dtype.itemsize
+            _expect(plain and file.tell() + math.prod(shape) * dtype.itemsize <= size, 'an array header')
+            members[info.filename.removesuffix('.npy')] = _Member(file.tell(), dtype, shape)
+    except (
+        zipfile.BadZipFile,
+        NotImplementedError,
+        struct.error,
+        tokenize.TokenError,
+        SyntaxError,
+        TypeError,
+    ) as error:
+        raise ValueError(f'it is not a whole .npz: {error}') from error
+    return members

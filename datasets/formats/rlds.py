@@ -1,0 +1,94 @@
+"""TFRecord shards: one RLDS episode in each record, laid out as TFDS lays out its features."""
+
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ...datagen.episode import Episode
+from ..schema import METADATA_TYPES, Column, Schema, assemble, rows
+from . import example, png, tfrecord
+
+
+def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema) -> None:
+    for episode in episodes:
+        tfrecord.write_record(file, example.encode(_features(episode, schema)))
+
+
+def largest_record(schema: Schema, steps: int) -> int:
+    """An upper bound, in bytes: a PNG of noise is a little larger than its pixels."""
+    return (steps + 1) * sum(int(column.row_bytes * 1.01) + 200 for column in schema.columns.values())
+
+
+class Reader:
+    def __init__(self, file: BinaryIO, schema: Schema) -> None:
+        self._records = tfrecord.find_records(file)
+        self._schema = schema
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def episode(self, file: BinaryIO, position: int) -> Episode:
+        features = example.decode(tfrecord.read_record(file, *self._records[position]))
+        steps = len(_take(features, 'steps/is_first', np.int64)) - 1
+        if steps < 1:
+            raise ValueError('an episode has no steps')
+        columns = {
+            name: _decode_column(features, f'steps/{name}', column, steps + 1)[: rows(name, steps)]
+            for name, column in self._schema.columns.items()
+        }
+        metadata = {name: _decode_scalar(features, name, kind) for name, kind in self._schema.metadata.items()}
+        episode = assemble(columns, metadata)
+        for name, expected in _flags(episode).items():
+            if not np.array_equal(_take(features, name, np.int64), expected):
+                raise ValueError(f'{name} contradicts the rest of episode {metadata["episode_id"]}')
+        return episode
+
+
+def _features(episode: Episode, schema: Schema) -> dict[str, example.Feature]:
+    features: dict[str, example.Feature] = {**_flags(episode)}
+    for name, array in schema.flatten(episode).items():
+        if len(array) == len(episode):  # RLDS has a last step, where only the observation counts.
+            array = np.concatenate([array, np.zeros_like(array[:1])])
+        if schema.columns[name].is_image:
+            features[f'steps/{name}'] = [png.encode(frame) for frame in array]
+        elif array.dtype == np.float64:  # An Example's floats have 32 bits, so TFDS takes these as raw bytes.
+            features[f'steps/{name}'] = [row.tobytes() for row in array]
+        else:
+            features[f'steps/{name}'] = array
+    for name, value in episode.metadata.items():
+        features[name] = [value.encode()] if isinstance(value, str) else np.array([value], np.int64)
+    return features
+
+
+def _flags(episode: Episode) -> dict[str, np.ndarray]:
+    step = np.arange(len(episode) + 1)
+    return {
+        'steps/is_first': step == 0,
+        'steps/is_last': step == len(episode),
+        'steps/is_terminal': (step == len(episode)) & episode.terminated,
+        'terminated': np.array([episode.terminated]),
+        'truncated': np.array([episode.truncated]),
+    }
+
+
+def _take(features: dict[str, example.Feature], name: str, kind: type) -> Any:
+    values = features.get(name)
+    if values is None or (bytes if isinstance(values, list) else values.dtype.type) is not kind:
+        raise ValueError(f'a record has no {name} of the right type')
+    return values
+
+
+def _decode_column(features: dict[str, example.Feature], name: str, column: Column, length: int) -> np.ndarray:
+    if column.is_image:
+        values = np.array([png.decode(frame, column.shape) for frame in _take(features, name, bytes)])
+    elif column.dtype == 'float64':
+        values = np.frombuffer(b''.join(_take(features, name, bytes)), '<f8').copy()
+    else:
+        values = _take(features, name, np.float32 if column.dtype == 'float32' else np.int64).astype(column.dtype)
+    return values.reshape(length, *column.shape)
+
+
+def _decode_scalar(features: dict[str, example.Feature], name: str, kind: str) -> Any:
+    (value,) = _take(features, name, bytes if kind == 'str' else np.int64)
+    return value.decode() if kind == 'str' else METADATA_TYPES[kind](value)

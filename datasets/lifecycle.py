@@ -1,0 +1,83 @@
+"""Begins, resumes, grows and finishes a dataset. Any number of workers may do so at once, and die at any point."""
+
+import dataclasses
+
+from ..datagen.errors import require
+from . import manifest as manifests
+from . import store as stores
+from . import tfds_metadata
+from .folder import Folder
+from .manifest import Manifest
+from .store import Store
+
+_REMEDY = 'choose another --name or --save_dir, or pass --overwrite to replace it.'
+
+
+def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
+    """Returns the store to write `wanted`'s shards to. Raises UsageError, changing nothing, if other data is there."""
+    if overwrite:
+        stores.erase(folder)
+    others = [name for name in folder.sizes() if not name.startswith('.')]
+    existing = stores.read_manifest(folder)  # After the listing: another worker's first file is the manifest.
+    if existing is None:
+        require(overwrite or not others, f'{folder.location} holds files but no manifest; {_REMEDY}')
+        folder.create(manifests.FILE_NAME, wanted.to_bytes())
+        existing = stores.read_manifest(folder) or wanted
+    store = Store(folder, existing)
+    require(existing.plan, f'{store.path} was not made by `generate`; {_REMEDY}')
+    assert existing.plan and wanted.plan
+    changes = existing.changes(wanted)
+    require(not changes, f'{store.path} was made with other settings ({changes}); {_REMEDY}')
+    require(
+        wanted.plan.size >= existing.plan.size,
+        f'{store.path} is planned for {existing.plan.size} {existing.plan.unit}, and a dataset cannot shrink to '
+        f'{wanted.plan.size}; {_REMEDY}',
+    )
+    if wanted.plan.size > existing.plan.size:
+        store = _grow(store, wanted)
+    folder.tidy()
+    return store
+
+
+def _grow(store: Store, wanted: Manifest) -> Store:
+    tfds_metadata.withdraw(store)
+    kept = tuple(filter(wanted.is_planned, store.manifest.shards))
+    copies = [store.manifest.shard_name(*shard.place, 'tfrecord') for shard in store.manifest.tfrecord_copies]
+    store = store.save(
+        dataclasses.replace(store.manifest, plan=wanted.plan, complete=False, shards=kept, tfrecord_copies=())
+    )
+    store.folder.remove(copies)
+    return store
+
+
+def missing(store: Store, places: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    """Those of `places` that are still to be written: absent, or failing their checksums."""
+    good = {shard.place for shard in store.finished(places) if store.is_intact(shard)}
+    lacking = [place for place in places if place not in good]
+    if lacking and store.format == 'tfrecord':
+        tfds_metadata.withdraw(store)  # TFDS checks no shard's checksum, so it must not find a dataset under repair.
+    return lacking
+
+
+def finish(store: Store) -> tuple[Store, int]:
+    """Completes the dataset if every shard is there. Returns the store as it now is, and how many shards it lacks."""
+    store.folder.tidy()
+    while True:
+        store = before = store.refreshed()
+        places = store.places()
+        lacking = len(places) - len(store.claimed())
+        shards = () if lacking else tuple(store.finished(places))
+        if len(shards) == len(places):
+            break
+        store = store.refreshed()
+        if store.manifest == before.manifest:  # Otherwise another worker finished, and took the receipts as we read.
+            return store, lacking or len(places) - len(shards)
+
+    listing = {'tfrecord_copies': shards} if store.copies else {'shards': shards, 'complete': True}
+    if shards != store.listed or not store.manifest.complete:
+        tfds_metadata.withdraw(store)
+        store = store.save(dataclasses.replace(store.manifest, **listing))
+    if store.format == 'tfrecord':
+        tfds_metadata.write(store)
+    store.remove_receipts()
+    return store, 0

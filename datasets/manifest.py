@@ -1,0 +1,159 @@
+"""`manifest.json`: what a dataset is, and which shards it has. It is data only, and holds no path."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import re
+from typing import Any
+
+from ..datagen.config import EnvConfig
+from ..datagen.errors import DataError, require, require_choice, require_int
+from . import typed_json
+from .plan import MAX_SHARDS, Plan
+from .provenance import Provenance
+from .schema import Schema
+
+FORMAT_VERSION = 1
+TFDS_VERSION = '1.0.0'
+FILE_NAME = 'manifest.json'
+MAX_BYTES = 64 * 2**20
+SPLITS = ('train', 'test')
+COMPRESSIONS = {'tfrecord': ('png',), 'numpy': ('zstd', 'none')}
+SHARD_PATTERN = re.compile(r'[a-z][a-z0-9_]*-(train|test)(\.tfrecord-[0-9]{5}|-[0-9]{5}\.npz)')
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    split: str
+    index: int
+    episodes: int
+    steps: int
+    bytes: int
+    sha256: str
+    machine: str  # `provenance.machine()` of the worker that played it
+
+    def __post_init__(self) -> None:
+        require_choice("a shard's split", self.split, SPLITS)
+        require_int("a shard's index", self.index, 0, MAX_SHARDS - 1)
+        require(1 <= self.episodes <= self.steps <= self.bytes, f'shard {self.index} has impossible counts')
+        require(re.fullmatch(r'[0-9a-f]{64}', self.sha256), f'shard {self.index} has no valid checksum')
+
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.split, self.index
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    """Imported and recorded data has no `plan` or `provenance`, and may have no `env`.
+
+    Attributes:
+        complete: every shard is written and listed. Until then, finished shards have receipts instead.
+        tfrecord_copies: the TFRecord shards that `package` made of a numpy dataset.
+    """
+
+    name: str
+    format: str
+    compression: str
+    n_step: int
+    discount: float
+    schema: Schema
+    env: EnvConfig | None = None
+    plan: Plan | None = None
+    provenance: Provenance | None = None
+    complete: bool = False
+    shards: tuple[Shard, ...] = ()
+    tfrecord_copies: tuple[Shard, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_settings(self.name, self.format, self.compression, self.n_step, self.discount)
+        require(self.env is None or self.env.background_dir is None, 'a manifest holds no background_dir')
+        require(self.plan is None or (self.env and self.provenance), 'a plan needs its env and provenance')
+        for shards in (self.shards, self.tfrecord_copies):
+            require(len({shard.place for shard in shards}) == len(shards), 'a shard is listed twice')
+        require(all(map(self.is_planned, self.shards)), 'a shard does not have the planned counts')
+        if self.complete:
+            places = [(split, index) for split in SPLITS for index in range(len(self.split(split)))]
+            require(self.shards and [shard.place for shard in self.shards] == places, 'a shard is not listed')
+            require(self.plan is None or self.plan.num_shards == len(self.shards), 'a planned shard is not listed')
+        if self.tfrecord_copies:
+            originals, copies = (
+                [(shard.place, shard.episodes, shard.steps) for shard in shards]
+                for shards in (self.shards, self.tfrecord_copies)
+            )
+            require(self.format == 'numpy' and originals == copies, 'the TFRecord copies do not match the shards')
+
+    def split(self, split: str) -> list[Shard]:
+        return [shard for shard in self.shards if shard.split == split]
+
+    def shard_name(self, split: str, index: int, format: str | None = None) -> str:
+        if (format or self.format) == 'numpy':
+            return f'{self.name}-{split}-{index:05d}.npz'
+        return f'{self.name}-{split}.tfrecord-{index:05d}'
+
+    def is_planned(self, shard: Shard) -> bool:
+        """False for the last, short shard of a dataset that has since grown."""
+        if self.plan is None:
+            return True
+        inside = shard.split == 'train' and shard.index < self.plan.num_shards
+        return inside and self.plan.quota(shard.index).fits(shard.episodes, shard.steps)
+
+    def recipe(self) -> dict[str, Any]:
+        """Flat, by the names of the flags: everything that sets the shards' content, but for the dataset's size."""
+        recipe = {'name': self.name, 'format': self.format, 'compression': self.compression}
+        recipe |= {'n_step_returns': self.n_step, 'discount': self.discount}
+        recipe |= dataclasses.asdict(self.env) if self.env else {}
+        if self.plan and self.provenance:
+            plan, backgrounds = dataclasses.asdict(self.plan), self.provenance.backgrounds
+            recipe |= {key: plan[key] for key in plan if key not in ('num_episodes', 'total_steps', 'policies')}
+            recipe['size counted in'] = self.plan.unit
+            recipe['policy'] = ' + '.join(f'{each.label} ({each.digest[:12]})' for each in self.plan.policies)
+            recipe['policy_weights'] = [each.weight for each in self.plan.policies]
+            recipe['backgrounds'] = backgrounds and f'{backgrounds.clips} clips ({backgrounds.digest[:12]})'
+            recipe |= {'ray caster version': self.provenance.raycaster_version, **self.provenance.simulators}
+        return recipe
+
+    def changes(self, other: 'Manifest') -> str:
+        """How `other`'s recipe differs, as `seed 1 -> 2; discount 0.9 -> 0.99`; empty if it does not."""
+        old, new = self.recipe(), other.recipe()
+        return '; '.join(f'{key} {old.get(key)} -> {new.get(key)}' for key in old | new if old.get(key) != new.get(key))
+
+    @functools.cached_property
+    def recipe_digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.recipe(), sort_keys=True).encode()).hexdigest()
+
+    def to_bytes(self) -> bytes:
+        head = dataclasses.asdict(dataclasses.replace(self, complete=False, shards=(), tfrecord_copies=()))
+        lists = {key: [vars(shard) for shard in getattr(self, key)] for key in ('shards', 'tfrecord_copies')}
+        fields = {'format_version': FORMAT_VERSION, **head, 'complete': self.complete, **lists}
+        return json.dumps(fields, indent=1).encode() + b'\n'
+
+    @classmethod
+    def from_bytes(cls, data: bytes, where: str) -> 'Manifest':
+        if len(data) > MAX_BYTES:
+            raise DataError(f'{where} is over the limit of {MAX_BYTES >> 20} MiB, so pixelroll did not write it.')
+        try:
+            fields = json.loads(data)
+            version = fields.pop('format_version', None) if isinstance(fields, dict) else None
+            require(type(version) is int and version >= 1, 'it has no format_version')
+            if version != FORMAT_VERSION:
+                raise DataError(
+                    f'{where} has format version {version}, from a newer pixelroll; this one reads up to version '
+                    f'{FORMAT_VERSION}, so upgrade it.'
+                )
+            return typed_json.decode(cls, fields, 'manifest')
+        except (ValueError, RecursionError) as error:
+            cause = ' '.join(str(error).split())[:200].rstrip('.')
+            raise DataError(f'{where} is damaged ({cause}); restore it, or generate with --overwrite.') from error
+
+
+def check_settings(name: str, format: str, compression: str, n_step: int, discount: float) -> None:
+    require(
+        re.fullmatch(r'[a-z][a-z0-9_]{0,99}', name),
+        f'name must be up to 100 lower-case letters, digits and underscores, from a letter on, for TFDS; got {name!r}.',
+    )
+    require_choice('format', format, tuple(COMPRESSIONS))
+    require_choice(f'With {format} shards, compression', compression, COMPRESSIONS[format])
+    require_int('n_step_returns', n_step, 1, 1_000_000)
+    require(0 <= discount <= 1, f'discount must be from 0 to 1; got {discount}.')

@@ -1,0 +1,115 @@
+"""Which episodes a dataset holds, who plays each, and in which shard it lies."""
+
+import dataclasses
+
+from ..datagen import seeds
+from ..datagen.actions import Exploration
+from ..datagen.errors import require, require_choice, require_int
+from . import mixture
+
+MAX_SHARDS = 99_999  # Past five digits TFDS widens every shard's name, and a dataset could no longer grow.
+MAX_POLICIES = 100
+NOMINAL_PROCGEN_STEPS = 200
+
+
+@dataclasses.dataclass(frozen=True)
+class Behavior:
+    """One policy of the mixture. No path is kept: a manifest must not lead a reader outside its folder."""
+
+    label: str
+    digest: str
+    algorithm: str
+    weight: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Quota:
+    """A shard plays ids from `first_id` until it has both this many episodes and this many steps."""
+
+    first_id: int
+    episodes: int
+    steps: int
+
+    def met(self, episodes: int, steps: int) -> bool:
+        return episodes >= self.episodes and steps >= self.steps
+
+    def fits(self, episodes: int, steps: int) -> bool:
+        """Whether a shard of these counts, written for this plan or a smaller one, is the planned shard."""
+        return self.met(episodes, steps) if self.steps else episodes == self.episodes
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Exactly one of `num_episodes` and `total_steps` is set; only Procgen, whose episodes vary, counts in steps."""
+
+    seed: int
+    policies: tuple[Behavior, ...]
+    episodes_per_shard: int
+    num_episodes: int | None = None
+    total_steps: int | None = None
+    policy_view: str = 'stored'
+    greedy: bool = False
+    action_noise: float = 0.0
+    epsilon: float = 0.0
+    epsilon_final: float = 0.0
+    epsilon_episodes: int | None = None
+
+    def __post_init__(self) -> None:
+        require_int('seed', self.seed, 0, seeds.MAX_SEED)
+        require_int('The number of policies', len(self.policies), 1, MAX_POLICIES)
+        require_int('episodes_per_shard', self.episodes_per_shard, 1, 1_000_000)
+        require_choice('policy_view', self.policy_view, ('stored', 'clean'))
+        require((self.num_episodes is None) != (self.total_steps is None), 'Give num_episodes or max_timesteps.')
+        require_int(
+            'num_episodes' if self.total_steps is None else 'The total of steps', self.size, 1, seeds.MAX_EPISODES
+        )
+        require(
+            self.num_shards <= MAX_SHARDS,
+            f'That makes {self.num_shards:,} shards, and the limit is {MAX_SHARDS:,}; raise --episodes_per_shard.',
+        )
+        mixture.schedule(self._weights)
+        Exploration(self.greedy, self.action_noise, self.epsilon)
+        require(0 <= self.epsilon_final <= 1, f'epsilon_final must be from 0 to 1; got {self.epsilon_final}.')
+        if self.epsilon_episodes is None:
+            require(not self.epsilon_final, 'epsilon_final needs --epsilon_episodes, to say when it is reached.')
+        else:
+            require_int('epsilon_episodes', self.epsilon_episodes, 1)
+            require(
+                self.total_steps is None, 'In Procgen, epsilon_episodes needs --num_episodes, not a budget in steps.'
+            )
+
+    @property
+    def size(self) -> int:
+        """In the plan's own unit: episodes or steps."""
+        return self.num_episodes if self.num_episodes is not None else self.total_steps or 0
+
+    @property
+    def unit(self) -> str:
+        return 'episodes' if self.total_steps is None else 'steps'
+
+    @property
+    def num_shards(self) -> int:
+        return -(-self.size // self._shard_size)
+
+    def quota(self, shard: int) -> Quota:
+        """In steps, a shard owns as many ids as a full one has steps, so it cannot run out of them."""
+        first = shard * self._shard_size
+        amount = min(self._shard_size, self.size - first)
+        return Quota(first, amount, 0) if self.total_steps is None else Quota(first, 1, amount)
+
+    def behavior(self, episode_id: int) -> int:
+        """Returns an index into `policies`."""
+        order = mixture.schedule(self._weights)
+        return order[episode_id % len(order)]
+
+    def exploration(self, episode_id: int) -> Exploration:
+        share = min(1, episode_id / self.epsilon_episodes) if self.epsilon_episodes else 0
+        return Exploration(self.greedy, self.action_noise, (1 - share) * self.epsilon + share * self.epsilon_final)
+
+    @property
+    def _shard_size(self) -> int:
+        return self.episodes_per_shard * (1 if self.total_steps is None else NOMINAL_PROCGEN_STEPS)
+
+    @property
+    def _weights(self) -> tuple[float, ...]:
+        return tuple(policy.weight for policy in self.policies)

@@ -1,0 +1,65 @@
+"""The software and hardware that made a dataset."""
+
+import dataclasses
+import functools
+import hashlib
+import importlib.metadata
+import pathlib
+import platform
+import re
+
+from ..datagen.config import EnvConfig
+from ..datagen.raycast.version import VERSION
+
+_SIMULATORS = {'dmc': ('dm-control', 'mujoco'), 'procgen': ('procgen-mirror',)}
+_LIBRARIES = ('pixelroll', 'numpy', 'numba', 'ai-edge-litert', 'opencv-python-headless', 'pillow', 'zstandard')
+
+
+@dataclasses.dataclass(frozen=True)
+class BackgroundSet:
+    source: str  # procedural (the built-in clips), davis, videos or photographs
+    clips: int
+    digest: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Provenance:
+    """`simulators`, `raycaster_version` and `backgrounds` define the episodes. The rest only affects last bits."""
+
+    simulators: dict[str, str]
+    raycaster_version: int | None
+    backgrounds: BackgroundSet | None
+    libraries: dict[str, str]
+    cpu: str
+
+    @classmethod
+    def here(cls, env: EnvConfig) -> 'Provenance':
+        backgrounds = None
+        if env.distractor != 'none':
+            from ..datagen.backgrounds.library import open_backgrounds
+
+            backgrounds = BackgroundSet(**open_backgrounds(env).describe())
+        raycast = env.task.suite == 'dmc' and env.renderer == 'raycast'
+        return cls(simulators(env), VERSION if raycast else None, backgrounds, _versions(_LIBRARIES), _cpu())
+
+
+def simulators(env: EnvConfig) -> dict[str, str]:
+    return _versions(_SIMULATORS[env.task.suite])
+
+
+@functools.cache
+def machine() -> str:
+    """Equal on two machines that must give the same bytes: a digest of the CPU type and the library versions."""
+    return hashlib.sha256(repr((_cpu(), _versions(_LIBRARIES[1:]))).encode()).hexdigest()[:12]
+
+
+def _versions(packages: tuple[str, ...]) -> dict[str, str]:
+    return {name: next((each.version for each in importlib.metadata.distributions(name=name)), '') for name in packages}
+
+
+def _cpu() -> str:
+    info = pathlib.Path('/proc/cpuinfo')
+    text = info.read_text() if info.exists() else ''
+    # Virtual machines give many generations one name, so the family and model numbers go in too.
+    found = (re.search(rf'^{key}\s*: (.*)$', text, re.MULTILINE) for key in ('model name', 'cpu family', 'model'))
+    return ' '.join([platform.machine(), *(match[1] for match in found if match)])

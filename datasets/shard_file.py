@@ -1,0 +1,61 @@
+"""Reads the episodes of one shard, once its checksum has held."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from ..datagen.episode import Episode
+from ..datagen.errors import DataError
+from . import formats
+from .folder import sha256_of
+from .manifest import Shard
+from .store import Store
+
+
+class ShardFile:
+    def __init__(self, store: Store, shard: Shard) -> None:
+        self.shard = shard
+        self._store = store
+        self._name = store.name(shard.place)
+        self._index: formats.ShardReader | None = None
+
+    def episode(self, position: int) -> Episode:
+        with self._open() as (file, index):
+            return index.episode(file, position)
+
+    def __iter__(self) -> Iterator[Episode]:
+        with self._open() as (file, index):
+            for position in range(len(index)):
+                yield index.episode(file, position)
+
+    def check_size(self, sizes: dict[str, int]) -> None:
+        if self._name not in sizes:
+            raise self.damaged('is missing')
+        if sizes[self._name] != self.shard.bytes:
+            raise self.damaged(f'has {sizes[self._name]} bytes where the manifest says {self.shard.bytes}')
+
+    def damaged(self, cause: str) -> DataError:
+        command = '`package`' if self._store.copies else 'the same `generate` command'
+        remedy = f'run {command} again to mend it' if self._store.copies or self._store.manifest.plan else 'restore it'
+        return DataError(f'{self._store.folder.where(self._name)} {cause}; {remedy}.')
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[tuple[BinaryIO, formats.ShardReader]]:
+        try:
+            with self._store.folder.open(self._name) as file:
+                try:
+                    yield file, self._indexed(file)
+                except ValueError as error:
+                    raise self.damaged(f'is damaged ({error})') from error
+        except FileNotFoundError as error:
+            raise self.damaged('is missing') from error
+
+    def _indexed(self, file: BinaryIO) -> formats.ShardReader:
+        if self._index is None:
+            if sha256_of(file) != self.shard.sha256:
+                raise self.damaged('does not match its checksum')
+            index = formats.index(self._store.format, file, self._store.manifest.schema)
+            if len(index) != self.shard.episodes:
+                raise self.damaged(f'has {len(index)} episodes where the manifest says {self.shard.episodes}')
+            self._index = index
+        return self._index

@@ -1,0 +1,46 @@
+"""Temporary files that tell whether their writer is alive: it holds a lock, which the kernel drops when it dies."""
+
+import contextlib
+import fcntl
+import os
+import pathlib
+import re
+import secrets
+from collections.abc import Iterator
+from typing import BinaryIO
+
+_NAME = re.compile(r'[0-9a-f]{16}\.tmp')
+
+
+@contextlib.contextmanager
+def staged(directory: pathlib.Path) -> Iterator[tuple[BinaryIO, pathlib.Path]]:
+    """Yields a new file and its path. Unless it has been moved by the end, it is removed."""
+    file, path = _create(directory)
+    try:
+        yield file, path
+    finally:
+        path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # On a full disk, closing fails again and would hide the first error.
+            file.close()
+
+
+def clear_abandoned(directory: pathlib.Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        for name in filter(_NAME.fullmatch, os.listdir(directory)):
+            with contextlib.suppress(OSError), open(directory / name, 'rb+') as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.unlink(directory / name)
+
+
+def _create(directory: pathlib.Path) -> tuple[BinaryIO, pathlib.Path]:
+    for _ in range(100):  # Another worker may tidy away the empty directory, or the file before it is locked.
+        path = directory / f'{secrets.token_hex(8)}.tmp'
+        with contextlib.suppress(FileNotFoundError, FileExistsError):
+            directory.mkdir(parents=True, exist_ok=True)
+            file = open(path, 'xb+')  # noqa: SIM115 (the caller closes it)
+            with contextlib.suppress(OSError):  # Where there are no locks, nothing is ever taken for abandoned.
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if path.exists():
+                return file, path
+            file.close()
+    raise FileNotFoundError(f'Cannot create a file in {directory}')

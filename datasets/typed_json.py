@@ -1,0 +1,37 @@
+"""Builds dataclasses from JSON that nobody vouches for."""
+
+import dataclasses
+import functools
+import math
+import types
+import typing
+from typing import Any, TypeVar
+
+T = TypeVar('T')
+_hints = functools.cache(typing.get_type_hints)
+
+
+def decode(kind: type[T], value: Any, where: str) -> T:
+    """Raises ValueError, naming the field, unless `value` has exactly the shape of `kind`'s annotations."""
+    return _decode(kind, value, where)
+
+
+def _decode(kind: Any, value: Any, where: str) -> Any:
+    if kind is float and type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value):
+        return float(value)
+    if kind in (int, str, bool) and type(value) is kind and (kind is not int or abs(value) < 2**63):
+        return value
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is types.UnionType:  # Only ever `X | None`.
+        return None if value is None else _decode(arguments[0], value, where)
+    if origin is tuple and isinstance(value, list):
+        return tuple(_decode(arguments[0], item, f'{where}[{index}]') for index, item in enumerate(value))
+    if origin is dict and isinstance(value, dict):
+        return {key: _decode(arguments[1], item, f'{where}.{key}') for key, item in value.items()}
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
+        hints = _hints(kind)
+        required = {field.name for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING}
+        if odd := (value.keys() - hints.keys()) | (required - value.keys()):
+            raise ValueError(f'{where}.{min(odd)[:40]} is {"unknown" if min(odd) in value else "missing"}')
+        return kind(**{key: _decode(hints[key], item, f'{where}.{key}') for key, item in value.items()})
+    raise ValueError(f'{where} cannot be {value!r:.40}')

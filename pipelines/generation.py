@@ -1,0 +1,155 @@
+"""`generate`: checks a request against the real environment and policies, then writes this worker's shards."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import policies
+from ..datagen import matching, remote, seeds
+from ..datagen.config import EnvConfig
+from ..datagen.errors import require, require_int
+from ..datagen.policy import Policy
+from ..datagen.rollout import Actor, open_unstacked
+from ..datasets import lifecycle
+from ..datasets import manifest as manifests
+from ..datasets.folder import open_folder
+from ..datasets.formats import rlds, tfrecord
+from ..datasets.manifest import Manifest
+from ..datasets.plan import MAX_SHARDS, NOMINAL_PROCGEN_STEPS, Behavior, Plan
+from ..datasets.provenance import Provenance
+from ..datasets.schema import Schema
+from ..datasets.store import Store
+from ..policies.loading import Source
+from .collector import GenerateJob
+from .execution import Execution
+from .shard_work import write_missing
+
+_SHARD_STEPS = 5000  # Seconds of work and tens of megabytes.
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """A dataset as the user asked for it. `plan_options` are `Plan`'s, and `env_options` are `EnvConfig`'s."""
+
+    env_name: str
+    sources: Sequence[Source]
+    weights: Sequence[float]
+    name: str
+    format: str
+    compression: str
+    n_step: int
+    discount: float
+    num_episodes: int | None
+    total_steps: int | None
+    episodes_per_shard: int | None
+    algo_name: str | None
+    env_options: Mapping[str, Any]
+    plan_options: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        manifests.check_settings(self.name, self.format, self.compression, self.n_step, self.discount)
+        require(
+            len(self.weights) == len(self.sources),
+            f'policy_weights has {len(self.weights)} numbers for {len(self.sources)} policies; give one for each.',
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Share:
+    """The shards that one of several independent runs writes."""
+
+    worker_id: int = 0
+    total_workers: int = 1
+
+    def __post_init__(self) -> None:
+        require_int('total_workers', self.total_workers, 1)
+        require_int('worker_id', self.worker_id, 0, self.total_workers - 1)
+
+
+def generate(request: Request, save_dir: str, share: Share, execution: Execution, overwrite: bool) -> tuple[Store, int]:
+    """Returns the dataset, and how many shards it still lacks. Nothing is written until all has been checked."""
+    require(
+        not overwrite or share.total_workers == 1,
+        "With --overwrite each worker would erase the others' shards; remove the old dataset first, and leave it out.",
+    )
+    save_dir = remote.absolute(save_dir)
+    folder = open_folder(f'{save_dir}/{request.name}/{manifests.TFDS_VERSION}')
+    manifest, config = prepare(request)
+    background_dir = config.background_dir and remote.absolute(config.background_dir)
+    locations = tuple(source.location for source in request.sources)
+    if remote.is_url(save_dir) and not execution.local:
+        for location in (*locations, background_dir or ''):
+            require(
+                not location.startswith('/'), f'Workers on a cluster cannot see {location}; upload it and give its URL.'
+            )
+
+    store = lifecycle.begin(folder, manifest, overwrite)
+    plan = store.manifest.plan
+    assert plan
+    quotas = {index: plan.quota(index) for index in range(share.worker_id, plan.num_shards, share.total_workers)}
+    sizes = {('train', index): quota.steps or quota.episodes for index, quota in quotas.items()}
+    job = GenerateJob(Store(folder, manifest), locations, background_dir)
+    return write_missing(store, job, sizes, plan.unit, execution)
+
+
+def prepare(request: Request) -> tuple[Manifest, EnvConfig]:
+    """Returns the dataset's manifest, and its environment with the path of the backgrounds."""
+    behaviors = [policies.load(source.location, request.env_name) for source in request.sources]
+    labels = [source.label for source in request.sources]
+    for label, policy in zip(labels, behaviors, strict=True):
+        require(
+            request.algo_name in (None, policy.spec.algorithm),
+            f'algo_name is {request.algo_name}, but the policy {label} is {policy.spec.algorithm}; leave it out.',
+        )
+    specs = {label: policy.spec for label, policy in zip(labels, behaviors, strict=True)}
+    config = matching.config_for(request.env_name, specs, **request.env_options)
+    plan = _plan(request, config, behaviors)
+    if config.background_dir:
+        from ..datagen.backgrounds.library import open_backgrounds
+
+        open_backgrounds(config).check()
+    schema = _rehearse(config, plan, behaviors)
+    if request.format == 'tfrecord':
+        check_record_size(schema, config.max_steps, 'lower --image_size, or use --format=numpy')
+    manifest = Manifest(
+        request.name, request.format, request.compression, request.n_step, request.discount, schema,
+        env=dataclasses.replace(config, background_dir=None), plan=plan, provenance=Provenance.here(config),
+    )  # fmt: skip
+    return manifest, config
+
+
+def check_record_size(schema: Schema, steps: int, remedy: str) -> None:
+    size = rlds.largest_record(schema, steps)
+    require(
+        size <= tfrecord.MAX_RECORD_BYTES,
+        f'An episode can take {size / 2**30:.1f} GiB, and a TFRecord holds at most 2; {remedy}.',
+    )
+
+
+def _plan(request: Request, config: EnvConfig, behaviors: Sequence[Policy]) -> Plan:
+    control = config.task.suite == 'dmc'
+    episode_steps = config.max_steps if control else NOMINAL_PROCGEN_STEPS
+    num_episodes, total_steps = request.num_episodes, request.total_steps
+    if control and total_steps is not None:
+        num_episodes, total_steps = -(-total_steps // episode_steps), None
+    per_shard = request.episodes_per_shard
+    if per_shard is None:
+        per_shard = -(-_SHARD_STEPS // episode_steps)
+        while per_shard * MAX_SHARDS < min(num_episodes or (total_steps or 0) / episode_steps, seeds.MAX_EPISODES):
+            per_shard *= 2
+    mixture = tuple(
+        Behavior(source.label, policy.digest, policy.spec.algorithm, weight)
+        for source, policy, weight in zip(request.sources, behaviors, request.weights, strict=True)
+    )
+    return Plan(
+        policies=mixture, episodes_per_shard=per_shard, num_episodes=num_episodes, total_steps=total_steps,
+        **request.plan_options,
+    )  # fmt: skip
+
+
+def _rehearse(config: EnvConfig, plan: Plan, behaviors: Sequence[Policy]) -> Schema:
+    """Has each policy choose one action. That also compiles the ray caster once, not in every worker."""
+    with open_unstacked(config) as env:
+        for behavior, policy in zip(plan.policies, behaviors, strict=True):
+            Actor(env, policy, behavior.label, plan.policy_view == 'clean').rehearse(plan.exploration(0))
+        return Schema.of_env(env)

@@ -1,0 +1,148 @@
+"""Holds stored episodes to the simulator, and to their policies where those are at hand."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .. import policies
+from ..datagen.config import EnvConfig
+from ..datagen.episode import Episode
+from ..datagen.errors import UsageError, require
+from ..datagen.policy import Policy
+from ..datagen.raycast.version import VERSION
+from ..datagen.rollout import open_unstacked
+from ..datasets import checks, provenance, reader
+from ..datasets.manifest import Manifest
+from ..datasets.schema import columns_of
+from .collector import Collector
+
+_BUILT_IN = ('random', 'zoo:best', 'zoo:medium')  # The only policies that a manifest's word is enough to load.
+_OTHER_MACHINE_ERROR = 0.5  # A frame's mean absolute difference, of 255, that last bits can explain.
+
+
+class Replayer:
+    """`notes` says what cannot be checked here."""
+
+    def __init__(self, manifest: Manifest, background_dir: str | None, policy_locations: Sequence[str]) -> None:
+        assert manifest.env
+        self.notes: list[str] = []
+        self._manifest = manifest
+        config, drawable = self._config(manifest.env, background_dir)
+        if manifest.provenance and manifest.provenance.simulators != (here := provenance.simulators(config)):
+            self.notes.append(f'It was made with {manifest.provenance.simulators}, and this machine has {here}.')
+        self._collector = None
+        if manifest.plan:
+            self._collector = Collector(manifest, config, self._behaviors(policy_locations, drawable))
+        self._env = self._collector.env if self._collector else open_unstacked(config)
+
+    def close(self) -> None:
+        self._env.close()
+
+    def first_difference(self, episode: Episode, same_machine: bool) -> str | None:
+        """Returns the first step that differs and how, or None. On another machine, networks' last bits may differ."""
+        episode_id, drawn = episode.metadata['episode_id'], None
+        if self._collector and same_machine and self._collector.can_play(episode_id):
+            again = self._collector.play(episode_id)
+            drawn = _first_unequal(episode, again)
+            if drawn is None and again.metadata == episode.metadata:
+                return None  # Playing it afresh has replayed it too.
+        replayed = self._replay(episode, same_machine)
+        step, what = min(filter(None, (replayed, drawn)), default=(None, None), key=lambda fault: fault[0])
+        return None if step is None else f'step {step}: {what}'
+
+    def _replay(self, episode: Episode, exact: bool) -> tuple[int, str] | None:
+        env = self._env
+        time_step = env.reset(episode.metadata['seed'])
+        for step in range(len(episode) + 1):
+            found = {f'observation/{name}': array for name, array in time_step.observation.items()}
+            stored = {f'observation/{name}': array[step] for name, array in episode.observation.items()}
+            if episode.physics is not None:
+                found, stored = {'physics': env.physics_state(), **found}, stored | {'physics': episode.physics[step]}
+            for name, array in found.items():
+                if name in stored and not _same(stored[name], array, exact):
+                    return step, f"{name} differs from the simulator's"
+            if time_step.last() != (step == len(episode)):
+                return step, f'the simulator {"ends" if time_step.last() else "does not end"} the episode here'
+            if time_step.last():
+                break
+            try:
+                time_step = env.step(episode.action[step])
+            except UsageError:
+                return step, 'the action is not one that the environment takes'
+            for name in ('reward', 'discount'):
+                if not _same(getattr(episode, name)[step], np.float32(getattr(time_step, name)), exact):
+                    return step, f"{name} differs from the simulator's"
+        for name, value in env.episode_metadata().items():
+            if episode.metadata.get(name, value) != value:
+                return len(episode), f"{name} differs from the simulator's"
+        return None
+
+    def _config(self, env: EnvConfig, background_dir: str | None) -> tuple[EnvConfig, bool]:
+        """Returns the environment to replay in, and whether it draws what the dataset's own did."""
+        made = self._manifest.provenance
+        obstacle = None
+        if env.task.suite == 'dmc':
+            backgrounds = made.backgrounds if made else None
+            if env.renderer == 'gl':
+                obstacle = "OpenGL's frames do not repeat exactly"
+            elif made is None or made.raycaster_version != VERSION:
+                obstacle = 'another version of the ray caster drew them'
+            elif backgrounds and backgrounds.source != 'procedural' and not background_dir:
+                obstacle = 'their backgrounds came from a folder; give it as --background_dir'
+            elif backgrounds and not background_dir and provenance.Provenance.here(env).backgrounds != backgrounds:
+                obstacle = 'the built-in backgrounds have changed since'
+        if obstacle is None:
+            return reader.env_config(self._manifest, background_dir=background_dir), True
+        if env.obs_type == 'pixels':
+            self.notes.append(f'Frames were not checked: {obstacle}.')
+        return dataclasses.replace(env, obs_type='state', masks=False, distractor='none', dynamic=False), False
+
+    def _behaviors(self, locations: Sequence[str], drawable: bool) -> Mapping[int, Policy]:
+        plan, env = self._manifest.plan, self._manifest.env
+        assert plan and env
+        at_hand = {}
+        for location in locations:
+            policy = policies.load(location, env.env_name)
+            require(policy.digest in {each.digest for each in plan.policies}, f'{location} did not make this dataset.')
+            at_hand[policy.digest] = policy
+        for label in {each.label for each in plan.policies}.intersection(_BUILT_IN):
+            try:
+                policy = policies.load(label, env.env_name)
+            except UsageError:
+                continue
+            at_hand[policy.digest] = policy
+        usable = {}
+        for index, each in enumerate(plan.policies):
+            policy = at_hand.get(each.digest)
+            if policy and (drawable or policy.spec.observation != 'pixels'):
+                usable[index] = policy
+            else:
+                cause = 'its frames cannot be drawn again' if policy else 'give it as --policy'
+                self.notes.append(f'Actions were replayed, but not held to the policy {each.label}: {cause}.')
+        return usable
+
+
+def _same(stored: np.ndarray, found: np.ndarray, exact: bool) -> bool:
+    if np.array_equal(stored, found):
+        return True
+    if exact or stored.shape != found.shape:
+        return False
+    if stored.dtype == np.uint8:
+        return bool(np.abs(stored.astype(np.int16) - found).mean() <= _OTHER_MACHINE_ERROR)
+    return np.allclose(stored, found, rtol=1e-6, atol=1e-9)
+
+
+def _first_unequal(stored: Episode, again: Episode) -> tuple[int, str] | None:
+    """The n-step fields are left to the checks: they look ahead, so they would blame too early a step."""
+    theirs, faults = columns_of(stored), []
+    for name, array in columns_of(again).items():
+        if name.startswith('n_step'):
+            continue
+        length = min(len(array), len(theirs[name]))
+        ours, other = array[:length], theirs[name][:length]
+        differs = (ours != other) & ~(np.isnan(ours) & np.isnan(other)) if name == 'log_prob' else ours != other
+        if differs.any() or len(array) != len(theirs[name]):
+            source = "policy's" if name in ('action', 'log_prob') else "simulator's"
+            faults.append((checks.first_row(differs) if differs.any() else length, f'{name} differs from the {source}'))
+    return min(faults, default=None, key=lambda fault: fault[0])

@@ -1,0 +1,31 @@
+"""What every command that writes shards does: skip the finished ones, write the rest, and complete the dataset."""
+
+import contextlib
+from collections.abc import Mapping
+
+from ..datagen.errors import DataError, PixelrollError
+from ..datagen.progress import Progress
+from ..datasets import lifecycle
+from ..datasets.store import Store
+from .execution import Execution
+from .worker import Job
+
+
+def write_missing(
+    store: Store, job: Job, sizes: Mapping[tuple[str, int], int], unit: str, execution: Execution
+) -> tuple[Store, int]:
+    """Returns the dataset, and how many shards it lacks beyond those in `sizes`, which gives each shard's units."""
+    lacking = {place: sizes[place] for place in lifecycle.missing(store, list(sizes))}
+    total = sum(sizes.values())
+    before = total - sum(lacking.values())
+    try:
+        with Progress(total, unit, store.manifest.name, initial=before) as progress:
+            execution.run(job, lacking, progress, before, store.claimed)
+    except BaseException:
+        with contextlib.suppress(PixelrollError, OSError):
+            store.folder.tidy()
+        raise
+    store, others = lifecycle.finish(store)
+    if others and len(store.finished(sizes)) < len(sizes) and len(store.refreshed().finished(sizes)) < len(sizes):
+        raise DataError(f'The runner reported success, but shards of {store.path} are missing; run the command again.')
+    return store, others

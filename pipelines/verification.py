@@ -1,0 +1,109 @@
+"""`verify`: holds a dataset's files to its manifest, and its episodes to the simulator."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..datagen.episode import Episode
+from ..datagen.errors import DataError
+from ..datagen.progress import Progress
+from ..datasets import checks, provenance, reader, tfds_metadata
+from ..datasets.manifest import Shard
+from ..datasets.shard_file import ShardFile
+from ..datasets.store import TFDS_FILES, Store
+from .replay import Replayer
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    episodes: int
+    replayed: int
+    notes: Sequence[str]  # What could not be checked.
+
+
+def verify(
+    store: Store, replay: int | None, background_dir: str | None = None, policy_locations: Sequence[str] = ()
+) -> Verdict:
+    """Raises DataError at the first fault, naming its shard, episode and step.
+
+    Args:
+        replay: how many episodes to replay, spread evenly over the dataset; None for all.
+    """
+    manifest = store.manifest
+    if not manifest.complete:
+        raise DataError(f'{reader.unfinished(store)}; run the same `generate` command to finish it.')
+    notes = _check_files(store)
+    total = sum(shard.episodes for shard in manifest.shards)
+    count = total if replay is None else min(replay, total)
+    if count and (manifest.env is None or 'seed' not in manifest.schema.metadata):
+        notes.append('Nothing was replayed: the dataset records no environment and seeds.')
+        count = 0
+    chosen = set(np.linspace(0, total - 1, count).round().astype(int).tolist())
+
+    with contextlib.ExitStack() as stack:
+        progress = stack.enter_context(Progress(total, 'episodes', f'verifying {manifest.name}'))
+        replayer = None
+        if count:
+            replayer = stack.enter_context(contextlib.closing(Replayer(manifest, background_dir, policy_locations)))
+            notes += replayer.notes
+            if any(shard.machine != provenance.machine() for shard in manifest.shards):
+                notes.append(
+                    'It was made on another CPU type or with other library versions, so last bits were allowed to '
+                    'differ, and actions were not held to their policies.'
+                )
+        for position, (shard, episode) in enumerate(_checked_episodes(store)):
+            if replayer and position in chosen:
+                _refuse(
+                    store, shard, episode, replayer.first_difference(episode, shard.machine == provenance.machine())
+                )
+            progress.update_to(position + 1)
+    return Verdict(total, len(chosen), notes)
+
+
+def _check_files(store: Store) -> list[str]:
+    sizes, copies = store.folder.sizes(), dataclasses.replace(store, copies=True)
+    for each in (store, copies):
+        for shard in each.listed:
+            ShardFile(each, shard).check_size(sizes)
+    for shard in copies.listed:
+        if not copies.is_intact(shard):
+            raise ShardFile(copies, shard).damaged('does not match its checksum')
+    packaged = copies if copies.listed else store
+    if packaged.format != 'tfrecord':
+        return []
+    if not all(name in sizes for name in TFDS_FILES):
+        return ["TFDS's metadata is missing; `pixelroll package` writes it."]
+    if not tfds_metadata.agrees(packaged):
+        raise DataError(f"TFDS's metadata in {store.path} contradicts the manifest; `pixelroll package` rewrites it.")
+    return []
+
+
+def _checked_episodes(store: Store) -> Iterator[tuple[Shard, Episode]]:
+    manifest = store.manifest
+    for _, shards in itertools.groupby(manifest.shards, key=lambda shard: shard.split):
+        previous = -1
+        for shard in shards:
+            file, steps = ShardFile(store, shard), 0
+            quota = manifest.plan.quota(shard.index) if manifest.plan else None
+            for position, episode in enumerate(file):
+                fault = checks.first_fault(episode, manifest)
+                if quota:
+                    late = 'it comes after the shard was full' if quota.met(position, steps) else None
+                    fault = checks.plan_fault(episode, quota.first_id + position, manifest) or late or fault
+                if episode.metadata['episode_id'] <= previous:
+                    fault = fault or f'its id does not follow {previous}'
+                _refuse(store, shard, episode, fault)
+                previous, steps = episode.metadata['episode_id'], steps + len(episode)
+                yield shard, episode
+            if steps != shard.steps:
+                raise file.damaged(f'has {steps} steps where the manifest says {shard.steps}')
+
+
+def _refuse(store: Store, shard: Shard, episode: Episode, fault: str | None) -> None:
+    if fault:
+        where = store.folder.where(store.name(shard.place))
+        remedy = 'Delete that shard and run the same `generate` command.' if store.manifest.plan else 'Restore it.'
+        raise DataError(f'{where}, episode {episode.metadata["episode_id"]}, {fault}. {remedy}')
