@@ -1,0 +1,72 @@
+"""Each learner on problems with known answers, through the real feeds."""
+
+import numpy as np
+import pytest
+
+from pixelroll.policies import algorithms
+from pixelroll.policies.feeds.collector import Collector
+from pixelroll.policies.feeds.feed import open_feed
+from pixelroll.policies.training.loop import Averages, learn
+
+from .toys import Toy
+
+SMALL = {'hidden': (32, 32), 'encoder': 'narrow', 'learning_rate': 3e-3, 'discount': 0.5}
+QUICK = {
+    'sac': {'warmup_steps': 100, 'batch_size': 32, 'tau': 0.1, 'projection': 8, 'initial_temperature': 0.02},
+    'ppo': {'num_envs': 10, 'rollout_length': 20, 'minibatches': 4, 'epochs': 3},
+}
+STEPS = {'sac': 1000, 'ppo': 4000}
+
+
+def trained(name, toy, **changes):
+    algorithm = algorithms.find(name)
+    settings = algorithm.presets['cpu'].changed(SMALL | QUICK[name] | changes)
+    collector = Collector([Toy(**toy) for _ in range(settings.feed.num_envs)], seed=0)
+    feed = open_feed(collector, settings.feed, seed=0)
+    learner = algorithm.learner_class()(collector.spaces, settings.network, settings.learner, seed=0)
+    losses = Averages()
+    while feed.steps < STEPS[name]:
+        if feed.steps < 0.9 * STEPS[name]:
+            losses.take()
+        learn(feed, learner, losses)
+    return learner, losses.take()
+
+
+def both_cues(toy):
+    return np.array([Toy(**toy).observation(cue)['pixels' if toy.get('pixels') else 'state'] for cue in (-1, 1)])
+
+
+@pytest.mark.parametrize(
+    ('name', 'toy', 'changes'),
+    [(name, {}, {}) for name in algorithms.names()]
+    + [('sac', {'pixels': True}, {}), ('sac', {'pixels': True}, {'state_critic': True})],
+)
+def test_continuous_actions_follow_the_cue(name, toy, changes):
+    learner, logged = trained(name, toy, **changes)
+    policy = learner.actor(both_cues(toy))
+    # The best actions, 1 and 3 of [0, 4], are -0.5 and 0.5 before the stretch. An untrained policy has 0, and std 1.
+    np.testing.assert_allclose(np.tanh(policy.mean[:, 0]), [-0.5, 0.5], atol=0.15)
+    assert np.max(policy.std) < 0.5
+    assert ('state critic' in learner.method) == bool(changes)
+    if changes:
+        assert logged['state_loss'] < 0.2  # A constant guess scores 1.
+
+
+def test_discrete_actions_follow_the_cue():
+    toy = {'pixels': True, 'discrete': True}
+    weights = np.exp(trained('ppo', toy)[0].actor(both_cues(toy)).logits)
+    chances = weights / weights.sum(1, keepdims=True)
+    assert chances[0, 0] > 0.9 and chances[1, 2] > 0.9
+
+
+@pytest.mark.parametrize(('terminates', 'expected'), [(True, 1), (False, 1 / (1 - 0.5))])
+def test_values_look_past_a_time_limit_and_not_past_a_termination(terminates, expected):
+    toy = {'length': 1, 'terminates': terminates, 'constant_reward': 1.0}
+    assert trained('sac', toy, initial_temperature=1e-4)[1]['q'] == pytest.approx(expected, abs=0.1)
+    ppo = trained('ppo', toy, normalize_rewards=False)[0]
+    np.testing.assert_allclose(ppo.act(both_cues(toy))['value'], expected, atol=0.1)
+
+
+def test_an_entropy_bonus_keeps_the_policy_wide():
+    logged = trained('ppo', {'discrete': True}, entropy_weight=10)[1]
+    assert logged['entropy'] == pytest.approx(np.log(3), abs=0.02)

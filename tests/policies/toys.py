@@ -1,0 +1,66 @@
+"""Environments small enough that the right answer is known."""
+
+import numpy as np
+from dm_env import specs
+
+from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.env import Env
+
+SIDE = 16
+
+
+class Toy(Env):
+    """Shows a cue of -1 or 1, drawn anew at each step, as the state and as the brightness of a frame.
+
+    Continuous actions lie in [0, 4], and the best is 2 + cue. The best of the three discrete ones is 1 + cue.
+    """
+
+    def __init__(self, pixels=False, discrete=False, length=5, terminates=False, constant_reward=None, frame_stack=1):
+        name = 'pixels-dm-cartpole-swingup' if pixels else 'dm-cartpole-swingup'
+        options = {'image_size': SIDE, 'frame_stack': frame_stack, 'action_repeat': 1000 // length}
+        super().__init__(EnvConfig.resolve(name, **options), seed=0)
+        self._discrete, self._length, self._terminates, self._constant = discrete, length, terminates, constant_reward
+
+    def action_spec(self):
+        return specs.DiscreteArray(3) if self._discrete else specs.BoundedArray((1,), np.float32, 0, 4)
+
+    def observation_spec(self):
+        return super().observation_spec() | {'state': specs.Array((1,), np.float32)}
+
+    def observation(self, cue):
+        frame = {'pixels': np.full((SIDE, SIDE, 3), 128 + 100 * cue, np.uint8)}
+        return (frame if self.config.obs_type == 'pixels' else {}) | {'state': np.array([cue], np.float32)}
+
+    def _start(self, seed):
+        self._rng, self._step = np.random.default_rng(seed), 0
+        return self._next()
+
+    def _advance(self, action):
+        error = float(action) - 1 - self._cue if self._discrete else float(action[0]) - 2 - self._cue
+        self._step += 1
+        last = self._step == self._length
+        reward = -(error**2) if self._constant is None else self._constant
+        return self._next(), reward, float(not (last and self._terminates)), last
+
+    def _next(self):
+        self._cue = int(self._rng.choice([-1, 1]))
+        return self.observation(self._cue)
+
+
+class Counter(Toy):
+    """Its state, its frames and its rewards all count 10 * episode + step, so misaligned data shows at a glance."""
+
+    _episode = 0
+
+    def _start(self, seed):
+        self._episode += 1
+        return super()._start(seed)
+
+    def _advance(self, action):
+        observation, _, discount, last = super()._advance(action)
+        return observation, 10.0 * self._episode + self._step - 1, discount, last
+
+    def _next(self):
+        self._cue = 0
+        count = 10 * self._episode + self._step
+        return {key: np.full_like(value, count) for key, value in self.observation(0).items()}
