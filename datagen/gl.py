@@ -83,6 +83,8 @@ class GlRenderer:
     def _connect(self) -> '_Server':
         """Returns the server, once it holds the present model."""
         model = self._physics.model.ptr
+        if self._server is not None and not self._server.close.alive:
+            self.close()
         if self._server is None or self._model is not model:
             camera = viewpoint.find_camera(model, self._camera_id)
             self._server = self._server or _Server()
@@ -157,7 +159,11 @@ class _Server:
             status = self._process.wait()
             self._log.seek(0)
             lines = self._log.read().decode(errors='replace').strip().splitlines()
+            self.close()
             raise _ServerError(lines[-1] if status > 0 and lines else f'its process ended with {status}') from None
+        except BaseException:  # After an interruption, the next request would get this one's reply.
+            self.close()
+            raise
         if failure:
             raise _ServerError(failure)
         return result

@@ -35,6 +35,19 @@ def upload_sky(physics: Any, image: np.ndarray | None) -> None:
         thread.call(upload)
 
 
+def labels(physics: Any, size: int, camera: int) -> np.ndarray:
+    """Returns OpenGL's segmentation, numbered as Raycaster.render_with_mask numbers it."""
+    found = physics.render(size, size, camera, segmentation=True)
+    model, kinds = physics.model, mujoco.mjtObj
+    counts = {kinds.mjOBJ_GEOM: model.ngeom, kinds.mjOBJ_SITE: model.nsite, kinds.mjOBJ_TENDON: model.ntendon}
+    result, first = np.zeros((size, size), np.uint8), 1
+    for kind, count in counts.items():
+        chosen = found[..., 1] == int(kind)
+        result[chosen] = first + found[chosen, 0]
+        first += count
+    return result
+
+
 class Painter:
     """A copy of the parent's model and poses. It never simulates."""
 
@@ -70,18 +83,7 @@ class Painter:
         return np.ascontiguousarray(self._physics.render(self._size, self._size, self._camera))
 
     def labels(self) -> np.ndarray:
-        found = self._physics.render(self._size, self._size, self._camera, segmentation=True)
-        model, kinds = self._physics.model, mujoco.mjtObj
-        labels, first = np.zeros(found.shape[:2], np.uint8), 1
-        for kind, count in (
-            (kinds.mjOBJ_GEOM, model.ngeom),
-            (kinds.mjOBJ_SITE, model.nsite),
-            (kinds.mjOBJ_TENDON, model.ntendon),
-        ):
-            chosen = found[..., 1] == int(kind)
-            labels[chosen] = first + found[chosen, 0]
-            first += count
-        return labels
+        return labels(self._physics, self._size, self._camera)
 
 
 def serve(connection: Connection, parent: int) -> None:

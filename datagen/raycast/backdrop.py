@@ -2,7 +2,7 @@
 
 import math
 
-from .lanes import Floats, Mask, Vec, absolute, dot, inlined, kernel, maximum, minimum, per_pixel, sqrt, vec, where
+from .lanes import Floats, Mask, Vec, absolute, clamp, dot, inlined, kernel, maximum, per_pixel, sqrt, vec, where
 from .records import Record
 from .sampling import sample_cube
 from .shapes import height_above
@@ -26,17 +26,24 @@ def sky_colour(view: Record, address: int, texture: Record, centres: Vec, wanted
     return sample_cube(address, texture, _y_up(centres), _y_up(vec(view.right)), _y_up(vec(view.up)), wanted)
 
 
-@kernel
-def haze_opacity(stage: Record, width: float, rays: Vec, depth: Floats) -> Floats:
-    """The haze is a ring that leans from the floor, `width` of the way in from the sky, to the sky at eye level."""
+@inlined
+def _meet_haze(stage: Record, width: float, rays: Vec) -> tuple[Floats, Floats]:
+    """Returns the depth at which rays meet the haze, and the height there: 0 on the floor and 1 at eye level."""
     floor = stage.shapes[stage.horizon]
     radius, elevation = stage.far * _SKY_REACH, height_above(floor, vec(stage.camera.eye))
     rise = dot(rays, vec(floor.z_axis))
     run = sqrt(maximum(dot(rays, rays) - rise * rise, 0.0))
-    distance = radius / (run - rise * (radius * width / elevation))
-    height = 1.0 + distance * rise * (1.0 / elevation)
+    depth = radius / (run - rise * (radius * width / elevation))
+    return depth, 1.0 + depth * rise * (1.0 / elevation)
+
+
+@kernel
+def haze_opacity(stage: Record, width: float, centres: Vec, rays: Vec, depth: Floats) -> Floats:
+    """The haze is a ring that leans from the floor, `width` of the way in from the sky, to the sky at eye level."""
     # It is clear at both rims, and opaque where the floor meets the sky behind it.
     lean = math.atan2(1.0, width)
     peak = math.sqrt(0.5) * width * math.sin(lean) / math.sin(0.75 * math.pi - lean)
-    opacity = minimum(height * (1.0 / peak), (1.0 - height) * (1.0 / (1.0 - peak)))
-    return where((distance > 0.0) & (distance <= depth), maximum(opacity, 0.0), 0.0)
+    distance, height = _meet_haze(stage, width, rays)
+    _, centre = _meet_haze(stage, width, centres)
+    opacity = clamp(where(height < peak, centre * (1.0 / peak), (1.0 - centre) * (1.0 / (1.0 - peak))), 0.0, 1.0)
+    return where((distance > 0.0) & (distance <= depth) & (height >= 0.0) & (height <= 1.0), opacity, 0.0)

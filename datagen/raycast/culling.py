@@ -1,9 +1,8 @@
 """Finds the few shapes that a bundle of rays can touch, by testing its axis against a capsule round each shape."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .lanes import PIXELS, Vec, bits, clamp, dot, inlined, kernel, load, maximum, sqrt, vec
+from .lanes import PIXELS, Vec, bits, clamp, dot, first_bit, inlined, kernel, load, maximum, sqrt, vec
 from .records import CAPSULE, CYLINDER, ELLIPSOID, PLANE, SPHERE, Record
 
 
@@ -55,7 +54,7 @@ def gather(stage: Record, origin: Vec, axis: Vec, margin: float, spread: float, 
         touched = np.int64(_touched(stage.bounds, first, origin, axis, margin, spread))
         touched &= (1 << min(stage.shape_count - first, PIXELS)) - 1
         while touched:
-            found[count] = first + trailing_zeros(touched)
+            found[count] = first + first_bit(touched)
             count += 1
             touched &= touched - 1
     return count

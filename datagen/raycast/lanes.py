@@ -31,12 +31,12 @@ from .lane_types import (
     widen,
     width_of,
 )
+from .records import TILE
 
 Floats: TypeAlias = Any
 Mask: TypeAlias = Any
 Vec: TypeAlias = Any
 
-TILE = 4
 PIXELS = TILE * TILE
 SAMPLES = 4
 
@@ -139,6 +139,12 @@ def bits(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> A
     """bits(mask) has bit i set where lane i is true, so it is zero only when none is."""
     packed = builder.bitcast(values[0], ir.IntType(signature.args[0].width))
     return builder.zext(packed, ir.IntType(64))
+
+
+@primitive(lambda number: number)
+def first_bit(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
+    """first_bit(number) is the position of the lowest bit that is set; one must be."""
+    return builder.cttz(values[0], cgutils.true_bit)
 
 
 @primitive(lambda *kinds: VecType(width_of(*kinds)))

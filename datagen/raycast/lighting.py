@@ -20,7 +20,7 @@ from .lanes import (
     vec,
     where,
 )
-from .records import Record
+from .records import PLANE, Record
 from .shapes import MISS, hit
 
 # Far below one level of 255, and far enough above zero that products are never denormal, which is slow.
@@ -80,9 +80,8 @@ def illuminate(
 
 
 @kernel
-def exposure(stage: Record, light: Record, receiver: int, point: Vec, wanted: Mask) -> Floats:
-    """Returns 0 where another shape hides a point on shape `receiver` from the light, and 1 elsewhere."""
-    exposed = per_pixel(1.0)
+def exposure(stage: Record, light: Record, receiver: int, point: Vec, normal: Vec, wanted: Mask) -> Floats:
+    """Returns 0 where a point on shape `receiver` is in shadow, and 1 elsewhere."""
     source, direction = vec(light.pos), vec(light.direction)
     offset = point - source
     depth = dot(offset, direction)
@@ -90,8 +89,13 @@ def exposure(stage: Record, light: Record, receiver: int, point: Vec, wanted: Ma
     reach = depth * light.map_reach if light.is_spot else per_pixel(light.map_reach)
     mapped = wanted & (aside < reach) & (depth > stage.near)
     if not bits(mapped):
-        return exposed
+        return per_pixel(1.0)
 
+    ray = offset if light.is_spot else direction * depth
+    exposed = per_pixel(1.0)
+    # A solid is convex, so it hides just those of its own points that face away.
+    if stage.shapes[receiver].kind != PLANE and stage.shapes[receiver].casts_shadow:
+        exposed = where(mapped & (dot(normal, ray) > 0.0), 0.0, 1.0)
     low, high = lowest(where(mapped, point, MISS)), highest(where(mapped, point, -MISS))
     centre, half = (low + high) * 0.5, (high - low) * 0.5
     axis = unit(source - centre) if light.is_spot else 0.0 - direction
@@ -99,7 +103,6 @@ def exposure(stage: Record, light: Record, receiver: int, point: Vec, wanted: Ma
     for slot in range(count):
         index = stage.blockers[slot]
         if index != receiver and stage.shapes[index].casts_shadow:
-            ray = offset if light.is_spot else direction * depth
             share = hit(stage.shapes[index], point - ray, ray)
             exposed = where(mapped & (share < 1.0 - _SHADOW_BIAS) & (share * depth > stage.near), 0.0, exposed)
     return exposed

@@ -6,11 +6,8 @@ import numpy as np
 
 from ..sky import Sky
 from . import compiled, viewpoint
-from .lanes import TILE
-from .records import STAGE
+from .records import STAGE, padded
 from .scene import Scene
-
-_NO_LABELS = np.empty((0, 0), np.uint8)
 
 
 class Raycaster:
@@ -32,7 +29,7 @@ class Raycaster:
     def __init__(self, physics: Any, size: int = 84, camera_id: int | str = 0) -> None:
         self._physics, self._camera_id = physics, camera_id
         self._size = viewpoint.check_size(size)
-        self._side = -(-self._size // TILE) * TILE
+        self._side = padded(self._size)
         self._scene: Scene | None = None
         self._current_scene().check()
         self._stage = np.zeros(1, STAGE)
@@ -40,7 +37,7 @@ class Raycaster:
 
     def render(self, sky: Sky | None = None) -> np.ndarray:
         """Returns new [size, size, 3] uint8 pixels, with `sky` in place of the model's skybox if it is given."""
-        return self._render(sky, _NO_LABELS)
+        return self._render(sky, None)
 
     def render_with_mask(self, sky: Sky | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Returns the same pixels, and [size, size] uint8 labels of the first shape at each pixel's centre.
@@ -54,11 +51,10 @@ class Raycaster:
     def reset(self) -> None:
         """Takes up any changes to the texels of the model's textures."""
         if self._scene is not None:
-            self._scene.surfaces.invalidate()
-            self._scene.sky.invalidate()
+            self._scene.forget_textures()
 
     def close(self) -> None:
-        """Frees the textures. Drawing again builds them anew."""
+        """Lets go of the scene and its textures. Drawing again sets them up anew."""
         self._scene = None
 
     def _current_scene(self) -> Scene:
@@ -68,14 +64,16 @@ class Raycaster:
         self._scene.update(self._physics.data.ptr)
         return self._scene
 
-    def _render(self, sky: Sky | None, labels: np.ndarray) -> np.ndarray:
+    def _render(self, sky: Sky | None, labels: np.ndarray | None) -> np.ndarray:
         scene = self._current_scene()
         if sky is not None:
             viewpoint.check_skybox(scene.has_sky)
-        backdrop = scene.sky.get() if sky is None else sky.mipmap
+        backdrop = scene.sky if sky is None else sky.mipmap
         pixels = np.empty((self._side, self._side, 3), np.uint8)
-        listed = scene.settings, scene.geoms, scene.lights, scene.eyes
-        if not self._draw(self._stage, *listed, *scene.surfaces.get(), *backdrop, pixels, labels):
+        addresses = [
+            0 if array is None else array.ctypes.data for array in (*scene.surfaces, *backdrop, pixels, labels)
+        ]
+        if not self._draw(self._stage.ctypes.data, *scene.addresses, *addresses):
             scene.check()
             raise AssertionError('The kernel refused a scene that Scene.check accepts.')
         return self._crop(pixels)

@@ -9,6 +9,7 @@ from .mipmap import TEXTURE
 # One element of a structured array, which compiled code passes as a pointer.
 Record: TypeAlias = Any
 
+TILE = 4  # Pixels along the side of the square that is drawn at once.
 MAX_SHAPES = 1024
 MAX_LIGHTS = 8  # OpenGL's fixed pipeline has no more, and MuJoCo ignores the rest.
 NONE = -1
@@ -20,6 +21,11 @@ SPOT, DIRECTIONAL = 0, 1
 DECOR = 4
 
 _INT, _FLOAT, _FLAG, _VEC = np.int32, np.float32, np.bool_, (np.float32, 3)
+
+
+def padded(size: int) -> int:
+    """Rounds an image's side up to whole tiles."""
+    return -(-size // TILE) * TILE
 
 
 def _record(**fields: Any) -> np.dtype:
@@ -90,6 +96,8 @@ MJ_CAMERA = _record(
 # What Python tells the kernels about a frame, beside the arrays.
 SETTINGS = _record(
     size=_INT,
+    padded_size=_INT,
+    texture_count=_INT,
     geom_count=_INT,
     light_count=_INT,
     first_site_label=_INT,

@@ -1,6 +1,7 @@
 """MuJoCo's list of what to draw, seen as numpy records so that no Python runs for each shape."""
 
 import ctypes
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from ..errors import PixelrollError, UsageError
 from ..mujoco_import import mujoco
 from . import records
-from .textures import Atlas, skybox_id
+from .mipmap import Mipmap
+from .textures import atlas, skybox_id
 
 _DRAWN = (records.PLANE, records.SPHERE, records.CAPSULE, records.ELLIPSOID, records.CYLINDER, records.BOX)
 _NAMES = {'HFIELD': 'a height field', 'SDF': 'a signed distance field'}
@@ -24,7 +26,7 @@ def _view(structs: Any, count: int, dtype: np.dtype, last_array: str) -> np.ndar
     start = address(0, 'pos')
     if address(1, last_array) != start + dtype.itemsize:
         raise PixelrollError(f'The ray caster cannot read the scenes of MuJoCo {mujoco.__version__}; install 4.2.')
-    return np.frombuffer((ctypes.c_char * (count * dtype.itemsize)).from_address(start), dtype)
+    return np.ctypeslib.as_array((ctypes.c_uint8 * (count * dtype.itemsize)).from_address(start)).view(dtype)
 
 
 class Scene:
@@ -42,31 +44,44 @@ class Scene:
         self._everything = int(mujoco.mjtCatBit.mjCAT_ALL)
         self._quality, self._map, self._stat = model.vis.quality, model.vis.map, model.stat
         self._haze_rgb = model.vis.rgba.haze[:3]
-        self._size = size
+        self._sizes = size, records.padded(size), model.ntex
 
         self.geoms = _view(self._scene.geoms, self._scene.maxgeom, records.MJ_GEOM, 'texrepeat')
         self.lights = _view(self._scene.lights, records.MAX_LIGHTS, records.MJ_LIGHT, 'specular')
         self.eyes = _view(self._scene.camera, 2, records.MJ_CAMERA, 'distortion')
+        self._eye_positions = self.eyes['pos']
         self.settings = np.zeros(1, records.SETTINGS)
-        self.label_count = model.ngeom + model.nsite + model.ntendon
+        self.addresses = [array.ctypes.data for array in (self.settings, self.geoms, self.lights, self.eyes)]
         self._first_labels = 1 + model.ngeom, 1 + model.ngeom + model.nsite
+        self._skybox = skybox_id(model)
+        self.has_sky = self._skybox is not None
 
-        skybox = skybox_id(model)
-        self.has_sky = skybox is not None
-        self.sky = Atlas(model, [skybox])
-        # The sky is large, so it is left out of the textures for surfaces unless a material shows it.
-        skipped = None if skybox in model.mat_texid else skybox
-        self.surfaces = Atlas(model, [None if texture == skipped else texture for texture in range(model.ntex)])
+    @functools.cached_property
+    def sky(self) -> Mipmap:
+        return atlas(self.model, [self._skybox])
+
+    @functools.cached_property
+    def surfaces(self) -> Mipmap:
+        """The textures by id. The sky is large and may never be needed, so it is left out unless a material has it."""
+        skipped = None if self._skybox in self.model.mat_texid else self._skybox
+        return atlas(self.model, [None if texture == skipped else texture for texture in range(self.model.ntex)])
+
+    def forget_textures(self) -> None:
+        """Has them read again when next needed. That takes a millisecond, which is too long for every frame."""
+        for name in 'sky', 'surfaces':
+            self.__dict__.pop(name, None)
 
     def update(self, data: Any) -> None:
         model, scene = self.model, self._scene
         if self._is_free:
             mujoco.mjv_defaultFreeCamera(model, self._camera)
+        # MuJoCo centres an endless plane on the frame before's camera. In dm_control, every frame is the first.
+        self._eye_positions.fill(0)
         mujoco.mjv_updateScene(model, data, self._option, None, self._camera, self._everything, scene)
         if scene.ngeom > records.MAX_SHAPES:
             raise _refuse(f'more than {records.MAX_SHAPES} shapes')
         self.settings[0] = (
-            self._size,
+            *self._sizes,
             scene.ngeom,
             scene.nlight,
             *self._first_labels,
@@ -92,7 +107,7 @@ class Scene:
         if not np.isin(self.lights[: self._scene.nlight]['type'], (records.SPOT, records.DIRECTIONAL)).all():
             raise _refuse('a point or image light')
         used = geoms['texid'][(geoms['matid'] >= 0) & (geoms['texid'] >= 0)]
-        if not self.surfaces.get().layout['levels'][used].all():
+        if not self.surfaces.layout['levels'][used].all():
             raise _refuse('a texture that is not opaque RGB')
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from .lanes import (
     Floats,
     Mask,
@@ -31,13 +33,17 @@ from .wrapping import cube_direction, flat_place
 
 # MuJoCo's facets are never quite edge-on, which limits how far their colours are extrapolated.
 _LEAST_COSINE = 0.2
+# Nor do a facet's normals follow a sharp bend. This is the tangent of the most that a normal is turned.
+_MOST_TURN = 1.5
+# A colour that is extrapolated past black or white is clipped, so a little less than the whole turn fits best.
+_TURN_SHARE = 0.9
 
 
 class Pass(NamedTuple):
     """How a shape is lit."""
 
     plain_lights: int  # This many lights are summed before clamping. Each of the rest is added on, behind its shadows.
-    tint: float  # Scales the shape's own colour, but not its highlights.
+    tint: Floats  # Scales the shape's own colour, but not its highlights.
 
 
 @kernel
@@ -86,16 +92,16 @@ def shade_plane(stage: Record, index: int, view: Record, centres: Vec, wanted: M
     normal, rgb = per_pixel(vec(shape.z_axis)), vec(shape.rgb) * how.tint
 
     colour = per_pixel(vec(0.0, 0.0, 0.0))
-    first, glow = 0, shape.emission + stage.ambient
     for last in range(how.plain_lights, stage.light_count + 1):
+        first = 0 if last == how.plain_lights else last - 1
+        glow = np.float32(shape.emission + stage.ambient if last == how.plain_lights else 0)
         share = per_pixel(vec(0.0, 0.0, 0.0))
         for corner in range(3):
             share += illuminate(stage, shape, first, last, glow, rgb, eye, corners[corner], normal) * weights[corner]
         share = clamp(share, 0.0, 1.0)
         if last > how.plain_lights and bits(share.x + share.y + share.z > 0.0):
-            share *= exposure(stage, stage.lights[first], index, eye + centres * depth, wanted)
+            share *= exposure(stage, stage.lights[first], index, eye + centres * depth, normal, wanted)
         colour += share
-        first, glow = last, glow * 0
     if shape.textured:
         place = vec(local.x, local.y, 0.0)
         return minimum(colour * _texture(stage, shape, place, step_right(place), step_up(place), wanted), 255.0)
@@ -113,9 +119,11 @@ def _surface(shape: Record, eye: Vec, centres: Vec, rays: Vec, depth: Floats, co
     point = origin + ray * depth
     normal = outward(shape, point, point)
     scale = 1.0 / sqrt(dot(normal, normal))
-    slope = minimum(dot(normal, centre) * scale, -_LEAST_COSINE)
-    centre_depth = depth + depth * dot(normal, ray - centre) * scale / slope
-    normal = outward(shape, point, origin + centre * centre_depth) * scale
+    normal *= scale
+    centre_depth = depth + depth * dot(normal, ray - centre) / minimum(dot(normal, centre), -_LEAST_COSINE)
+    turn = outward(shape, point, origin + centre * centre_depth) * scale
+    turn -= normal * dot(turn, normal)
+    normal += turn * minimum(_MOST_TURN / sqrt(dot(turn, turn)), _TURN_SHARE)
     share = 1.0 / maximum(sum_samples(where(covered, 1.0, 0.0)), 1.0)
     return sum_samples(where(covered, centre_depth, 0.0)) * share, sum_samples(where(covered, normal, 0.0)) * share
 
@@ -147,9 +155,9 @@ def shade_solid(
 
     colour = illuminate(stage, shape, 0, how.plain_lights, shape.emission + stage.ambient, rgb, eye, point, normal)
     for light in range(how.plain_lights, stage.light_count):
-        share = illuminate(stage, shape, light, light + 1, shape.emission * 0, rgb, eye, point, normal)
+        share = illuminate(stage, shape, light, light + 1, np.float32(0), rgb, eye, point, normal)
         lit = (depth > 0.0) & (share.x + share.y + share.z > 0.0)
-        colour += share * exposure(stage, stage.lights[light], index, point, lit)
+        colour += share * exposure(stage, stage.lights[light], index, point, normal, lit)
     if shape.textured:
         return minimum(colour * _solid_texture(stage, shape, view, centres, depth, normal), 255.0)
     return minimum(colour, 1.0) * 255.0

@@ -14,7 +14,6 @@ from .records import (
     DECOR,
     DIRECTIONAL,
     GEOM_OBJECT,
-    MAX_LIGHTS,
     NONE,
     PLANE,
     SITE_OBJECT,
@@ -88,7 +87,7 @@ def _set_lights(stage: Record, settings: Record, lights: np.ndarray) -> None:
     count = 0
     for with_shadows in (False, True):
         stage.plain_light_count = count
-        for index in range(min(settings.light_count, MAX_LIGHTS)):
+        for index in range(len(lights)):
             if (settings.shadows and lights[index].castshadow != 0) == with_shadows:
                 _set_light(stage.lights[count], lights[index], settings)
                 count += 1
@@ -102,11 +101,11 @@ def _from_behind(geom: Record, eye: Vec) -> bool:
 
 
 @kernel
-def _sort(stage: Record, geoms: np.ndarray, count: int) -> None:
+def _sort(stage: Record, geoms: np.ndarray) -> None:
     """Fills stage.order with the opaque geoms as they are listed, then the others from near to far, planes last."""
     eye = vec(stage.camera.eye)
     stage.opaque_count = 0
-    for index in range(count):
+    for index in range(len(geoms)):
         geom = geoms[index]
         offset = vec(geom.pos) - eye
         if geom.rgba[3] >= _OPAQUE and not _from_behind(geom, eye):
@@ -138,7 +137,7 @@ def _set_grid(shape: Record, geom: Record, far: float) -> None:
     for axis in range(2):
         if geom.size[axis] > 0:
             shape.cell[axis] = 2 * max(geom.size[2], geom.size[axis] / (_PLANE_GRID - 2))
-        else:  # An endless plane is one that reaches past the sky, and that MuJoCo keeps under the camera.
+        else:  # An endless plane is one that reaches past the sky.
             repeats = geom.matid >= 0 and geom.texrepeat[axis] > 0
             period = 2 / geom.texrepeat[axis] if repeats else 2.1 * far / (_PLANE_GRID - 2)
             shape.cell[axis] = (2.1 * far + 2 * period) / _PLANE_GRID
@@ -227,14 +226,14 @@ def _set_horizon(stage: Record, settings: Record, geoms: np.ndarray) -> None:
 
 
 @kernel
-def can_draw(settings: Record, geoms: np.ndarray, lights: np.ndarray, lens: Record, textures: np.ndarray) -> bool:
+def can_draw(geoms: np.ndarray, lights: np.ndarray, lens: Record, textures: np.ndarray) -> bool:
     """The per-frame form of Scene.check, which says why not."""
     drawable = lens.orthographic == 0 and lens.projection == 0
     for index in range(len(lens.distortion)):
         drawable &= lens.distortion[index] == 0
-    for index in range(min(settings.light_count, MAX_LIGHTS)):
+    for index in range(len(lights)):
         drawable &= lights[index].type in (SPOT, DIRECTIONAL)
-    for index in range(settings.geom_count):
+    for index in range(len(geoms)):
         geom = geoms[index]
         drawable &= geom.type == PLANE or SPHERE <= geom.type <= BOX
         if geom.matid >= 0 and geom.texid >= 0:
@@ -248,8 +247,8 @@ def set_stage(
 ) -> None:
     _set_camera(stage, settings.size, eyes)
     _set_lights(stage, settings, lights)
-    _sort(stage, geoms, settings.geom_count)
-    stage.shape_count = settings.geom_count
+    _sort(stage, geoms)
+    stage.shape_count = len(geoms)
     for index in range(stage.shape_count):
         _set_shape(stage, stage.shapes[index], geoms[stage.order[index]], settings, textures)
         set_bounds(stage.bounds, index, stage.shapes[index])

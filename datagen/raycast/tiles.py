@@ -7,7 +7,6 @@ from .culling import gather
 from .lanes import (
     PIXELS,
     SAMPLES,
-    TILE,
     Floats,
     Mask,
     Vec,
@@ -27,7 +26,7 @@ from .lanes import (
     vec,
     where,
 )
-from .records import BOX, NONE, PLANE, Record
+from .records import BOX, NONE, PLANE, TILE, Record
 from .shading import Pass, shade_plane, shade_solid
 from .shapes import height_above, hit
 
@@ -143,7 +142,7 @@ def _trace(
         coats, clear = _blend(stage, range(opaque, count), view, centres, rays, near, depth, how.tint)
         colour, weight = sum_samples(coats * weight), weight * clear
     if hazy:
-        haze = haze_opacity(stage, settings.haze_width, rays, depth) * weight
+        haze = haze_opacity(stage, settings.haze_width, centres, rays, depth) * weight
         colour, weight = colour + vec(settings.haze_rgb) * 255.0 * sum_samples(haze), weight - haze
     for slot in range(opaque):
         index = stage.in_tile[slot]
@@ -193,8 +192,8 @@ def _draw_shapes(stage: Record, settings: Record, left: int, bottom: int, centre
 
 @kernel
 def draw_pixels(stage: Record, settings: Record, sky_address: int, sky: Record, pixels: np.ndarray) -> None:
-    """Fills [N, N, 3] pixels, where N is a whole number of tiles. The image is at their bottom left."""
-    side = len(pixels)
+    """Fills the bytes of a square of whole tiles, top row first. The image is at its bottom left."""
+    side = settings.padded_size
     for bottom in range(0, side, TILE):
         for left in range(0, side, TILE):
             centres = _centre_rays(stage.camera, left, bottom)
@@ -205,9 +204,9 @@ def draw_pixels(stage: Record, settings: Record, sky_address: int, sky: Record, 
 
 
 @kernel
-def draw_labels(stage: Record, labels: np.ndarray) -> None:
-    """Fills [N, N] labels from the first shape, translucent or not, at each pixel's centre."""
-    side, view = len(labels), stage.camera
+def draw_labels(stage: Record, side: int, labels: np.ndarray) -> None:
+    """Labels the same square by the first shape, translucent or not, at each pixel's centre."""
+    view = stage.camera
     for bottom in range(0, side, TILE):
         for left in range(0, side, TILE):
             count = _list_shapes(stage, view, left, bottom, np.int32(NONE))
