@@ -48,7 +48,7 @@ class Replayer:
             if drawn is None and again.metadata == episode.metadata:
                 return None  # Playing it afresh has replayed it too.
         replayed = self._replay(episode, same_machine)
-        step, what = min(filter(None, (replayed, drawn)), default=(None, None), key=lambda fault: fault[0])
+        step, what = min(filter(None, (drawn, replayed)), default=(None, None), key=lambda fault: fault[0])
         return None if step is None else f'step {step}: {what}'
 
     def _replay(self, episode: Episode, exact: bool) -> tuple[int, str] | None:

@@ -1,10 +1,45 @@
+import functools
 import os
+import shutil
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED='true', NO_GCE_CHECK='true', TF_CPP_MIN_LOG_LEVEL='3', TF_USE_LEGACY_KERAS='1'
 )
 
 import hypothesis
+import pytest
 
 hypothesis.settings.register_profile('seeded', derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile('seeded')
+
+
+@pytest.fixture(scope='session')
+def made(tmp_path_factory):
+    """Runs `generate` once for each set of flags, and returns the dataset's path. Copy it before changing it."""
+    from tests.support import ok
+
+    @functools.cache
+    def make(*flags):
+        save_dir = tmp_path_factory.mktemp('made')
+        ok('generate', *flags, f'--save_dir={save_dir}', '--name=d')
+        return save_dir / 'd'
+
+    return make
+
+
+@pytest.fixture
+def copied(made, tmp_path):
+    return lambda *flags: shutil.copytree(made(*flags), tmp_path / 'd')
+
+
+@pytest.fixture
+def without_beam(monkeypatch):
+    """Writes shards in this process, for tests that need many datasets and are not about how they are run."""
+    from pixelroll.pipelines.execution import Execution
+
+    def run(self, job, sizes, *_):
+        work = job.open()
+        for item in sizes:
+            work(item, lambda done: None)
+
+    monkeypatch.setattr(Execution, 'run', run)

@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 
 from ..errors import UsageError
 
+os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')  # Our own error names the file; FFmpeg's would add lines.
 _BLOCK_BYTES = 8 * 2**20  # Video decodes forwards only, and a clip also plays backwards, so it is read in blocks.
 
 
@@ -101,7 +102,6 @@ def _read_picture(path: pathlib.Path, side: int) -> np.ndarray:
 
 @contextlib.contextmanager
 def _capture(path: pathlib.Path) -> Iterator[cv2.VideoCapture]:
-    os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')  # Our own error names the file; FFmpeg's would add lines.
     level = cv2.setLogLevel(0)
     video = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     cv2.setLogLevel(level)

@@ -1,0 +1,37 @@
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: setup demo test lint benchmarks lock system
+
+setup: $(READY)
+
+demo: $(READY)
+	$(BIN)/python examples/demo.py data
+
+test: $(READY)
+	@sh scripts/system_packages.sh test
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+
+benchmarks: $(READY)
+	for name in render fidelity generate; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+# Keeps the versions that are locked, where pyproject.toml still allows them.
+lock: $(READY)
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version=3.11 \
+		--extra=agents --extra=dask --extra=s3 --extra=dev pyproject.toml -o requirements.txt
+	sed -i 's/^\(pygame==[0-9.]*\)$$/\1 ; python_version < "3.12"/' requirements.txt
+
+system:
+	@sh scripts/system_packages.sh
+
+$(READY): requirements.txt pyproject.toml | system
+	test -x $(BIN)/pip || "$$(sh scripts/find_python.sh)" -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@

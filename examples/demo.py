@@ -1,0 +1,52 @@
+"""Writes two datasets from the zoo's policies, opens them with TFDS, prints their figures and saves a GIF of each."""
+
+import os
+import pathlib
+import subprocess
+import sys
+
+os.environ.update(TF_CPP_MIN_LOG_LEVEL='3', TF_ENABLE_ONEDNN_OPTS='0', NO_GCE_CHECK='true')
+
+import numpy as np
+import tensorflow_datasets as tfds
+from absl import logging
+from PIL import Image
+
+DATASETS = {
+    'demo_cartpole': ['--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=80'],
+    'demo_starpilot': ['--env_name=procgen-starpilot-200-0', '--num_episodes=100'],
+}
+GIF_FRAMES = 125
+
+
+def main(save_dir: pathlib.Path) -> None:
+    logging.set_verbosity(logging.ERROR)
+    for name, flags in DATASETS.items():
+        arguments = ['generate', *flags, f'--save_dir={save_dir}', f'--name={name}', '--overwrite']
+        print('$ pixelroll', *arguments, flush=True)
+        subprocess.run([sys.executable, '-P', '-m', 'pixelroll.pipelines', *arguments], check=True)
+
+        returns, lengths, clips = [], [], []
+        for episode in tfds.load(name, data_dir=save_dir, split='train'):
+            steps = episode['steps'].batch(10_000).get_single_element()
+            returns.append(steps['reward'].numpy().sum())
+            lengths.append(len(steps['reward']) - 1)  # RLDS's last step holds only an observation.
+            if len(clips) < 4:
+                clips.append(steps['observation']['pixels'].numpy())
+        gif = save_dir / f'{name}.gif'
+        save_gif(clips, gif)
+        print(
+            f'tfds.load({name!r}): {len(returns)} episodes, {sum(lengths):,} steps, frames {clips[0].shape[1:]}, '
+            f'return {np.mean(returns):.1f} (std {np.std(returns):.1f}). See {gif}\n'
+        )
+
+
+def save_gif(clips: list[np.ndarray], path: pathlib.Path) -> None:
+    """Shows the episodes side by side, at twice their size. One that ends early holds its last frame."""
+    rows = (np.hstack([clip[min(step, len(clip) - 1)] for clip in clips]) for step in range(GIF_FRAMES))
+    first, *rest = (Image.fromarray(row.repeat(2, axis=0).repeat(2, axis=1)) for row in rows)
+    first.save(path, save_all=True, append_images=rest, duration=70, loop=0)
+
+
+if __name__ == '__main__':
+    main(pathlib.Path(sys.argv[1] if len(sys.argv) > 1 else 'data'))

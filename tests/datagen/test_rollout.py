@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from factories import Simple
+
+from pixelroll import datagen
+from pixelroll.datagen import matching
+from pixelroll.datagen.policy import PolicySpec, Uniform
+from tests.support import play
+
+NAME, OPTIONS = 'pixels-dm-cartpole-swingup', {'action_repeat': 100}
+DISTRACTED = {'distractor': 'hard', 'dynamic': True}
+
+
+def watched(**options):
+    """Returns the episode, and what a policy trained on 84x84 stacks of 2 from camera 0 saw of it."""
+    seen = []
+    policy = Simple(
+        'watcher', act=lambda observation: seen.append(observation['pixels']) or Uniform(),
+        observation='pixels', frame_stack=2, image_size=84, camera_id=0,
+    )  # fmt: skip
+    return play(NAME, policy=policy, **OPTIONS, **options), np.array(seen)
+
+
+def test_the_policy_acts_on_the_stored_frames():
+    episode, seen = watched(**DISTRACTED)
+    frames = episode.observation['pixels'][:-1]
+    np.testing.assert_array_equal(seen[..., 3:], frames)
+    np.testing.assert_array_equal(seen[..., :3], np.concatenate([frames[:1], frames[:-1]]))
+
+
+@pytest.mark.parametrize('options', [{'image_size': 32}, {'camera_id': 1}, {'obs_type': 'state'}, {'masks': True}])
+def test_another_stored_view_leaves_the_policys_alone(options):
+    np.testing.assert_array_equal(watched(**DISTRACTED, **options)[1], watched(**DISTRACTED)[1])
+
+
+def test_a_clean_view_hides_the_distractors_that_are_stored():
+    episode, seen = watched(clean_view=True, **DISTRACTED)
+    np.testing.assert_array_equal(seen, watched()[1])
+    np.testing.assert_array_equal(episode.observation['pixels'], watched(**DISTRACTED)[0].observation['pixels'])
+
+
+def test_a_policys_settings_are_the_defaults():
+    spec = PolicySpec('sac', 'pixels', 'cartpole-swingup', action_repeat=4, image_size=64, camera_id=1, frame_stack=2)
+    config = matching.config_for(NAME, {'mine': spec})
+    assert (config.action_repeat, config.image_size, config.camera_id, config.frame_stack) == (4, 64, 1, 2)
+    with pytest.raises(datagen.UsageError, match='mine was trained with action_repeat=4'):
+        matching.config_for(NAME, {'mine': spec}, action_repeat=8)
+    with pytest.raises(datagen.UsageError, match='trained on cartpole-swingup, not pendulum-swingup'):
+        matching.config_for('dm-pendulum-swingup', {'mine': spec})
+
+
+@pytest.mark.parametrize('spec', [{'action_size': 2}, {'discrete': True}, {'observation': 'state', 'state_size': 8}])
+def test_a_policy_of_the_wrong_shape_is_refused(spec):
+    with pytest.raises(datagen.UsageError, match='choose another'):
+        play('dm-cartpole-swingup', policy=Simple('wrong', **spec))

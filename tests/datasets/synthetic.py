@@ -1,0 +1,45 @@
+"""Episodes of noise, in the shapes that imported data can have."""
+
+import io
+
+import numpy as np
+
+from pixelroll.datagen import Episode, returns
+from pixelroll.datasets import formats
+from pixelroll.datasets.schema import Column, Schema, columns_of
+
+KINDS = [('tfrecord', 'png'), ('numpy', 'zstd'), ('numpy', 'none')]
+
+
+def episode(episode_id, steps, bare=False):
+    """A bare one has no log_prob, physics or seed, and discrete actions."""
+    rng = np.random.default_rng(episode_id)
+    reward = rng.normal(size=steps).astype(np.float32)
+    discount = np.float32([1] * (steps - 1) + [episode_id % 2])
+    observation = {'pixels': rng.integers(0, 256, (steps + 1, 6, 4, 3), np.uint8)}
+    metadata = {'episode_id': episode_id, 'final_observation_valid': bool(episode_id % 3)}
+    fields = (reward, discount, *returns.n_step(reward, discount, 2, 0.9))
+    if bare:
+        return Episode(observation, rng.integers(-300, 300, steps, np.int32), *fields, metadata)
+    observation['segmentation'] = rng.integers(0, 256, (steps + 1, 6, 4), np.uint8)
+    observation['state'] = rng.normal(size=(steps + 1, 3)).astype(np.float32)
+    metadata |= {'seed': 2**32 - 1 - episode_id, 'policy': 'modèle' * episode_id}
+    action, log_prob = rng.normal(size=(steps, 2)).astype(np.float32), np.full(steps, np.nan, np.float32)
+    return Episode(observation, action, *fields, metadata, log_prob, physics=rng.normal(size=(steps + 1, 5)))
+
+
+def schema_of(example):
+    columns = {name: Column(array.dtype.name, array.shape[1:]) for name, array in columns_of(example).items()}
+    return Schema(columns, {name: type(value).__name__ for name, value in example.metadata.items()})
+
+
+def shard_bytes(kind, episodes):
+    file = io.BytesIO()
+    formats.write(kind[0], file, episodes, schema_of(episodes[0]), kind[1])
+    return file.getvalue()
+
+
+def read_all(kind, data, schema):
+    file = io.BytesIO(data)
+    index = formats.index(kind[0], file, schema)
+    return [index.episode(file, position) for position in range(len(index))]

@@ -1,0 +1,46 @@
+import collections
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pixelroll.datagen import UsageError
+from pixelroll.datasets.plan import Behavior, Plan
+
+
+def plan(weights=(1,), per_shard=3, **options):
+    return Plan(0, tuple(Behavior('p', 'd', 'a', weight) for weight in weights), per_shard, **options)
+
+
+@given(st.lists(st.integers(1, 30).map(lambda tenths: tenths / 10), min_size=1, max_size=8))
+def test_shares_hold_to_within_one_for_every_prefix(weights):
+    mixture, counts = plan(weights, num_episodes=1), collections.Counter()
+    for played in range(1, 400):
+        counts[mixture.behavior(played - 1)] += 1
+        assert all(abs(counts[at] - played * weight / sum(weights)) < 1 for at, weight in enumerate(weights))
+
+
+@given(st.integers(1, 200), st.integers(1, 20))
+def test_shards_hold_each_id_once_in_order(total, per_shard):
+    made = plan(per_shard=per_shard, num_episodes=total)
+    quotas = [made.quota(index) for index in range(made.num_shards)]
+    assert [quota.first_id + at for quota in quotas for at in range(quota.episodes)] == list(range(total))
+
+
+@given(st.integers(1, 5000), st.integers(1, 5))
+def test_step_quotas_add_up_and_their_ids_cannot_meet(total, per_shard):
+    made = plan(per_shard=per_shard, total_steps=total)
+    quotas = [made.quota(index) for index in range(made.num_shards)]
+    assert sum(quota.steps for quota in quotas) == total
+    assert all(one.first_id + one.steps <= other.first_id for one, other in itertools.pairwise(quotas))
+
+
+def test_epsilon_moves_linearly_and_then_stays():
+    made = plan(num_episodes=9, epsilon=0.9, epsilon_final=0.1, epsilon_episodes=4)
+    assert [made.exploration(at).epsilon for at in range(6)] == pytest.approx([0.9, 0.7, 0.5, 0.3, 0.1, 0.1])
+
+
+def test_too_many_shards_are_refused():
+    with pytest.raises(UsageError, match='limit is 99,999'):
+        plan(per_shard=1, num_episodes=100_000)
