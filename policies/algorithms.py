@@ -11,10 +11,12 @@ from .settings import NetworkSettings, PpoSettings, Preset, ReplaySettings, Roll
 
 @dataclasses.dataclass(frozen=True)
 class Algorithm:
-    """Attributes:
-    learner: `module:Class` under `learners`, named in text because importing it loads TensorFlow.
-    discrete: whether it can learn discrete actions as well as continuous ones.
-    checkpoint_every: the default, in agent steps.
+    """A learner, and the numbers that it is known to work with.
+
+    Attributes:
+        learner: `module:Class` under `learners`, named in text because importing it loads TensorFlow.
+        discrete: whether it can learn discrete actions as well as continuous ones.
+        checkpoint_every: the default, in agent steps.
     """
 
     learner: str
@@ -35,7 +37,7 @@ _ALGORITHMS = {
         presets={
             'cpu': Preset(
                 NetworkSettings('narrow', projection=50, hidden=(256, 256)),
-                ReplaySettings(num_envs=4, batch_size=128, updates_per_step=0.5, n_step=3),
+                ReplaySettings(num_envs=4, batch_size=64, updates_per_step=0.5, n_step=3),
                 SacSettings(learning_rate=1e-3, tau=0.01),
             ),
             'paper': Preset(
@@ -51,7 +53,7 @@ _ALGORITHMS = {
         checkpoint_every=250_000,
         presets={
             'cpu': Preset(
-                NetworkSettings('strided', projection=0, hidden=(256,)),
+                NetworkSettings('pooled', projection=0, hidden=(256,)),
                 RolloutSettings(num_envs=40, rollout_length=125, minibatches=20, epochs=2, discount=0.99),
                 PpoSettings(),
             ),

@@ -28,10 +28,12 @@ _ANOTHER = 'restore it or use another checkpoint.'
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """Attributes:
-    step: the agent steps that the policy was trained on.
-    files: the SHA-256 of each file, by its path within the checkpoint.
-    provenance: how the policy was made, and what it scored.
+    """The contents of `policy.json`.
+
+    Attributes:
+        step: the agent steps that the policy was trained on.
+        files: the SHA-256 of each file, by its path within the checkpoint.
+        provenance: how the policy was made, and what it scored.
     """
 
     spec: PolicySpec

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import warnings
 from typing import Any, TypeAlias
 
 from .stderr import muted
@@ -18,7 +19,8 @@ Tensor: TypeAlias = Any
 
 def agents(module: str) -> Any:
     """Returns `tf_agents.<module>`, without the notices that Gym and TensorFlow Probability print on import."""
-    with muted():
+    with muted(), warnings.catch_warnings():
+        warnings.simplefilter('ignore', DeprecationWarning)
         return importlib.import_module(f'tf_agents.{module}')
 
 

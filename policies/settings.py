@@ -3,15 +3,22 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ..datagen.errors import UsageError, nearest, require, require_choice, require_int
 
-# (filters, kernel, stride) of each layer.
+
+class ConvLayer(NamedTuple):
+    filters: int
+    kernel: int
+    stride: int = 1
+    pool: int = 1  # The side and the stride of a max-pool after it.
+
+
 CONVOLUTIONS = {
-    'strided': ((32, 4, 4), (32, 4, 2), (32, 3, 1)),
-    'narrow': ((16, 4, 4), (32, 3, 2), (32, 3, 1)),
-    'drq': ((32, 3, 2), (32, 3, 1), (32, 3, 1), (32, 3, 1)),
+    'pooled': (ConvLayer(16, 4, stride=2, pool=2), ConvLayer(32, 3, pool=2), ConvLayer(32, 3)),
+    'narrow': (ConvLayer(16, 4, stride=4), ConvLayer(32, 3, stride=2), ConvLayer(32, 3)),
+    'drq': (ConvLayer(32, 3, stride=2), ConvLayer(32, 3), ConvLayer(32, 3), ConvLayer(32, 3)),
 }
 
 
@@ -29,10 +36,12 @@ def _within(low: float, high: float, settings: object, *names: str) -> None:
 
 @dataclasses.dataclass(frozen=True)
 class NetworkSettings:
-    """Attributes:
-    encoder: the convolutions that read pixels.
-    projection: the width of a normalised bottleneck after them; 0 for none.
-    hidden: the widths of the dense layers that follow.
+    """The sizes of an actor, and of any critic.
+
+    Attributes:
+        encoder: the convolutions that read pixels.
+        projection: the width of a normalised bottleneck after them; 0 for none.
+        hidden: the widths of the dense layers that follow.
     """
 
     encoder: str
@@ -47,9 +56,11 @@ class NetworkSettings:
 
 @dataclasses.dataclass(frozen=True)
 class ReplaySettings:
-    """Attributes:
-    warmup_steps: agent steps of uniform actions before the first update.
-    capacity: the most observations kept; the oldest episodes go first.
+    """How an off-policy learner is fed.
+
+    Attributes:
+        warmup_steps: agent steps of uniform actions before the first update.
+        capacity: the most observations kept; the oldest episodes go first.
     """
 
     num_envs: int
@@ -87,11 +98,13 @@ class RolloutSettings:
 
 @dataclasses.dataclass(frozen=True)
 class SacSettings:
-    """Attributes:
-    tau: how far the target critic moves towards the critic at each update.
-    shift: frames are moved at random by up to this many pixels.
-    state_critic: the critic reads the simulator's state while the actor reads pixels.
-    state_loss_weight: with a state critic, the weight of a loss that has the actor's encoder predict the state.
+    """Soft actor-critic's own numbers.
+
+    Attributes:
+        tau: how far the target critic moves towards the critic at each update.
+        shift: frames are moved at random by up to this many pixels.
+        state_critic: the critic reads the simulator's state while the actor reads pixels.
+        state_loss_weight: with a state critic, the weight of a loss that has the actor's encoder predict the state.
     """
 
     learning_rate: float = 3e-4
@@ -99,7 +112,7 @@ class SacSettings:
     initial_temperature: float = 0.1
     shift: int = 4
     state_critic: bool = False
-    state_loss_weight: float = 1.0
+    state_loss_weight: float = 30.0
 
     def __post_init__(self) -> None:
         _within(0, 1, self, 'learning_rate', 'tau')

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..framework import Tensor, tf
-from ..settings import CONVOLUTIONS
+from ..settings import CONVOLUTIONS, ConvLayer
 from .layers import RELU_GAIN, Conv, Identity
 
 
@@ -14,20 +14,22 @@ def _centered(pixels: Tensor) -> Tensor:
 
 
 class ConvEncoder(tf.Module):
-    def __init__(self, rng: np.random.Generator, shape: Sequence[int], layers: Sequence[tuple[int, int, int]]) -> None:
+    def __init__(self, rng: np.random.Generator, shape: Sequence[int], layers: Sequence[ConvLayer]) -> None:
         super().__init__()
         side, _, channels = shape
         self.layers = []
-        for filters, kernel, stride in layers:
+        self._pools = tuple(layer.pool for layer in layers)
+        for filters, kernel, stride, pool in layers:
             kernel = min(kernel, side)  # Small frames shrink to less than a kernel before the last layer.
             self.layers.append(Conv(rng, channels, filters, kernel, stride, 'VALID', RELU_GAIN))
-            side, channels = (side - kernel) // stride + 1, filters
+            side, channels = (side - kernel) // (stride * pool) + 1, filters
         self.size = side * side * channels
 
     def __call__(self, pixels: Tensor) -> Tensor:
         x = _centered(pixels)
-        for layer in self.layers:
-            x = tf.nn.relu(layer(x))
+        for layer, pool in zip(self.layers, self._pools, strict=True):
+            x = layer(x)
+            x = tf.nn.relu(tf.nn.max_pool2d(x, pool, pool, 'SAME') if pool > 1 else x)
         return tf.reshape(x, [-1, self.size])
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -51,7 +52,8 @@ class SavedModelWriter:
 
     def write(self, folder: str | os.PathLike[str], step: int) -> None:
         self._step.assign(step)
-        with muted():
+        with muted(), warnings.catch_warnings():
+            warnings.filterwarnings('ignore', 'Encoding a StructuredValue')  # Importing TF-Agents registers them.
             self._saver.save(os.fspath(folder))
 
 

@@ -1,0 +1,62 @@
+"""Puts a checkpoint into the zoo, with the returns that its LiteRT file scores.
+
+python -m pixelroll.policies.zoo.add CHECKPOINT TIER
+"""
+
+import dataclasses
+import pathlib
+import shutil
+import sys
+from typing import Any
+
+import numpy as np
+
+from ...datagen import matching, tasks
+from ...datagen.config import DISTRACTOR_SCALES
+from ...datagen.errors import PixelrollError, require, require_choice
+from ...datagen.policy import Policy
+from ..checkpoint import LITERT, RECORD, Record
+from ..evaluation import evaluate
+from ..loading import load
+from . import ROOT, TIERS
+
+_SEED = 1000  # Not training's default, whose evaluation episodes may have served to pick the checkpoint.
+_CONTROL_EPISODES, _PROCGEN_EPISODES = 100, 500
+_UNSEEN_LEVELS = 1_000_000
+
+
+def add(source: pathlib.Path, tier: str, root: pathlib.Path = ROOT, episodes: int | None = None) -> pathlib.Path:
+    require_choice('tier', tier, TIERS)
+    record, policy = Record.read(source / RECORD), load(source)
+    task = tasks.parse_name(env_name := record.provenance['run']['env']['env_name'])
+    if task.suite == 'dmc':
+        episodes = episodes or _CONTROL_EPISODES
+        conditions = [(f'pixels-dm-{task.key}', {'distractor': level}) for level in DISTRACTOR_SCALES]
+    else:
+        episodes = episodes or _PROCGEN_EPISODES
+        mode = {'distribution_mode': record.provenance['run']['env']['distribution_mode']}
+        unseen = f'procgen-{task.key}-{_UNSEEN_LEVELS}-{task.start_level + task.num_levels}'
+        conditions = [(env_name, mode), (unseen, mode)] if task.num_levels else [(env_name, mode)]
+    measured = [_measure(policy, name, options, episodes) for name, options in conditions]
+
+    target = root / task.key / tier
+    target.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source / LITERT, target / LITERT)
+    provenance = {**record.provenance, 'measured': measured}
+    dataclasses.replace(record, files={LITERT: policy.digest}, provenance=provenance).write(target / RECORD)
+    return target
+
+
+def _measure(policy: Policy, env_name: str, options: dict[str, Any], episodes: int) -> dict[str, Any]:
+    config = matching.config_for(env_name, {'The checkpoint': policy.spec}, **options)
+    returns = np.array(list(evaluate(config, policy, 'candidate', episodes, _SEED)))
+    figures = {'mean_return': round(float(returns.mean()), 2), 'std_return': round(float(returns.std()), 2)}
+    return {'env_name': env_name, **options, 'episodes': episodes, 'seed': _SEED, **figures}
+
+
+if __name__ == '__main__':
+    try:
+        require(len(sys.argv) == 3, 'usage: python -m pixelroll.policies.zoo.add CHECKPOINT TIER')
+        print(add(pathlib.Path(sys.argv[1]), sys.argv[2]))
+    except PixelrollError as error:
+        sys.exit(str(error))
