@@ -1,0 +1,109 @@
+"""The ray caster's speed against Mesa's OpenGL and MuJoCo Warp, on one core: python -m benchmarks.render
+
+Times are mean CPU milliseconds for a frame, over an episode of random actions. With distractors every frame has a new
+sky, so OpenGL's time includes uploading it and the ray caster's includes building its mipmaps. Warp cannot change its
+sky, and is timed without distractors. The first run installs Warp in a venv under the user's cache folder.
+"""
+
+import argparse
+import json
+import os
+import pathlib
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from benchmarks.scenes import SIX_TASKS, Episode, Shot, table
+
+# isort: split
+from pixelroll.datagen import Raycaster, gl
+from pixelroll.datagen.mujoco_import import mujoco
+from pixelroll.datagen.sky import Sky
+
+_SLOW_FRAMES = 40  # For OpenGL and Warp. The ray caster draws every step.
+_WARP = f'mujoco-warp=={mujoco.__version__}'  # Only the same version reads our saved models.
+
+
+def _milliseconds(episode: Episode, shot: Shot, frames: int, draw: Callable[[Sky | None], object]) -> float:
+    times = []
+
+    def visit(shot: Shot, sky: Sky | None) -> None:
+        if not times:  # Mesa compiles its shaders, and the ray caster reads the model's textures.
+            draw(sky)
+        start = time.process_time()
+        draw(sky)
+        times.append(time.process_time() - start)
+
+    episode.play([shot], frames, visit)
+    return 1000 * statistics.fmean(times)
+
+
+def time_both(task: str, shot: Shot) -> tuple[float, float]:
+    """Returns OpenGL's time and the ray caster's."""
+    episode = Episode(task)
+    caster = Raycaster(episode.physics, shot.size, shot.camera)
+    theirs = _milliseconds(episode, shot, _SLOW_FRAMES, lambda sky: episode.opengl(shot, sky))
+    ours = _milliseconds(episode, shot, episode.steps, lambda sky: caster.render(sky and Sky(sky.image)))
+    episode.close()
+    return theirs, ours
+
+
+def _save_poses(task: str, path: pathlib.Path) -> None:
+    episode, poses = Episode(task), []
+    episode.play([Shot()], _SLOW_FRAMES, lambda shot, sky: poses.append(episode.physics.data.qpos.copy()))
+    model = np.empty(mujoco.mj_sizeModel(episode.physics.model.ptr), np.uint8)
+    mujoco.mj_saveModel(episode.physics.model.ptr, None, model)
+    np.savez(path, model=model, qpos=poses)
+
+
+def time_warp(venv: pathlib.Path, size: int) -> list[float]:
+    python, installed = venv / 'bin' / 'python', venv / _WARP
+    if not installed.exists():
+        subprocess.run([sys.executable, '-m', 'venv', venv], check=True)
+        subprocess.run([python, '-m', 'pip', 'install', '--quiet', _WARP], check=True, stdout=sys.stderr)
+        installed.touch()
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [pathlib.Path(folder, f'{task}.npz') for task in SIX_TASKS]
+        for task, path in zip(SIX_TASKS, paths, strict=True):
+            _save_poses(task, path)
+        command = [python, '-P', pathlib.Path(__file__).with_name('warp_peer.py'), str(size), *paths]
+        environment = os.environ | {'MUJOCO_GL': 'disable'}
+        output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [1000 * seconds for seconds in json.loads(output.splitlines()[-1])]
+
+
+def _comparison(peer: str, times: list[tuple[float, float]]) -> str:
+    means = statistics.geometric_mean(row[0] for row in times), statistics.geometric_mean(row[1] for row in times)
+    rows = [
+        [name, f'{theirs:.2f}', f'{ours:.3f}', f'{theirs / ours:.1f}x']
+        for name, (theirs, ours) in zip([*SIX_TASKS, 'geometric mean'], [*times, means], strict=True)
+    ]
+    return table(['task', f'{peer}, ms', 'ray caster, ms', 'ratio'], rows)
+
+
+def main() -> None:
+    cache = pathlib.Path(os.environ.get('XDG_CACHE_HOME') or pathlib.Path.home() / '.cache')
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--size', type=int, default=84, help='the side of the image')
+    parser.add_argument('--warp_venv', type=pathlib.Path, default=cache / 'pixelroll' / 'warp-venv')
+    parser.add_argument('--no_warp', action='store_true', help='leave MuJoCo Warp out')
+    flags = parser.parse_args()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Threads and processes started from here inherit it.
+
+    print(f'{flags.size}x{flags.size}, against {gl.driver()}')
+    clean = [time_both(task, Shot(size=flags.size)) for task in SIX_TASKS]
+    print(f'\nWithout distractors\n\n{_comparison("OpenGL", clean)}')
+    hard = [time_both(task, Shot(size=flags.size, distractor='hard', dynamic=True)) for task in SIX_TASKS]
+    print(f'\nWith hard dynamic distractors\n\n{_comparison("OpenGL", hard)}')
+    if not flags.no_warp:
+        against_warp = list(zip(time_warp(flags.warp_venv, flags.size), [ours for _, ours in clean], strict=True))
+        print(f'\nAgainst {_WARP}, with shadows and sky and one sample a pixel\n\n{_comparison("Warp", against_warp)}')
+
+
+if __name__ == '__main__':
+    main()
