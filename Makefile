@@ -1,7 +1,7 @@
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test lint benchmarks lock system
+.PHONY: setup demo test lint benchmarks install-check lock system
 
 setup: $(READY)
 
@@ -18,7 +18,10 @@ lint: $(READY)
 	$(BIN)/pyright
 
 benchmarks: $(READY)
-	for name in render fidelity generate; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in render fidelity transfer generate; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+install-check: $(READY)
+	sh scripts/install_check.sh
 
 # Keeps the versions that are locked, where pyproject.toml still allows them.
 lock: $(READY)

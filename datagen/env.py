@@ -34,7 +34,10 @@ class FrameStack:
         return stack.view(np.uint8)
 
 
-class Env(dm_env.Environment):
+_Environment: Any = dm_env.Environment  # It has no annotations, so its spec methods would seem to return None.
+
+
+class Env(_Environment):
     """A dm_env whose every episode is a pure function of one seed and the actions.
 
     Observations are dicts: `pixels` stacked `config.frame_stack` deep, and in the Control Suite `state` and, with

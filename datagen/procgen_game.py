@@ -107,7 +107,9 @@ class Game:
             'rand_seed': 0, 'num_threads': 0,
         }  # fmt: skip
         root = os.fsencode(_data_folder() / 'assets') + b'/'
-        values = {key: (_INT32, (ctypes.c_int32 * 1)(value)) for key, value in numbers.items()}
+        values: dict[str, tuple[int, ctypes.Array]] = {
+            key: (_INT32, (ctypes.c_int32 * 1)(value)) for key, value in numbers.items()
+        }
         as_bytes = {'env_name': name.encode(), 'resource_root': root, 'center_agent': b'\1', 'use_backgrounds': b'\1'}
         for key, value in as_bytes.items():
             values[key] = (_UINT8, (ctypes.c_uint8 * len(value))(*value))

@@ -101,7 +101,7 @@ class Manifest:
 
     def recipe(self) -> dict[str, Any]:
         """Flat, by the names of the flags: everything that sets the shards' content, but for the dataset's size."""
-        recipe = {'name': self.name, 'format': self.format, 'compression': self.compression}
+        recipe: dict[str, Any] = {'name': self.name, 'format': self.format, 'compression': self.compression}
         recipe |= {'n_step_returns': self.n_step, 'discount': self.discount}
         recipe |= dataclasses.asdict(self.env) if self.env else {}
         if self.plan and self.provenance:

@@ -19,7 +19,7 @@ def decode(kind: type[T], value: Any, where: str) -> T:
 def _decode(kind: Any, value: Any, where: str) -> Any:
     if kind is float and type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value):
         return float(value)
-    if kind in (int, str, bool) and type(value) is kind and (kind is not int or abs(value) < 2**63):
+    if (kind is int and type(value) is int and abs(value) < 2**63) or (kind in (str, bool) and type(value) is kind):
         return value
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is types.UnionType:  # Only ever `X | None`.

@@ -71,7 +71,7 @@ class Replayer:
             except UsageError:
                 return step, 'the action is not one that the environment takes'
             for name in ('reward', 'discount'):
-                if not _same(getattr(episode, name)[step], np.float32(getattr(time_step, name)), exact):
+                if not _same(getattr(episode, name)[step], np.array(getattr(time_step, name), np.float32), exact):
                     return step, f"{name} differs from the simulator's"
         for name, value in env.episode_metadata().items():
             if episode.metadata.get(name, value) != value:

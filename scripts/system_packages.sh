@@ -11,9 +11,8 @@ needs libglib-2.0.so.0 libglib2.0-0                 # Procgen
 needs libEGL.so.1 libegl1                           # --renderer=gl, and the tests that compare with it
 needs libEGL_mesa.so.0 'libegl-mesa0 libgl1-mesa-dri'
 needs libOpenGL.so.0 libopengl0
-if [ "${1:-}" = test ]; then
-  command -v git >/dev/null || missing="$missing git"                               # Installing from a git URL
-  command -v cc >/dev/null && [ -e /usr/include/netdb.h ] || missing="$missing gcc libc6-dev" # The network guard
+if [ "${1:-}" = test ]; then                        # The tests compile a network guard
+  { command -v cc >/dev/null && [ -e /usr/include/netdb.h ]; } || missing="$missing gcc libc6-dev"
 fi
 
 if python=$(sh "$find_python"); then

@@ -64,9 +64,13 @@ def refused(*arguments):
 def start(*arguments, env=None, python=sys.executable):
     """As a user would, in a process group of its own."""
     return subprocess.Popen(
-        [python, *COMMAND[1:], *map(str, arguments)], env=CHILD_ENV | (env or {}), stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-        text=True, start_new_session=True,
-    )  # fmt: skip
+        [python, *COMMAND[1:], *map(str, arguments)],
+        env=CHILD_ENV | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
 
 
 def finish(process):

@@ -115,7 +115,7 @@ def policy_sources(flags: absl_flags.FlagValues) -> list[Source]:
 
 def listed(flags: absl_flags.FlagValues, name: str, parse: Callable[[str], T]) -> list[T]:
     """The values of a flag that may be repeated, or hold several with commas between."""
-    words = [word for value in flags[name].value for word in value.replace(',', ' ').split()]
+    words = [word for value in flags[name].value or () for word in value.replace(',', ' ').split()]
     try:
         return [parse(word) for word in words]
     except ValueError:

@@ -1,0 +1,168 @@
+"""`pixelroll generate` against what people write today: python -m benchmarks.generate [SECTION ...]
+
+The sections are walker, starpilot, overhead, scaling and memory. All but scaling run on one core. `generate` is timed
+as a whole command, start-up and packaging included, in the CPU seconds of all its processes. The baselines are timed
+in their steady state, which favours them.
+"""
+
+import functools
+import json
+import os
+import pathlib
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import psutil
+
+from pixelroll import datasets
+
+PIXELROLL = [sys.executable, '-P', '-m', 'pixelroll.pipelines']
+WALKER = '--env_name=pixels-dm-walker-walk-distractor'
+STARPILOT = '--env_name=procgen-starpilot-200-0'
+CORES = sorted(os.sched_getaffinity(0))
+
+
+class Run(NamedTuple):
+    steps: int
+    bytes: int
+    cpu_seconds: float
+    wall_seconds: float
+    worker_bytes: int
+
+    @property
+    def step_seconds(self) -> float:
+        return self.cpu_seconds / self.steps
+
+
+def generate(folder: pathlib.Path, *flags: str, workers: int = 1) -> Run:
+    command = [*PIXELROLL, 'generate', *flags, f'--save_dir={folder}', '--name=timed', f'--num_workers={workers}']
+    os.sched_setaffinity(0, CORES[-workers:])
+    cpu, wall, peak = _children_cpu(), time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    while True:
+        try:
+            errors = process.communicate(timeout=0.25)[1]
+            break
+        except subprocess.TimeoutExpired:
+            peak = max(peak, *map(_peak_memory, process.children()), 0)
+    cpu, wall = _children_cpu() - cpu, time.perf_counter() - wall
+    os.sched_setaffinity(0, CORES[-1:])
+    if process.returncode:
+        raise RuntimeError(errors.decode())
+    size = sum(path.stat().st_size for path in (folder / 'timed').rglob('*') if path.is_file())
+    run = Run(datasets.load(folder / 'timed').num_steps, size, cpu, wall, peak)
+    shutil.rmtree(folder / 'timed')
+    return run
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _peak_memory(process: psutil.Process) -> int:
+    try:
+        return 1024 * int(pathlib.Path(f'/proc/{process.pid}/status').read_text().partition('VmHWM:')[2].split()[0])
+    except (OSError, IndexError):  # It has just ended.
+        return 0
+
+
+def in_child(module: str, call: str) -> Any:
+    """OpenGL and TensorFlow cannot share a process, so each baseline has its own."""
+    program = f'import json; from benchmarks import {module} as it; print(json.dumps(it.{call}))'
+    return json.loads(subprocess.check_output([sys.executable, '-c', program]).splitlines()[-1])
+
+
+@functools.cache
+def walker_policy(folder: pathlib.Path) -> str:
+    """SAC's default pixel network. Its speed does not depend on how well it has learned."""
+    flags = ['--algo_name=sac', WALKER, '--max_timesteps=10', '--eval_episodes=1', f'--save_dir={folder}/walker']
+    subprocess.run([*PIXELROLL, 'train', *flags], check=True, stdout=subprocess.DEVNULL)
+    return f'{folder}/walker'
+
+
+def _ratio_row(name: str, baseline: float, ours: Run) -> list[str]:
+    return [name, f'{1000 * baseline:.3f}', f'{1000 * ours.step_seconds:.3f}', f'{baseline / ours.step_seconds:.1f}x']
+
+
+def walker(folder: pathlib.Path) -> Iterator[list[str]]:
+    yield ['walker, hard distractors, 50,000 steps', 'plain loop, ms a step', 'generate, ms a step', 'ratio']
+    policy = walker_policy(folder)
+    for dynamic in (False, True):
+        plain = in_child('plain_loops', f'control({policy!r}, {dynamic}, {str(folder)!r})')
+        for format, seconds in plain.items():
+            flags = (WALKER, f'--policy={policy}', f'--dynamic={dynamic}', f'--format={format}')
+            ours = generate(folder, *flags, '--max_timesteps=50000')
+            yield _ratio_row(f'{"dynamic" if dynamic else "static"}, {format}', seconds, ours)
+
+
+def starpilot(folder: pathlib.Path) -> Iterator[list[str]]:
+    yield ['starpilot', 'baseline, ms a step', 'generate, ms a step', 'ratio']
+    in_child('tf_agents_loop', f'prepare({str(folder)!r})')
+    seconds = in_child('tf_agents_loop', f'run({str(folder)!r}, 5000)') / 5000
+    ours = generate(folder, STARPILOT, '--max_timesteps=200000')
+    yield _ratio_row('zoo policy to TFRecord, 200,000 steps, against TF-Agents', seconds, ours)
+    seconds, size = in_child('plain_loops', f'procgen_npz(20000, {str(folder)!r})')
+    ours = generate(folder, STARPILOT, '--policy=random', '--format=numpy', '--max_timesteps=1000000')
+    yield _ratio_row('random policy to numpy, 1,000,000 steps, against savez_compressed', seconds, ours)
+    yield [
+        'the same, bytes a step',
+        f'{size:,.0f}',
+        f'{ours.bytes / ours.steps:,.0f}',
+        f'{size * ours.steps / ours.bytes:.1f}x',
+    ]
+
+
+def overhead(folder: pathlib.Path) -> Iterator[list[str]]:
+    parts = ('simulator', 'renderer', 'network', 'codec')
+    yield ['ms a step', *parts, 'whole step', 'whole / sum']
+    cases = {'walker, hard dynamic': (WALKER, walker_policy(folder)), 'starpilot': (STARPILOT, 'zoo:best')}
+    for name, (flag, policy) in cases.items():
+        for format in ('tfrecord', 'numpy'):
+            times = in_child(
+                'step_parts', f'measure({flag.partition("=")[2]!r}, {policy!r}, {format!r}, {str(folder)!r})'
+            )
+            cells = [f'{1000 * times[part]:.3f}' for part in (*parts, 'whole')]
+            yield [f'{name}, {format}', *cells, f'{times["whole"] / sum(times[part] for part in parts):.2f}x']
+
+
+def scaling(folder: pathlib.Path) -> Iterator[list[str]]:
+    yield ['walker, hard dynamic, 200,000 steps', 'one worker, s', 'two workers, s', 'ratio']
+    flags = (WALKER, f'--policy={walker_policy(folder)}', '--dynamic', '--max_timesteps=200000')
+    one, two = (generate(folder, *flags, workers=workers).wall_seconds for workers in (1, 2))
+    yield ['wall time', f'{one:.1f}', f'{two:.1f}', f'{one / two:.2f}x']
+
+
+def memory(folder: pathlib.Path) -> Iterator[list[str]]:
+    yield ["a worker's peak memory", 'episodes', 'MB', 'MB at ten times the episodes', 'growth']
+    dynamic = (WALKER, f'--policy={walker_policy(folder)}', '--dynamic')
+    cases = {
+        'walker, hard dynamic, tfrecord': (10, dynamic),
+        'walker, hard dynamic, numpy': (10, (*dynamic, '--format=numpy')),
+        'starpilot, tfrecord': (100, (STARPILOT,)),
+    }
+    for name, (count, flags) in cases.items():
+        few, many = (generate(folder, *flags, f'--num_episodes={size}').worker_bytes for size in (count, 10 * count))
+        yield [name, str(count), f'{few / 1e6:.0f}', f'{many / 1e6:.0f}', f'{many / few - 1:+.0%}']
+
+
+def main() -> None:
+    sections = {section.__name__: section for section in (walker, starpilot, overhead, scaling, memory)}
+    if not set(sys.argv[1:]) <= sections.keys():
+        sys.exit(__doc__)
+    os.sched_setaffinity(0, CORES[-1:])
+    with tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or sections:
+            for index, row in enumerate(sections[name](pathlib.Path(folder))):
+                print(f'| {" | ".join(row)} |' + ('' if index else f'\n|{" --- |" * len(row)}'), flush=True)
+            print()
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,75 @@
+"""The loops that a careful researcher would write without pixelroll. Each returns CPU seconds for a step."""
+
+import importlib
+import pathlib
+import time
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+
+def control(policy: str, dynamic: bool, folder: str) -> dict[str, float]:
+    """One walker episode that `physics.render` draws in this process, written in each format.
+
+    The distractors, network and writer are pixelroll's own, so the loop differs from `generate` only in its renderer.
+    """
+    importlib.import_module('benchmarks.scenes')  # Starts OpenGL, on one thread.
+    from pixelroll import policies
+    from pixelroll.datagen import gl, rollout, seeds
+    from pixelroll.datagen.actions import Exploration
+    from pixelroll.datagen.config import EnvConfig
+    from pixelroll.datasets import formats
+    from pixelroll.datasets.schema import Schema
+
+    with mock.patch.object(gl, 'GlRenderer', _PlainRenderer):
+        env = rollout.open_unstacked(
+            EnvConfig.resolve('pixels-dm-walker-walk-distractor', dynamic=dynamic, renderer='gl')
+        )
+    actor = rollout.Actor(env, policies.load(policy), 'walker')
+    actor.rehearse(Exploration())  # Mesa compiles its shaders.
+    start = time.process_time()
+    episode = actor.play(42, seeds.Purpose.TRAIN_SPLIT, 0)
+    playing, seconds = time.process_time() - start, {}
+    for format, compression in (('tfrecord', 'png'), ('numpy', 'zstd')):
+        start = time.process_time()
+        with open(pathlib.Path(folder, 'plain'), 'wb') as file:
+            formats.write(format, file, [episode], Schema.of_env(env), compression)
+        seconds[format] = (playing + time.process_time() - start) / len(episode)
+    return seconds
+
+
+class _PlainRenderer:
+    def __init__(self, physics: Any, size: int, camera: int) -> None:
+        self._physics, self._arguments, self._sky = physics, (size, size, camera), None
+
+    def render(self, sky: Any) -> np.ndarray:
+        if sky is not self._sky:
+            importlib.import_module('pixelroll.datagen.gl_server').upload_sky(self._physics, sky.image)
+            self._sky = sky
+        return np.ascontiguousarray(self._physics.render(*self._arguments))
+
+    def reset(self) -> None:
+        pass
+
+
+def procgen_npz(steps: int, folder: str) -> tuple[float, float]:
+    """Random starpilot, with `np.savez_compressed` for each episode. Also returns the bytes for a step."""
+    env = importlib.import_module('procgen').ProcgenGym3Env(
+        num=1, env_name='starpilot', num_levels=200, distribution_mode='easy', num_threads=0, rand_seed=0
+    )
+    rng, path = np.random.default_rng(0), pathlib.Path(folder, 'episode.npz')
+    frame, done, size, start = env.observe()[1]['rgb'][0], 0, 0, time.process_time()
+    while done < steps:
+        frames, actions, rewards, ended = [frame], [], [], False
+        while not ended:
+            action = rng.integers(15, size=1)
+            env.act(action)
+            (reward,), observation, (ended,) = env.observe()
+            frame = observation['rgb'][0]
+            frames.append(frame)
+            actions.append(action[0])
+            rewards.append(reward)
+        np.savez_compressed(path, observations=frames, actions=actions, rewards=rewards)
+        done, size = done + len(actions), size + path.stat().st_size
+    return (time.process_time() - start) / done, size / done

@@ -1,0 +1,108 @@
+"""A worker's whole step, beside its four parts, each timed alone on the same episodes through its own library."""
+
+import collections
+import contextlib
+import importlib
+import time
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import cv2
+import numpy as np
+import zstandard
+
+from pixelroll import datagen, datasets, policies
+from pixelroll.datagen.env import FrameStack
+from pixelroll.datagen.sky import Sky
+from pixelroll.datasets import lifecycle
+from pixelroll.datasets.folder import open_folder
+from pixelroll.datasets.formats import npz
+from pixelroll.pipelines import generation
+from pixelroll.pipelines.collector import GenerateJob
+from pixelroll.policies import loading
+
+_SHARDS = 3
+_seconds: dict[str, float] = collections.defaultdict(float)
+
+
+@contextlib.contextmanager
+def _timed(part: str) -> Iterator[None]:
+    start = time.process_time()
+    yield
+    _seconds[part] += time.process_time() - start
+
+
+def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, float]:
+    """Returns CPU seconds for a step. The whole one includes the checks, checksums and the write to disk."""
+    cv2.setNumThreads(1)
+    control, source = 'dm-' in env_name, loading.resolve(policy, env_name)
+    manifest, _ = generation.prepare(
+        generation.Request(
+            env_name, [source], [1.0], 'parts', format, 'png' if format == 'tfrecord' else 'zstd', 1, 0.99, None,
+            5000 * _SHARDS, None, None, {'dynamic': control}, {'seed': 42},
+        )
+    )  # fmt: skip
+    store = lifecycle.begin(open_folder(f'{folder}/parts/1.0.0'), manifest, overwrite=True)
+    write = GenerateJob(store, (source.location,), None).open()
+    with _timed('whole'):
+        for index in range(_SHARDS):
+            write(('train', index), lambda done: None)
+
+    dataset, network = datasets.load(f'{folder}/parts', partial=True), policies.load(policy, env_name)
+    env = dataset.make_env(frame_stack=1)
+    for episode in dataset:
+        frames = episode.observation['pixels']
+        (_time_control if control else _time_procgen)(env, episode)
+        stack = FrameStack(network.spec.frame_stack or 1)
+        observations = [{'pixels': stack.push(frame)} for frame in frames[:-1]]
+        with _timed('network'):
+            for observation in observations:
+                network.distribution(observation, None)
+        _time_codec(frames, format, npz._chunk_frames(manifest.schema.columns['observation/pixels']))
+    return {part: _seconds[part] / dataset.num_steps for part in ('simulator', 'renderer', 'network', 'codec', 'whole')}
+
+
+def _time_control(env: Any, episode: datagen.Episode) -> None:
+    plain = importlib.import_module('dm_control.suite').load('walker', 'walk', {'random': episode.metadata['seed']})
+    with _timed('simulator'):
+        plain.reset()
+        for action in episode.action.repeat(env.config.action_repeat, axis=0):
+            plain.step(action)
+
+    # The frames need their poses and distractors, so they are drawn during a replay, with only the drawing timed.
+    render, build = datagen.Raycaster.render, Sky.__init__
+    with (
+        mock.patch.object(datagen.Raycaster, 'render', _timed('renderer')(render)),
+        mock.patch.object(Sky, '__init__', _timed('renderer')(build)),
+    ):
+        env.reset(episode.metadata['seed'])
+        for action in episode.action:
+            env.step(action)
+
+
+def _time_procgen(env: Any, episode: datagen.Episode) -> None:
+    """Procgen simulates and draws in one call."""
+    plain = importlib.import_module('procgen').ProcgenGym3Env(
+        1,
+        'starpilot',
+        num_levels=1,
+        start_level=episode.metadata['level_seed'],
+        distribution_mode='easy',
+        num_threads=0,
+    )
+    with _timed('simulator'):
+        for action in np.array([4, -1, *episode.action])[:, None]:
+            plain.act(action)
+            plain.observe()
+
+
+def _time_codec(frames: np.ndarray, format: str, chunk: int) -> None:
+    compressor = zstandard.ZstdCompressor(level=npz._ZSTD_LEVEL)
+    with _timed('codec'):
+        if format == 'tfrecord':
+            for frame in frames:
+                cv2.imencode('.png', cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+        else:
+            for start in range(0, len(frames), chunk):
+                compressor.compress(frames[start : start + chunk].data)
