@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from pixelroll import datasets
+from pixelroll.pipelines.pool import WORKER_SETTINGS
 
 PIXELROLL = [sys.executable, '-P', '-m', 'pixelroll.pipelines']
 WALKER = '--env_name=pixels-dm-walker-walk-distractor'
@@ -74,9 +75,11 @@ def _peak_memory(process: psutil.Process) -> int:
 
 
 def in_child(module: str, call: str) -> Any:
-    """OpenGL and TensorFlow cannot share a process, so each baseline has its own."""
+    """OpenGL and TensorFlow cannot share a process, so each baseline has its own, set up as a worker's is."""
     program = f'import json; from benchmarks import {module} as it; print(json.dumps(it.{call}))'
-    return json.loads(subprocess.check_output([sys.executable, '-c', program]).splitlines()[-1])
+    return json.loads(
+        subprocess.check_output([sys.executable, '-c', program], env=WORKER_SETTINGS | os.environ).splitlines()[-1]
+    )
 
 
 @functools.cache

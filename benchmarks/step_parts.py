@@ -1,4 +1,4 @@
-"""A worker's whole step, beside its four parts, each timed alone on the same episodes through its own library."""
+"""A worker's whole step, beside its four parts, each timed alone on the same episodes."""
 
 import collections
 import contextlib
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
-import cv2
 import numpy as np
 import zstandard
 
@@ -17,7 +16,7 @@ from pixelroll.datagen.env import FrameStack
 from pixelroll.datagen.sky import Sky
 from pixelroll.datasets import lifecycle
 from pixelroll.datasets.folder import open_folder
-from pixelroll.datasets.formats import npz
+from pixelroll.datasets.formats import npz, png
 from pixelroll.pipelines import generation
 from pixelroll.pipelines.collector import GenerateJob
 from pixelroll.policies import loading
@@ -35,7 +34,6 @@ def _timed(part: str) -> Iterator[None]:
 
 def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, float]:
     """Returns CPU seconds for a step. The whole one includes the checks, checksums and the write to disk."""
-    cv2.setNumThreads(1)
     control, source = 'dm-' in env_name, loading.resolve(policy, env_name)
     manifest, _ = generation.prepare(
         generation.Request(
@@ -101,8 +99,7 @@ def _time_codec(frames: np.ndarray, format: str, chunk: int) -> None:
     compressor = zstandard.ZstdCompressor(level=npz._ZSTD_LEVEL)
     with _timed('codec'):
         if format == 'tfrecord':
-            for frame in frames:
-                cv2.imencode('.png', cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+            list(png.encode(frames))
         else:
             for start in range(0, len(frames), chunk):
                 compressor.compress(frames[start : start + chunk].data)

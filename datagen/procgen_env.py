@@ -12,6 +12,8 @@ from .env import Env, Observation
 from .errors import UsageError
 from .seeds import Stream, generator
 
+_ACTIONS = specs.DiscreteArray(procgen_game.NUM_ACTIONS, np.int32, 'action')
+
 
 class ProcgenEnv(Env):
     """Truncates a step before the game's own limit, so every end that the game reports is a termination."""
@@ -26,7 +28,7 @@ class ProcgenEnv(Env):
         self._terminated = self._complete = False
 
     def action_spec(self) -> specs.DiscreteArray:
-        return specs.DiscreteArray(procgen_game.NUM_ACTIONS, np.int32, 'action')
+        return _ACTIONS
 
     def episode_metadata(self) -> dict[str, Any]:
         return {

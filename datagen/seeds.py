@@ -1,6 +1,7 @@
 """Where every random number comes from."""
 
 import enum
+import functools
 
 import numpy as np
 
@@ -29,8 +30,13 @@ class Stream(enum.IntEnum):
 
 def episode_seed(seed: int, purpose: Purpose, episode_id: int) -> int:
     """Returns a 32-bit seed, as dm_control takes them. Ids below MAX_EPISODES never share one, as hashes would."""
-    stride, offset = np.random.SeedSequence([seed, purpose]).generate_state(2).tolist()
+    stride, offset = _keys(seed, purpose)
     return purpose * MAX_EPISODES + ((stride | 1) * episode_id + offset) % MAX_EPISODES
+
+
+@functools.lru_cache
+def _keys(seed: int, purpose: Purpose) -> list[int]:
+    return np.random.SeedSequence([seed, purpose]).generate_state(2).tolist()
 
 
 def generator(stream: Stream, *seeds: int) -> np.random.Generator:

@@ -12,7 +12,16 @@ from ..datagen.config import EnvConfig
 from ..datagen.raycast.version import VERSION
 
 _SIMULATORS = {'dmc': ('dm-control', 'mujoco'), 'procgen': ('procgen-mirror',)}
-_LIBRARIES = ('pixelroll', 'numpy', 'numba', 'ai-edge-litert', 'opencv-python-headless', 'pillow', 'zstandard')
+_LIBRARIES = (
+    'pixelroll',
+    'numpy',
+    'numba',
+    'ai-edge-litert',
+    'opencv-python-headless',
+    'pillow',
+    'zstandard',
+    'deflate',
+)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -18,6 +18,13 @@ from .quiet import silence_libraries
 from .worker import Job
 
 ATTEMPTS = 3
+WORKER_SETTINGS = {
+    'OMP_NUM_THREADS': '1',
+    'OPENCV_FOR_THREADS_NUM': '1',
+    # Left alone, glibc gives each episode's megabytes back to the kernel, and the next one faults them in again.
+    'MALLOC_MMAP_THRESHOLD_': str(32 * 2**20),
+    'MALLOC_TRIM_THRESHOLD_': str(128 * 2**20),
+}
 # Ctrl-C reaches the whole process group. Only the parent acts on it, and then ends the workers.
 _START = (
     'import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); '
@@ -37,7 +44,7 @@ class _Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                env={'OPENCV_FOR_THREADS_NUM': '1', 'OMP_NUM_THREADS': '1', **os.environ},
+                env=WORKER_SETTINGS | os.environ,
             )
         self.line = connection.Connection(ours.detach())
         self.item: Any = None

@@ -1,4 +1,4 @@
-"""The wheel holds all that `generate` needs. `make install-check` also resolves its dependencies, which takes minutes."""
+"""The wheel holds all that `generate` needs. `make install-check` also resolves its dependencies, in minutes."""
 
 import shutil
 import subprocess

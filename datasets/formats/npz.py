@@ -24,7 +24,7 @@ from ..schema import Column, Schema, assemble, rows
 
 _CHUNK_BYTES = 200_000  # 16 Procgen frames or 9 of 84x84: long enough to compress, short enough to sample from.
 _MAX_CHUNK_FRAMES = 16
-_ZSTD_LEVEL = 3
+_ZSTD_LEVEL = 1  # Level 3 takes up to twice as long, to save under a tenth of the bytes.
 _SPOOL_BYTES = 64 * 2**20
 _KINDS = {'int': 'i', 'bool': 'b', 'str': 'U'}
 

@@ -1,22 +1,43 @@
-"""Lossless frames, RGB or one-channel."""
+"""Lossless frames, RGB or one-channel. We frame the PNGs ourselves: libdeflate halves the time of OpenCV's encoder."""
 
 import struct
+from collections.abc import Iterator
 
-import cv2
+import deflate
 import numpy as np
 
-_SIGNATURE = b'\x89PNG\r\n\x1a\n\0\0\0\rIHDR'
+_SIGNATURE = b'\x89PNG\r\n\x1a\n'
+_FROM_LEFT = 1  # PNG's Sub filter. On our frames it compresses as well as any.
 
 
-def encode(frame: np.ndarray) -> bytes:
-    return cv2.imencode('.png', cv2.cvtColor(frame, cv2.COLOR_RGB2BGR) if frame.ndim == 3 else frame)[1].tobytes()
+def encode(frames: np.ndarray) -> Iterator[bytes]:
+    """Takes [N, H, W, 3] or [N, H, W] uint8."""
+    head, tail = _head(frames.shape[1:]), _chunk(b'IEND', b'')
+    rows = frames.reshape(*frames.shape[:2], -1)
+    pixel = rows.shape[2] // frames.shape[2]
+    filtered = np.full((rows.shape[1], 1 + rows.shape[2]), _FROM_LEFT, np.uint8)
+    first, rest = filtered[:, 1 : 1 + pixel], filtered[:, 1 + pixel :]
+    for frame in rows:
+        first[:] = frame[:, :pixel]
+        np.subtract(frame[:, pixel:], frame[:, :-pixel], out=rest)
+        yield b''.join((head, _chunk(b'IDAT', deflate.zlib_compress(filtered.data, 1)), tail))
 
 
 def decode(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    import cv2
+
     color = len(shape) == 3
-    # The header is checked first, so that a damaged one cannot ask for gigabytes.
-    if data.startswith(_SIGNATURE + struct.pack('>IIBB', shape[1], shape[0], 8, 2 if color else 0)):
+    if data.startswith(_head(shape)):  # Checked first, so that a damaged header cannot ask for gigabytes.
         frame = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR if color else cv2.IMREAD_GRAYSCALE)
         if frame is not None and frame.shape == shape:
             return cv2.cvtColor(frame, cv2.COLOR_BGR2RGB) if color else frame
     raise ValueError(f'a frame is not a PNG of shape {shape}')
+
+
+def _head(shape: tuple[int, ...]) -> bytes:
+    color_type = 2 if len(shape) == 3 else 0
+    return _SIGNATURE + _chunk(b'IHDR', struct.pack('>IIBBBBB', shape[1], shape[0], 8, color_type, 0, 0, 0))
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return b''.join((len(data).to_bytes(4), kind, data, deflate.crc32(data, deflate.crc32(kind)).to_bytes(4)))

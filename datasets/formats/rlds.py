@@ -51,7 +51,7 @@ def _features(episode: Episode, schema: Schema) -> dict[str, example.Feature]:
         if len(array) == len(episode):  # RLDS has a last step, where only the observation counts.
             array = np.concatenate([array, np.zeros_like(array[:1])])
         if schema.columns[name].is_image:
-            features[f'steps/{name}'] = [png.encode(frame) for frame in array]
+            features[f'steps/{name}'] = list(png.encode(array))
         elif array.dtype == np.float64:  # An Example's floats have 32 bits, so TFDS takes these as raw bytes.
             features[f'steps/{name}'] = [row.tobytes() for row in array]
         else:
