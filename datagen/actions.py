@@ -1,7 +1,11 @@
-"""Draws actions from a policy's distribution, with their log-probability under the whole behaviour policy."""
+"""Draws actions from a policy's distribution, with their log-probability under the whole behaviour policy.
+
+The arithmetic is on plain floats, which for so few numbers are several times faster than numpy.
+"""
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -44,7 +48,7 @@ class DiscreteSampler:
             return int(rng.random() * self._count), -math.log(self._count)
         if not isinstance(distribution, Categorical) or distribution.logits.shape != (self._count,):
             raise UsageError(f'The policy must give logits for {self._count} actions; it was made for another task.')
-        logits = distribution.logits.tolist()  # For so few, floats beat numpy.
+        logits = distribution.logits.tolist()
         peak = max(logits)
         weights = [math.exp(logit - peak) for logit in logits]
         require(math.isfinite(sum(weights)), _NOT_FINITE)
@@ -65,28 +69,31 @@ class DiscreteSampler:
 class ContinuousSampler:
     def __init__(self, spec: specs.BoundedArray, exploration: Exploration) -> None:
         self._shape = spec.shape
-        low, high = (np.broadcast_to(bound, spec.shape).astype(np.float64) for bound in (spec.minimum, spec.maximum))
-        self._center, self._half = (high + low) / 2, (high - low) / 2
-        self._log_half = float(np.log(self._half).sum())
+        low, high = (np.broadcast_to(bound, spec.shape).tolist() for bound in (spec.minimum, spec.maximum))
+        self._ranges = [((top + bottom) / 2, (top - bottom) / 2) for bottom, top in zip(low, high, strict=True)]
+        self._log_half = sum(math.log(half) for _, half in self._ranges)
         self._log_uniform = -self._log_half - len(low) * math.log(2)
         self._exploration = exploration
 
     def sample(self, distribution: Distribution, rng: np.random.Generator) -> tuple[Any, float]:
         if isinstance(distribution, Uniform):
-            return self._stretch(rng.uniform(-1, 1, self._shape)), self._log_uniform
+            return self._stretch(rng.uniform(-1, 1, self._shape).tolist()), self._log_uniform
         if not isinstance(distribution, SquashedNormal) or distribution.mean.shape != self._shape:
             raise UsageError(f'The policy must give {self._shape[0]} continuous actions; it was made for another task.')
-        exploration, mean = self._exploration, distribution.mean
-        std = np.hypot(np.zeros(self._shape) if exploration.greedy else distribution.std, exploration.action_noise)
-        require(math.isfinite(mean.sum() + std.sum()), _NOT_FINITE)
+        exploration, mean, own_std = self._exploration, distribution.mean.tolist(), distribution.std
+        if own_std.shape != self._shape:
+            own_std = np.broadcast_to(own_std, self._shape)
+        std = [math.hypot(0 if exploration.greedy else each, exploration.action_noise) for each in own_std.tolist()]
+        require(math.isfinite(sum(mean) + sum(std)), _NOT_FINITE)
         if exploration.epsilon and rng.random() < exploration.epsilon:
-            raw = np.arctanh(rng.uniform(-1 + 1e-12, 1, self._shape))
+            raw = np.arctanh(rng.uniform(-1 + 1e-12, 1, self._shape)).tolist()
         else:
-            raw = mean + std * rng.standard_normal(self._shape)
-        return self._stretch(np.tanh(raw)), self._log_prob(raw.tolist(), mean.tolist(), std.tolist())
+            noise = rng.standard_normal(self._shape).tolist()
+            raw = [center + spread * each for center, spread, each in zip(mean, std, noise, strict=True)]
+        return self._stretch(map(math.tanh, raw)), self._log_prob(raw, mean, std)
 
-    def _stretch(self, unit: np.ndarray) -> np.ndarray:
-        return (self._center + self._half * unit).astype(np.float32)
+    def _stretch(self, units: Iterable[float]) -> np.ndarray:
+        return np.array([center + half * x for (center, half), x in zip(self._ranges, units, strict=True)], np.float32)
 
     def _log_prob(self, raw: list[float], mean: list[float], std: list[float]) -> float:
         """Works from the sample before the squash, which float32 tanh would lose where it saturates."""

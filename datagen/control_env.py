@@ -3,13 +3,14 @@
 import contextlib
 import importlib
 import logging
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 
-from . import mujoco_import, tasks
+from . import named_index, tasks
 from .config import EnvConfig
 from .env import Env, Observation
 from .errors import UsageError
@@ -65,7 +66,7 @@ class ControlEnv(Env):
 
     def _advance(self, action: Any) -> tuple[Observation, float, float, bool]:
         action = np.asarray(action, np.float32)
-        if action.shape != self._action_spec.shape or not np.isfinite(action).all():
+        if action.shape != self._action_spec.shape or not math.isfinite(sum(action.tolist())):
             raise UsageError(f'An action must be {self._action_spec.shape[0]} finite numbers; got {action.tolist()}.')
         repeat = min(self.config.action_repeat, tasks.CONTROL_STEPS - self._simulator_steps)
         task, physics = self._task, self.physics
@@ -92,9 +93,10 @@ class ControlEnv(Env):
 
 
 def _load(task: tasks.Task) -> Any:
-    assert mujoco_import.dm_mujoco  # Imported before the suite, which would otherwise load OpenGL.
     with _without_compiler_warnings():
+        # Only now, when MuJoCo has been imported without OpenGL.
         inner = importlib.import_module('dm_control.suite').load(task.domain, task.task)
+    named_index.remember_names(inner.physics)
     if task.key == 'quadruped-escape':
         # Its reset uploads the terrain to a GL context, and makes one just for that unless told there is none.
         inner.physics.__class__ = type('Physics', (type(inner.physics),), {'contexts': None})

@@ -1,7 +1,6 @@
 """What every environment offers beyond dm_env, and frame stacking."""
 
 import abc
-import collections
 from typing import Any
 
 import dm_env
@@ -19,19 +18,21 @@ class FrameStack:
     """The last `depth` frames on the channel axis, oldest first. An episode's first frame fills the whole stack."""
 
     def __init__(self, depth: int) -> None:
-        self._frames: collections.deque[np.ndarray] = collections.deque(maxlen=depth)
         self._depth = depth
+        self._stack: np.ndarray | None = None
 
     def push(self, frame: np.ndarray, first: bool = False) -> np.ndarray:
         if self._depth == 1:
             return frame
-        self._frames.extend([frame] * (self._depth if first or not self._frames else 1))
-        height, width, _ = frame.shape
-        # Copying whole pixels as opaque items is several times faster than concatenating three bytes at a time.
-        stack = np.empty((height, width, self._depth), 'V3')
-        for slot, each in enumerate(self._frames):
-            stack[:, :, slot] = each.view('V3')[:, :, 0]
-        return stack.view(np.uint8)
+        if first or self._stack is None:
+            self._stack = np.tile(frame, self._depth)
+        else:
+            # Moving every byte three places ages all frames in one copy. Concatenating takes several times as long.
+            flat = self._stack.reshape(-1)
+            flat[:-3] = flat[3:]
+            for channel in range(3):
+                flat[3 * self._depth - 3 + channel :: 3 * self._depth] = frame.reshape(-1)[channel::3]
+        return self._stack.copy()
 
 
 _Environment: Any = dm_env.Environment  # It has no annotations, so its spec methods would seem to return None.

@@ -16,15 +16,13 @@ _SCENE_SIDE = 1.5  # In frame sides.
 class _Sprite(NamedTuple):
     picture: np.ndarray
     mask: np.ndarray
-    start: np.ndarray  # (x, y) in frame sides, as is the velocity
-    velocity: np.ndarray
+    path: list[tuple[float, float]]  # The start and the speed in x and in y, as shares of the room to move in.
 
 
 class _Scene(NamedTuple):
     picture: np.ndarray
     sprites: list[_Sprite]
-    pan: np.ndarray  # (x, y) for each frame, in frame sides
-    turn: float  # Degrees for each frame.
+    pan: list[float]  # The speed in x and in y.
 
 
 class ProceduralClip:
@@ -36,14 +34,11 @@ class ProceduralClip:
 
     def frame(self, index: int, side: int) -> np.ndarray:
         scene = _scene(self._index, side)
-        time = index - _FRAMES / 2
-        middle = len(scene.picture) / 2
-        warp = cv2.getRotationMatrix2D((middle, middle), scene.turn * time, 1)
-        warp[:, 2] += side / 2 - middle + scene.pan * time * side
-        frame = cv2.warpAffine(scene.picture, warp, (side, side), borderMode=cv2.BORDER_REFLECT)
+        x, y = (_bounce(0.5 + speed * (index - _FRAMES / 2), len(scene.picture) - side) for speed in scene.pan)
+        frame = scene.picture[y : y + side, x : x + side].copy()
         for sprite in scene.sprites:
             extent = len(sprite.mask)
-            x, y = (_bounce(sprite.start + sprite.velocity * index) * (side - extent)).astype(int)
+            x, y = (_bounce(start + speed * index, side - extent) for start, speed in sprite.path)
             cv2.copyTo(sprite.picture, sprite.mask, frame[y : y + extent, x : x + extent])
         return frame
 
@@ -54,8 +49,8 @@ class ProceduralClip:
         pass
 
 
-def _bounce(position: np.ndarray) -> np.ndarray:
-    return 1 - np.abs(position % 2 - 1)
+def _bounce(position: float, room: int) -> int:
+    return int((1 - abs(position % 2 - 1)) * room)
 
 
 @functools.lru_cache(maxsize=8)
@@ -73,7 +68,7 @@ def _scene(index: int, side: int) -> _Scene:
     grain = 1 + 0.35 * _noise(rng, extent, coarsest=8, octaves=4)
     picture = np.clip(picture * grain[..., None], 0, 255).astype(np.uint8)
     sprites = [_sprite(rng, side) for _ in range(rng.integers(4, 9))]
-    return _Scene(picture, sprites, pan=rng.normal(0, 0.005, 2), turn=rng.normal(0, 0.2))
+    return _Scene(picture, sprites, pan=rng.normal(0, 0.01, 2).tolist())
 
 
 def _sprite(rng: np.random.Generator, side: int) -> _Sprite:
@@ -82,7 +77,8 @@ def _sprite(rng: np.random.Generator, side: int) -> _Sprite:
     for _ in range(3):
         _draw_shape(mask, rng, rng.uniform(0.4, 0.6, 2), size=0.35, color=[255])
     picture = _texture(rng, _palette(rng)[:3], extent)
-    return _Sprite(picture, mask // 128, rng.uniform(0.2, 0.8, 2), rng.normal(0, 0.012, 2))
+    starts, speeds = rng.uniform(0.2, 0.8, 2).tolist(), rng.normal(0, 0.012, 2).tolist()
+    return _Sprite(picture, mask // 128, list(zip(starts, speeds, strict=True)))
 
 
 def _palette(rng: np.random.Generator) -> np.ndarray:
