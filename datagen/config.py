@@ -69,7 +69,10 @@ class EnvConfig:
         require_int('image_size', self.image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
         require_int('camera_id', self.camera_id, 0)
         require(isinstance(self.dynamic, bool) and isinstance(self.masks, bool), 'dynamic and masks are true or false.')
-        require(isinstance(self.background_dir, str | None), 'background_dir must be a path or a URL.')
+        require(
+            self.background_dir is None or (isinstance(self.background_dir, str) and self.background_dir),
+            f'background_dir must be a path or a URL; got {self.background_dir!r}.',
+        )
         if self.task.suite == 'procgen':
             self._check_procgen()
         else:

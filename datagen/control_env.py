@@ -52,6 +52,13 @@ class ControlEnv(Env):
     def physics_state(self) -> np.ndarray:
         return self.physics.get_state()
 
+    def mask_labels(self) -> tuple[str, ...]:
+        if not self.config.masks:
+            return ()
+        model = self.physics.model
+        kinds = ((kind, index) for kind in ('geom', 'site', 'tendon') for index in range(getattr(model, f'n{kind}')))
+        return ('sky', *(f'{kind}/{model.id2name(index, kind) or index}' for kind, index in kinds))
+
     def close(self) -> None:
         for view in self._views.values():
             view.close()

@@ -82,6 +82,10 @@ class Env(_Environment):
         """The simulator's state, where it has one worth storing."""
         return None
 
+    def mask_labels(self) -> tuple[str, ...]:
+        """What each value of `segmentation` stands for."""
+        return ()
+
     def episode_metadata(self) -> dict[str, Any]:
         """What the simulator knows of the current or just finished episode."""
         return {'final_observation_valid': True}

@@ -63,8 +63,8 @@ class Folder(abc.ABC):
     def remove(self, names: Iterable[str]) -> None: ...
 
     @abc.abstractmethod
-    def tidy(self) -> None:
-        """Removes the temporary files of writers that have died."""
+    def tidy(self, any_host: bool = False) -> None:
+        """Removes the temporary files of writers that have died: this host's, or once no more are needed anyone's."""
 
 
 def open_folder(location: str | os.PathLike[str]) -> Folder:
@@ -120,8 +120,8 @@ class _LocalFolder(Folder):
         for name in names:
             (self._root / name).unlink(missing_ok=True)
 
-    def tidy(self) -> None:
-        staging.clear_abandoned(self._root / WORK)
+    def tidy(self, any_host: bool = False) -> None:
+        staging.clear_abandoned(self._root / WORK, any_host)
         with contextlib.suppress(OSError):
             (self._root / WORK).rmdir()
 
@@ -132,11 +132,19 @@ class _LocalFolder(Folder):
                 file.flush()
                 os.fsync(file.fileno())
                 move(path, self._root / name)
+                _sync(self._root)  # Or a power cut could keep a receipt or the manifest and lose the shard.
                 return result
         except OSError as error:
             raise PixelrollError(
                 f'Cannot write {self.where(name)} ({error.strerror or error}); mend that and run the command again.'
             ) from error
+
+
+def _sync(directory: pathlib.Path) -> None:
+    descriptor = os.open(directory, os.O_RDONLY)
+    with contextlib.suppress(OSError):  # Not every file system can.
+        os.fsync(descriptor)
+    os.close(descriptor)
 
 
 class _RemoteFolder(Folder):
@@ -176,7 +184,7 @@ class _RemoteFolder(Folder):
             with contextlib.suppress(FileNotFoundError), self._reachable():
                 self._fs.rm_file(f'{self._root}/{name}')
 
-    def tidy(self) -> None:
+    def tidy(self, any_host: bool = False) -> None:
         staging.clear_abandoned(self._staging)
 
     @contextlib.contextmanager

@@ -1,6 +1,8 @@
 """Begins, resumes, grows and finishes a dataset. Any number of workers may do so at once, and die at any point."""
 
 import dataclasses
+import sys
+from typing import Any
 
 from ..datagen.errors import require
 from . import manifest as manifests
@@ -34,18 +36,26 @@ def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
         f'{wanted.plan.size}; {_REMEDY}',
     )
     if wanted.plan.size > existing.plan.size:
-        store = _grow(store, wanted)
+        sizes = f'from {existing.plan.size:,} to {wanted.plan.size:,} {wanted.plan.unit}'
+        print(f'Growing {store.path} {sizes}.', file=sys.stderr)
+        kept = tuple(filter(wanted.is_planned, existing.shards))
+        store = _revise(store, plan=wanted.plan, complete=False, shards=kept)
+    made, here = existing.provenance, wanted.provenance
+    if made and here and (made.cpu, made.libraries) != (here.cpu, here.libraries):
+        print(
+            f'{store.path} was begun on another CPU type or with other library versions. New shards are as right, but '
+            'their last bits may differ from those of a fresh build.',
+            file=sys.stderr,
+        )
     folder.tidy()
     return store
 
 
-def _grow(store: Store, wanted: Manifest) -> Store:
+def _revise(store: Store, **changes: Any) -> Store:
+    """Changes the list of shards. What was derived from the old list goes: TFDS's metadata, and any TFRecord copies."""
     tfds_metadata.withdraw(store)
-    kept = tuple(filter(wanted.is_planned, store.manifest.shards))
     copies = [store.manifest.shard_name(*shard.place, 'tfrecord') for shard in store.manifest.tfrecord_copies]
-    store = store.save(
-        dataclasses.replace(store.manifest, plan=wanted.plan, complete=False, shards=kept, tfrecord_copies=())
-    )
+    store = store.save(dataclasses.replace(store.manifest, tfrecord_copies=(), **changes))
     store.folder.remove(copies)
     return store
 
@@ -73,10 +83,10 @@ def finish(store: Store) -> tuple[Store, int]:
         if store.manifest == before.manifest:  # Otherwise another worker finished, and took the receipts as we read.
             return store, lacking or len(places) - len(shards)
 
-    listing = {'tfrecord_copies': shards} if store.copies else {'shards': shards, 'complete': True}
-    if shards != store.listed or not store.manifest.complete:
-        tfds_metadata.withdraw(store)
-        store = store.save(dataclasses.replace(store.manifest, **listing))
+    if shards != store.listed and store.copies:
+        store = store.save(dataclasses.replace(store.manifest, tfrecord_copies=shards))
+    elif shards != store.listed or not store.manifest.complete:
+        store = _revise(store, shards=shards, complete=True)
     if store.format == 'tfrecord':
         tfds_metadata.write(store)
     store.remove_receipts()

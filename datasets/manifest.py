@@ -12,7 +12,7 @@ from ..datagen.errors import DataError, require, require_choice, require_int
 from . import typed_json
 from .plan import MAX_SHARDS, Plan
 from .provenance import Provenance
-from .schema import Schema
+from .schema import Column, Schema
 
 FORMAT_VERSION = 1
 TFDS_VERSION = '1.0.0'
@@ -32,12 +32,16 @@ class Shard:
     bytes: int
     sha256: str
     machine: str  # `provenance.machine()` of the worker that played it
+    source: str | None = None  # In a TFRecord copy, the checksum of the numpy shard that it was made from.
 
     def __post_init__(self) -> None:
         require_choice("a shard's split", self.split, SPLITS)
         require_int("a shard's index", self.index, 0, MAX_SHARDS - 1)
         require(1 <= self.episodes <= self.steps <= self.bytes, f'shard {self.index} has impossible counts')
         require(re.fullmatch(r'[0-9a-f]{64}', self.sha256), f'shard {self.index} has no valid checksum')
+
+    def fields(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     @property
     def place(self) -> tuple[str, int]:
@@ -49,6 +53,7 @@ class Manifest:
     """Imported and recorded data has no `plan` or `provenance`, and may have no `env`.
 
     Attributes:
+        mask_labels: what each value of `segmentation` stands for.
         complete: every shard is written and listed. Until then, finished shards have receipts instead.
         tfrecord_copies: the TFRecord shards that `package` made of a numpy dataset.
     """
@@ -62,6 +67,7 @@ class Manifest:
     env: EnvConfig | None = None
     plan: Plan | None = None
     provenance: Provenance | None = None
+    mask_labels: tuple[str, ...] = ()
     complete: bool = False
     shards: tuple[Shard, ...] = ()
     tfrecord_copies: tuple[Shard, ...] = ()
@@ -70,6 +76,12 @@ class Manifest:
         check_settings(self.name, self.format, self.compression, self.n_step, self.discount)
         require(self.env is None or self.env.background_dir is None, 'a manifest holds no background_dir')
         require(self.plan is None or (self.env and self.provenance), 'a plan needs its env and provenance')
+        if self.plan and self.env:
+            side = self.env.image_size
+            pixels = Column('uint8', (side, side, 3)) if self.env.obs_type == 'pixels' else None
+            masks = Column('uint8', (side, side)) if self.env.masks else None
+            stored = [self.schema.columns.get(f'observation/{key}') for key in ('pixels', 'segmentation')]
+            require(stored == [pixels, masks], 'the stored frames are not those of its env')
         for shards in (self.shards, self.tfrecord_copies):
             require(len({shard.place for shard in shards}) == len(shards), 'a shard is listed twice')
         require(all(map(self.is_planned, self.shards)), 'a shard does not have the planned counts')
@@ -78,11 +90,9 @@ class Manifest:
             require(self.shards and [shard.place for shard in self.shards] == places, 'a shard is not listed')
             require(self.plan is None or self.plan.num_shards == len(self.shards), 'a planned shard is not listed')
         if self.tfrecord_copies:
-            originals, copies = (
-                [(shard.place, shard.episodes, shard.steps) for shard in shards]
-                for shards in (self.shards, self.tfrecord_copies)
-            )
-            require(self.format == 'numpy' and originals == copies, 'the TFRecord copies do not match the shards')
+            in_order = [copy.place for copy in self.tfrecord_copies] == [shard.place for shard in self.shards]
+            current = in_order and all(map(self.is_current_copy, self.tfrecord_copies))
+            require(self.format == 'numpy' and current, 'the TFRecord copies do not match the shards')
 
     def split(self, split: str) -> list[Shard]:
         return [shard for shard in self.shards if shard.split == split]
@@ -99,6 +109,15 @@ class Manifest:
         inside = shard.split == 'train' and shard.index < self.plan.num_shards
         return inside and self.plan.quota(shard.index).fits(shard.episodes, shard.steps)
 
+    def is_current_copy(self, copy: Shard) -> bool:
+        original = self._by_place.get(copy.place)
+        found = (copy.source, copy.episodes, copy.steps)
+        return original is not None and found == (original.sha256, original.episodes, original.steps)
+
+    @functools.cached_property
+    def _by_place(self) -> dict[tuple[str, int], Shard]:
+        return {shard.place: shard for shard in self.shards}
+
     def recipe(self) -> dict[str, Any]:
         """Flat, by the names of the flags: everything that sets the shards' content, but for the dataset's size."""
         recipe: dict[str, Any] = {'name': self.name, 'format': self.format, 'compression': self.compression}
@@ -111,6 +130,7 @@ class Manifest:
             recipe['policy'] = ' + '.join(f'{each.label} ({each.digest[:12]})' for each in self.plan.policies)
             recipe['policy_weights'] = [each.weight for each in self.plan.policies]
             recipe['backgrounds'] = backgrounds and f'{backgrounds.clips} clips ({backgrounds.digest[:12]})'
+            recipe['rollout version'] = self.provenance.rollout_version
             recipe |= {'ray caster version': self.provenance.raycaster_version, **self.provenance.simulators}
         return recipe
 
@@ -125,7 +145,7 @@ class Manifest:
 
     def to_bytes(self) -> bytes:
         head = dataclasses.asdict(dataclasses.replace(self, complete=False, shards=(), tfrecord_copies=()))
-        lists = {key: [vars(shard) for shard in getattr(self, key)] for key in ('shards', 'tfrecord_copies')}
+        lists = {key: [shard.fields() for shard in getattr(self, key)] for key in ('shards', 'tfrecord_copies')}
         fields = {'format_version': FORMAT_VERSION, **head, 'complete': self.complete, **lists}
         return json.dumps(fields, indent=1).encode() + b'\n'
 
@@ -143,6 +163,8 @@ class Manifest:
                     f'{FORMAT_VERSION}, so upgrade it.'
                 )
             return typed_json.decode(cls, fields, 'manifest')
+        except typed_json.UnknownFieldError as error:
+            raise DataError(f'{where} may come from a newer pixelroll ({error}); upgrade this one.') from error
         except (ValueError, RecursionError) as error:
             cause = ' '.join(str(error).split())[:200].rstrip('.')
             raise DataError(f'{where} is damaged ({cause}); restore it, or generate with --overwrite.') from error

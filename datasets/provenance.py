@@ -8,6 +8,7 @@ import pathlib
 import platform
 import re
 
+from ..datagen import version
 from ..datagen.config import EnvConfig
 from ..datagen.raycast.version import VERSION
 
@@ -33,8 +34,9 @@ class BackgroundSet:
 
 @dataclasses.dataclass(frozen=True)
 class Provenance:
-    """`simulators`, `raycaster_version` and `backgrounds` define the episodes. The rest only affects last bits."""
+    """All but `libraries` and `cpu` define the episodes. Those two, which are the first run's, affect last bits."""
 
+    rollout_version: int
     simulators: dict[str, str]
     raycaster_version: int | None
     backgrounds: BackgroundSet | None
@@ -49,7 +51,12 @@ class Provenance:
 
             backgrounds = BackgroundSet(**open_backgrounds(env).describe())
         raycast = env.task.suite == 'dmc' and env.renderer == 'raycast'
-        return cls(simulators(env), VERSION if raycast else None, backgrounds, _versions(_LIBRARIES), _cpu())
+        libraries = _versions(_LIBRARIES)
+        if env.renderer == 'gl' and env.obs_type == 'pixels':
+            from ..datagen import gl
+
+            libraries['opengl'] = gl.driver()
+        return cls(version.VERSION, simulators(env), VERSION if raycast else None, backgrounds, libraries, _cpu())
 
 
 def simulators(env: EnvConfig) -> dict[str, str]:

@@ -34,6 +34,11 @@ class ShardFile:
         if sizes[self._name] != self.shard.bytes:
             raise self.damaged(f'has {sizes[self._name]} bytes where the manifest says {self.shard.bytes}')
 
+    def check(self) -> None:
+        """Checks the checksum and the count of episodes."""
+        with self._open():
+            pass
+
     def damaged(self, cause: str) -> DataError:
         command = '`package`' if self._store.copies else 'the same `generate` command'
         remedy = f'run {command} again to mend it' if self._store.copies or self._store.manifest.plan else 'restore it'

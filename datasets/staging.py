@@ -2,14 +2,17 @@
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import pathlib
 import re
 import secrets
+import socket
 from collections.abc import Iterator
 from typing import BinaryIO
 
 _NAME = re.compile(r'[0-9a-f]{16}\.tmp')
+_HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:6]
 
 
 @contextlib.contextmanager
@@ -24,9 +27,12 @@ def staged(directory: pathlib.Path) -> Iterator[tuple[BinaryIO, pathlib.Path]]:
             file.close()
 
 
-def clear_abandoned(directory: pathlib.Path) -> None:
+def clear_abandoned(directory: pathlib.Path, any_host: bool = False) -> None:
+    """Some cluster file systems keep locks within a node, where another host's live file would seem abandoned."""
     with contextlib.suppress(FileNotFoundError):
         for name in filter(_NAME.fullmatch, os.listdir(directory)):
+            if not (any_host or name.startswith(_HOST)):
+                continue
             with contextlib.suppress(OSError), open(directory / name, 'rb+') as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 os.unlink(directory / name)
@@ -34,7 +40,7 @@ def clear_abandoned(directory: pathlib.Path) -> None:
 
 def _create(directory: pathlib.Path) -> tuple[BinaryIO, pathlib.Path]:
     for _ in range(100):  # Another worker may tidy away the empty directory, or the file before it is locked.
-        path = directory / f'{secrets.token_hex(8)}.tmp'
+        path = directory / f'{_HOST}{secrets.token_hex(5)}.tmp'
         with contextlib.suppress(FileNotFoundError, FileExistsError):
             directory.mkdir(parents=True, exist_ok=True)
             file = open(path, 'xb+')  # noqa: SIM115 (the caller closes it)

@@ -5,6 +5,7 @@ for moves the receipts into the manifest.
 """
 
 import dataclasses
+import functools
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,7 @@ from .manifest import Manifest, Shard
 
 TFDS_FILES = ('features.json', 'dataset_info.json')
 _RECEIPT = '.json'
+_parse_manifest = functools.lru_cache(maxsize=1)(Manifest.from_bytes)  # It is read again for every shard.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +32,7 @@ class _Receipt:
 
 def read_manifest(folder: Folder) -> Manifest | None:
     data = folder.read(manifests.FILE_NAME, manifests.MAX_BYTES)
-    return None if data is None else Manifest.from_bytes(data, folder.where(manifests.FILE_NAME))
+    return None if data is None else _parse_manifest(data, folder.where(manifests.FILE_NAME))
 
 
 def find(path: str | os.PathLike[str]) -> 'Store':
@@ -72,7 +74,8 @@ class Store:
             raise DataError(f'{self.path} was removed or replaced during this run; let only one plan write there.')
         return dataclasses.replace(self, manifest=manifest)
 
-    def write_shard(self, place: tuple[str, int], episodes: Iterable[Episode], machine: str | None = None) -> Shard:
+    def write_shard(self, place: tuple[str, int], episodes: Iterable[Episode], original: Shard | None = None) -> Shard:
+        """A copy names its `original`."""
         lengths = []
 
         def counted() -> Iterator[Episode]:
@@ -83,7 +86,11 @@ class Store:
         def fill(file: BinaryIO) -> Shard:
             formats.write(self.format, file, counted(), self.manifest.schema, self.manifest.compression)
             size = file.seek(0, os.SEEK_END)
-            return Shard(*place, len(lengths), sum(lengths), size, sha256_of(file), machine or provenance.machine())
+            origin = (original.machine, original.sha256) if original else (provenance.machine(), None)
+            shard = Shard(*place, len(lengths), sum(lengths), size, sha256_of(file), *origin)
+            if not self.refreshed().wants(shard):  # At the last moment: a forgotten job can outlive its dataset.
+                raise DataError(f'{self.path} changed during this run; let only one plan write there.')
+            return shard
 
         shard = self.folder.publish(self.name(place), fill)
         receipt = dataclasses.asdict(_Receipt(self.manifest.recipe_digest, shard))
@@ -98,7 +105,10 @@ class Store:
         except (ValueError, RecursionError):
             return None
         valid = receipt.recipe == self.manifest.recipe_digest and receipt.shard.place == place
-        return receipt.shard if valid and self.manifest.is_planned(receipt.shard) else None
+        return receipt.shard if valid and self.wants(receipt.shard) else None
+
+    def wants(self, shard: Shard) -> bool:
+        return self.manifest.is_current_copy(shard) if self.copies else self.manifest.is_planned(shard)
 
     def places(self) -> list[tuple[str, int]]:
         """The shards that the finished dataset has."""
@@ -140,7 +150,7 @@ class Store:
         """Those of the shards that the manifest lists."""
         listed = {self.name(shard.place) + _RECEIPT for shard in self.listed}
         self.folder.remove([f'{WORK}/{name}' for name in self.folder.sizes(WORK) if name in listed])
-        self.folder.tidy()
+        self.folder.tidy(any_host=True)
 
 
 def erase(folder: Folder) -> None:

@@ -11,6 +11,10 @@ T = TypeVar('T')
 _hints = functools.cache(typing.get_type_hints)
 
 
+class UnknownFieldError(ValueError):
+    pass
+
+
 def decode(kind: type[T], value: Any, where: str) -> T:
     """Raises ValueError, naming the field, unless `value` has exactly the shape of `kind`'s annotations."""
     return _decode(kind, value, where)
@@ -27,11 +31,13 @@ def _decode(kind: Any, value: Any, where: str) -> Any:
     if origin is tuple and isinstance(value, list):
         return tuple(_decode(arguments[0], item, f'{where}[{index}]') for index, item in enumerate(value))
     if origin is dict and isinstance(value, dict):
-        return {key: _decode(arguments[1], item, f'{where}.{key}') for key, item in value.items()}
+        return {key: _decode(arguments[1], item, f'{where}[{key!r:.40}]') for key, item in value.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
         hints = _hints(kind)
         required = {field.name for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING}
-        if odd := (value.keys() - hints.keys()) | (required - value.keys()):
-            raise ValueError(f'{where}.{min(odd)[:40]} is {"unknown" if min(odd) in value else "missing"}')
+        if unknown := value.keys() - hints.keys():
+            raise UnknownFieldError(f'{where} has the unknown field {min(unknown)!r:.40}')
+        if missing := required - value.keys():
+            raise ValueError(f'{where}.{min(missing)} is missing')
         return kind(**{key: _decode(hints[key], item, f'{where}.{key}') for key, item in value.items()})
     raise ValueError(f'{where} cannot be {value!r:.40}')

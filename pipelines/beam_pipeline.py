@@ -57,6 +57,15 @@ class Runner:
             unknown = self._options.get_all_options(retain_unknown_options=True).keys() - known.keys()
             require(not unknown, f"Beam has no option --{min(unknown, default='')}; pixelroll's flags go before `--`.")
 
+    def connect(self) -> None:
+        options = self._options.get_all_options(drop_default=True) if self._dask else {}
+        where = {name: options[name] for name in ('address', 'scheduler_file', 'timeout') if name in options}
+        if where.keys() - {'timeout'}:
+            try:
+                importlib.import_module('dask.distributed').Client(**where).close()
+            except (OSError, ValueError) as error:
+                raise UsageError(f"Dask's scheduler does not answer ({error}); check its address.") from error
+
     def run(self, run_id: str, job: Job, items: Sequence[Any], stall_seconds: float, pool: Pool | None) -> None:
         """Does every item: in `pool` on the local runner, and otherwise on the runner's own workers."""
         if pool:

@@ -35,6 +35,11 @@ class Execution:
     def local(self) -> bool:
         return self._runner is None or self._runner.local
 
+    def connect(self) -> None:
+        """Raises UsageError if the cluster does not answer, where that can be known before the job is sent."""
+        if self._runner:
+            self._runner.connect()
+
     def run(
         self, job: Job, sizes: Mapping[Any, int], progress: Progress, before: int, finished: Callable[[], Sequence[Any]]
     ) -> None:

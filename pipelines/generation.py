@@ -1,6 +1,7 @@
 """`generate`: checks a request against the real environment and policies, then writes this worker's shards."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -83,7 +84,10 @@ def generate(request: Request, save_dir: str, share: Share, execution: Execution
                 not location.startswith('/'), f'Workers on a cluster cannot see {location}; upload it and give its URL.'
             )
 
+    execution.connect()
     store = lifecycle.begin(folder, manifest, overwrite)
+    if background_dir and manifest.provenance and (found := manifest.provenance.backgrounds):
+        print(f'Backgrounds: {found.clips} clips ({found.source}) from {background_dir}.', file=sys.stderr)
     plan = store.manifest.plan
     assert plan
     quotas = {index: plan.quota(index) for index in range(share.worker_id, plan.num_shards, share.total_workers)}
@@ -108,12 +112,13 @@ def prepare(request: Request) -> tuple[Manifest, EnvConfig]:
         from ..datagen.backgrounds.library import open_backgrounds
 
         open_backgrounds(config).check()
-    schema = _rehearse(config, plan, behaviors)
+    schema, mask_labels = _rehearse(config, plan, behaviors)
     if request.format == 'tfrecord':
         check_record_size(schema, config.max_steps, 'lower --image_size, or use --format=numpy')
     manifest = Manifest(
         request.name, request.format, request.compression, request.n_step, request.discount, schema,
         env=dataclasses.replace(config, background_dir=None), plan=plan, provenance=Provenance.here(config),
+        mask_labels=mask_labels,
     )  # fmt: skip
     return manifest, config
 
@@ -147,9 +152,9 @@ def _plan(request: Request, config: EnvConfig, behaviors: Sequence[Policy]) -> P
     )  # fmt: skip
 
 
-def _rehearse(config: EnvConfig, plan: Plan, behaviors: Sequence[Policy]) -> Schema:
+def _rehearse(config: EnvConfig, plan: Plan, behaviors: Sequence[Policy]) -> tuple[Schema, tuple[str, ...]]:
     """Has each policy choose one action. That also compiles the ray caster once, not in every worker."""
     with open_unstacked(config) as env:
         for behavior, policy in zip(plan.policies, behaviors, strict=True):
             Actor(env, policy, behavior.label, plan.policy_view == 'clean').rehearse(plan.exploration(0))
-        return Schema.of_env(env)
+        return Schema.of_env(env), env.mask_labels()

@@ -18,9 +18,8 @@ from .worker import Report
 def package(store: Store, execution: Execution) -> Store:
     """TFRecord shards need only their metadata. Numpy shards get TFRecord copies beside them, and are kept."""
     if store.manifest.complete:
-        sizes = store.folder.sizes()
         for shard in store.listed:
-            ShardFile(store, shard).check_size(sizes)
+            ShardFile(store, shard).check()
     store, lacking = lifecycle.finish(store)
     if lacking:
         raise DataError(f'{reader.unfinished(store)}; run the same `generate` command to finish it.')
@@ -50,6 +49,6 @@ class _CopyJob:
 
         def copy(place: Place, report: Report) -> None:
             if not target.has_finished(place):
-                target.write_shard(place, episodes(place, report), machine=shards[place].machine)
+                target.write_shard(place, episodes(place, report), original=shards[place])
 
         return copy

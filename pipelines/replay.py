@@ -6,35 +6,51 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from .. import policies
+from ..datagen import version
 from ..datagen.config import EnvConfig
 from ..datagen.episode import Episode
-from ..datagen.errors import UsageError, require
+from ..datagen.errors import DataError, UsageError, require
 from ..datagen.policy import Policy
 from ..datagen.raycast.version import VERSION
 from ..datagen.rollout import open_unstacked
 from ..datasets import checks, provenance, reader
 from ..datasets.manifest import Manifest
-from ..datasets.schema import columns_of
+from ..datasets.schema import Schema, columns_of
 from .collector import Collector
 
 _BUILT_IN = ('random', 'zoo:best', 'zoo:medium')  # The only policies that a manifest's word is enough to load.
-_OTHER_MACHINE_ERROR = 0.5  # A frame's mean absolute difference, of 255, that last bits can explain.
+_ROUNDING_LEVELS = 4
+_EDGE_SHARE = 0.0005  # Three pixels of 84x84.
 
 
 class Replayer:
-    """`notes` says what cannot be checked here."""
+    """Replays the episodes of one dataset.
+
+    Attributes:
+        notes: what cannot be checked here.
+        mismatch: why the same recipe may give other episodes here, if it may.
+    """
 
     def __init__(self, manifest: Manifest, background_dir: str | None, policy_locations: Sequence[str]) -> None:
         assert manifest.env
         self.notes: list[str] = []
         self._manifest = manifest
         config, drawable = self._config(manifest.env, background_dir)
-        if manifest.provenance and manifest.provenance.simulators != (here := provenance.simulators(config)):
-            self.notes.append(f'It was made with {manifest.provenance.simulators}, and this machine has {here}.')
+        self.mismatch = None
+        if made := manifest.provenance:
+            theirs = {**made.simulators, 'rollout version': made.rollout_version}
+            ours = {**provenance.simulators(config), 'rollout version': version.VERSION}
+            if theirs != ours:
+                self.mismatch = f'It was made with {theirs}, and this machine has {ours}.'
+                self.notes.append(self.mismatch)
         self._collector = None
         if manifest.plan:
             self._collector = Collector(manifest, config, self._behaviors(policy_locations, drawable))
         self._env = self._collector.env if self._collector else open_unstacked(config)
+        for name, column in Schema.of_env(self._env).columns.items():
+            if manifest.schema.columns.get(name, None if manifest.plan else column) != column:
+                self.close()
+                raise DataError(f'The stored {name} is not that of {config.env_name}; restore the manifest.')
 
     def close(self) -> None:
         self._env.close()
@@ -42,12 +58,12 @@ class Replayer:
     def first_difference(self, episode: Episode, same_machine: bool) -> str | None:
         """Returns the first step that differs and how, or None. On another machine, networks' last bits may differ."""
         episode_id, drawn = episode.metadata['episode_id'], None
-        if self._collector and same_machine and self._collector.can_play(episode_id):
+        if self._collector and same_machine and not self.mismatch and self._collector.can_play(episode_id):
             again = self._collector.play(episode_id)
             drawn = _first_unequal(episode, again)
             if drawn is None and again.metadata == episode.metadata:
                 return None  # Playing it afresh has replayed it too.
-        replayed = self._replay(episode, same_machine)
+        replayed = self._replay(episode, exact=same_machine or self._env.config.task.suite == 'procgen')
         step, what = min(filter(None, (drawn, replayed)), default=(None, None), key=lambda fault: fault[0])
         return None if step is None else f'step {step}: {what}'
 
@@ -88,6 +104,8 @@ class Replayer:
                 obstacle = "OpenGL's frames do not repeat exactly"
             elif made is None or made.raycaster_version != VERSION:
                 obstacle = 'another version of the ray caster drew them'
+            elif backgrounds and made.rollout_version != version.VERSION:
+                obstacle = 'the distractors may have changed since'
             elif backgrounds and backgrounds.source != 'procedural' and not background_dir:
                 obstacle = 'their backgrounds came from a folder; give it as --background_dir'
             elif backgrounds and not background_dir and provenance.Provenance.here(env).backgrounds != backgrounds:
@@ -126,11 +144,14 @@ class Replayer:
 def _same(stored: np.ndarray, found: np.ndarray, exact: bool) -> bool:
     if np.array_equal(stored, found):
         return True
-    if exact or stored.shape != found.shape:
+    if exact:
         return False
-    if stored.dtype == np.uint8:
-        return bool(np.abs(stored.astype(np.int16) - found).mean() <= _OTHER_MACHINE_ERROR)
-    return np.allclose(stored, found, rtol=1e-6, atol=1e-9)
+    if stored.dtype != np.uint8:
+        return np.allclose(stored, found, rtol=1e-6, atol=1e-9)
+    # Another JPEG decoder shifts many pixels a little, and a last bit can move a sample across an edge.
+    gap = np.abs(stored.astype(np.int16) - found)
+    clearly = gap.max(axis=2) > _ROUNDING_LEVELS if stored.ndim == 3 else gap > 0
+    return bool(clearly.sum() <= _EDGE_SHARE * clearly.size and gap.mean() <= 0.5)
 
 
 def _first_unequal(stored: Episode, again: Episode) -> tuple[int, str] | None:

@@ -56,9 +56,8 @@ def verify(
                 )
         for position, (shard, episode) in enumerate(_checked_episodes(store)):
             if replayer and position in chosen:
-                _refuse(
-                    store, shard, episode, replayer.first_difference(episode, shard.machine == provenance.machine())
-                )
+                fault = replayer.first_difference(episode, shard.machine == provenance.machine())
+                _refuse(store, shard, episode, fault, replayer.mismatch)
             progress.update_to(position + 1)
     return Verdict(total, len(chosen), notes)
 
@@ -69,8 +68,7 @@ def _check_files(store: Store) -> list[str]:
         for shard in each.listed:
             ShardFile(each, shard).check_size(sizes)
     for shard in copies.listed:
-        if not copies.is_intact(shard):
-            raise ShardFile(copies, shard).damaged('does not match its checksum')
+        ShardFile(copies, shard).check()
     packaged = copies if copies.listed else store
     if packaged.format != 'tfrecord':
         return []
@@ -102,8 +100,8 @@ def _checked_episodes(store: Store) -> Iterator[tuple[Shard, Episode]]:
                 raise file.damaged(f'has {steps} steps where the manifest says {shard.steps}')
 
 
-def _refuse(store: Store, shard: Shard, episode: Episode, fault: str | None) -> None:
+def _refuse(store: Store, shard: Shard, episode: Episode, fault: str | None, excuse: str | None = None) -> None:
     if fault:
         where = store.folder.where(store.name(shard.place))
-        remedy = 'Delete that shard and run the same `generate` command.' if store.manifest.plan else 'Restore it.'
-        raise DataError(f'{where}, episode {episode.metadata["episode_id"]}, {fault}. {remedy}')
+        remedy = 'Move that shard away and run the same `generate` command.' if store.manifest.plan else 'Restore it.'
+        raise DataError(f'{where}, episode {episode.metadata["episode_id"]}, {fault}. {excuse or remedy}')

@@ -7,6 +7,7 @@ import io
 import json
 import os
 import pathlib
+import re
 import subprocess
 import sys
 import time
@@ -56,7 +57,9 @@ def ok(*arguments):
 def refused(*arguments):
     """Returns the one line of the error."""
     result = run(*arguments)
-    lines = [line for line in result.err.splitlines() if ' of ' not in line or line.startswith('pixelroll:')]
+    lines = [
+        line for line in result.err.splitlines() if not re.match(r'[\w ]+: [\d,]+ of |Backgrounds: |Compiling ', line)
+    ]
     assert result.status != 0 and len(lines) == 1, result
     return lines[0]
 

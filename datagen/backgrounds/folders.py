@@ -1,11 +1,13 @@
 """Finds the clips in a folder of the user's."""
 
+import itertools
 import os
 import pathlib
 import re
 
 from ..errors import require
-from .media import FrameClip, VideoClip
+from . import davis
+from .media import FrameClip, VideoClip, is_animation
 
 _IMAGES = {'.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.webp', '.tif', '.tiff', '.ppm', '.pgm', '.gif', '.avif'}
 _VIDEOS = {'.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv'}
@@ -19,12 +21,22 @@ def find_clips(root: pathlib.Path) -> tuple[str, list[FrameClip | VideoClip]]:
     photographs, unless they are no more than the clips: then they are covers, and passed over like any other file.
     """
     require(root.exists(), f'background_dir {root} does not exist; check the path.')
-    davis = _davis_frames(root)
-    folder = davis or root
-    entries = _entries(folder) if folder.is_dir() else [folder]
-    training = _davis_training_videos(folder)
-    below = [entry for entry in entries if entry.is_dir() and (not training or entry.name in training)]
-    moving = _clips_below(below, {folder.resolve()}) + _videos(entries)
+    entries = _entries(root) if root.is_dir() else [root]
+    davis_found = False
+
+    def clips_in(folder: pathlib.Path, above: set[pathlib.Path]) -> list[FrameClip | VideoClip]:
+        nonlocal davis_found
+        if folder.resolve() in above:  # A link back up the tree.
+            return []
+        inside = _entries(folder)
+        if frames := davis.frames_folder(folder):
+            davis_found = True
+            inside = davis.training_videos(frames, _entries(frames))
+        pictures = _images(inside) if above else []
+        below = (clips_in(entry, above | {folder.resolve()}) for entry in inside if entry.is_dir())
+        return [*([FrameClip(pictures)] if pictures else []), *_videos(inside), *itertools.chain(*below)]
+
+    moving = clips_in(root, set()) if root.is_dir() else _videos(entries)
     stills = [FrameClip([path]) for path in _images(entries)]
     require(
         moving or stills,
@@ -32,35 +44,7 @@ def find_clips(root: pathlib.Path) -> tuple[str, list[FrameClip | VideoClip]]:
     )
     if len(stills) > len(moving):
         return 'photographs', [*stills, *moving]
-    return 'davis' if davis or training else 'videos', moving
-
-
-def _davis_frames(root: pathlib.Path) -> pathlib.Path | None:
-    """DAVIS also holds annotation masks in the same layout, which must not be taken for videos."""
-    for folder in (root / 'DAVIS' / 'JPEGImages', root / 'JPEGImages', root):
-        if folder.name == 'JPEGImages' and folder.is_dir():
-            return next((folder / size for size in ('480p', 'Full-Resolution') if (folder / size).is_dir()), folder)
-    return None
-
-
-def _davis_training_videos(frames: pathlib.Path) -> set[str]:
-    listing = frames.parent.parent / 'ImageSets' / '2017' / 'train.txt'
-    if frames.parent.name != 'JPEGImages' or not listing.is_file():
-        return set()
-    return set(listing.read_text('utf-8-sig', errors='replace').split())
-
-
-def _clips_below(folders: list[pathlib.Path], seen: set[pathlib.Path]) -> list[FrameClip | VideoClip]:
-    clips: list[FrameClip | VideoClip] = []
-    for folder in folders:
-        if folder.resolve() in seen:  # A link back up the tree.
-            continue
-        entries = _entries(folder)
-        pictures = _images(entries)
-        clips += [FrameClip(pictures)] if pictures else []
-        clips += _videos(entries)
-        clips += _clips_below([entry for entry in entries if entry.is_dir()], seen | {folder.resolve()})
-    return clips
+    return 'davis' if davis_found else 'videos', moving
 
 
 def _entries(folder: pathlib.Path) -> list[pathlib.Path]:
@@ -75,8 +59,14 @@ def _natural(name: str) -> tuple[list[str | int], str]:
 
 
 def _images(entries: list[pathlib.Path]) -> list[pathlib.Path]:
-    return [entry for entry in entries if entry.suffix.lower() in _IMAGES and not entry.is_dir()]
+    return [
+        entry for entry in entries if entry.suffix.lower() in _IMAGES and not (entry.is_dir() or is_animation(entry))
+    ]
 
 
 def _videos(entries: list[pathlib.Path]) -> list[FrameClip | VideoClip]:
-    return [VideoClip(entry) for entry in entries if entry.suffix.lower() in _VIDEOS and not entry.is_dir()]
+    return [
+        VideoClip(each)
+        for each in entries
+        if not each.is_dir() and (each.suffix.lower() in _VIDEOS or is_animation(each))
+    ]

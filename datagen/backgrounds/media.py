@@ -20,12 +20,15 @@ _BLOCK_BYTES = 8 * 2**20  # Video decodes forwards only, and a clip also plays b
 class FrameClip:
     def __init__(self, paths: Sequence[pathlib.Path]) -> None:
         self.paths = paths
+        self._stamps = [_stamp(path) for path in paths]
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def frame(self, index: int, side: int) -> np.ndarray:
-        return _square(_read_picture(self.paths[index], side), side)
+        picture = _read_picture(self.paths[index], side)
+        _require_unchanged(self.paths[index], self._stamps[index])
+        return _square(picture, side)
 
     def fingerprint(self) -> bytes:
         return b''.join(map(_file_digest, self.paths))
@@ -38,6 +41,7 @@ class FrameClip:
 class VideoClip:
     def __init__(self, path: pathlib.Path) -> None:
         self.path = path
+        self._stamp = _stamp(path)
 
     def __len__(self) -> int:
         return self._length
@@ -45,6 +49,7 @@ class VideoClip:
     def frame(self, index: int, side: int) -> np.ndarray:
         count = max(8, _BLOCK_BYTES // (3 * side * side))
         block = _read_block(self, index - index % count, count, side)
+        _require_unchanged(self.path, self._stamp)
         return block[min(index % count, len(block) - 1)]  # Seeking in a variable-rate file can land a little late.
 
     def fingerprint(self) -> bytes:
@@ -63,6 +68,27 @@ class VideoClip:
         if count == 0 or count < 0.9 * declared:
             raise _unreadable(self.path, f'{count} frames decode, of {max(declared, 0):.0f} declared')
         return count
+
+
+def is_animation(path: pathlib.Path) -> bool:
+    if path.suffix.lower() == '.gif':
+        with contextlib.suppress(OSError), Image.open(path) as picture:  # A corrupt one is named when it is read.
+            return getattr(picture, 'is_animated', False)
+    return False
+
+
+def _stamp(path: pathlib.Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise _unreadable(path, error.strerror) from error
+    return status.st_size, status.st_mtime_ns
+
+
+def _require_unchanged(path: pathlib.Path, stamp: tuple[int, int]) -> None:
+    """Files are digested at the start of a run and decoded much later."""
+    if _stamp(path) != stamp:
+        raise UsageError(f'The background {path} changed while it was in use; put it back, and start again.')
 
 
 def _unreadable(path: pathlib.Path, cause: object) -> UsageError:
@@ -89,8 +115,10 @@ def _read_picture(path: pathlib.Path, side: int) -> np.ndarray:
         with Image.open(path) as file:
             file.draft('RGB', (side, side))
             picture = ImageOps.exif_transpose(file)
-            if picture.mode.startswith('I'):  # 16-bit grey, which Pillow's conversion would clip to white.
-                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+            if picture.mode.startswith('I;16') or (picture.mode == 'I' and file.format != 'TIFF'):
+                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))  # Pillow would clip it to white.
+            if picture.mode in ('I', 'F'):
+                raise ValueError('32-bit samples do not say which value is white')
             if picture.has_transparency_data:
                 picture = Image.alpha_composite(Image.new('RGBA', picture.size, 'black'), picture.convert('RGBA'))
             return np.asarray(picture.convert('RGB'))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import require
 from ..sky import Sky
 from . import compiled, viewpoint
 from .records import STAGE, padded
@@ -27,6 +28,7 @@ class Raycaster:
     """
 
     def __init__(self, physics: Any, size: int = 84, camera_id: int | str = 0) -> None:
+        require(hasattr(physics, 'model'), f'physics must be a dm_control Physics, such as env.physics; got {physics}.')
         self._physics, self._camera_id = physics, camera_id
         self._size = viewpoint.check_size(size)
         self._side = padded(self._size)
@@ -35,11 +37,11 @@ class Raycaster:
         self._stage = np.zeros(1, STAGE)
         self._draw = compiled.load()
 
-    def render(self, sky: Sky | None = None) -> np.ndarray:
-        """Returns new [size, size, 3] uint8 pixels, with `sky` in place of the model's skybox if it is given."""
+    def render(self, sky: np.ndarray | Sky | None = None) -> np.ndarray:
+        """Returns new [size, size, 3] uint8 pixels. A square uint8 RGB `sky` replaces each side of the skybox."""
         return self._render(sky, None)
 
-    def render_with_mask(self, sky: Sky | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def render_with_mask(self, sky: np.ndarray | Sky | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Returns the same pixels, and [size, size] uint8 labels of the first shape at each pixel's centre.
 
         Label 0 is nothing. Geoms count from 1 in the model's order, followed by sites and then tendons.
@@ -64,8 +66,10 @@ class Raycaster:
         self._scene.update(self._physics.data.ptr)
         return self._scene
 
-    def _render(self, sky: Sky | None, labels: np.ndarray | None) -> np.ndarray:
+    def _render(self, sky: np.ndarray | Sky | None, labels: np.ndarray | None) -> np.ndarray:
         scene = self._current_scene()
+        if isinstance(sky, np.ndarray):
+            sky = Sky(sky)
         if sky is not None:
             viewpoint.check_skybox(scene.has_sky)
         backdrop = scene.sky if sky is None else sky.mipmap

@@ -51,10 +51,41 @@ def davis(tmp_path):
     return root
 
 
-@pytest.mark.parametrize('part', ['..', '.', 'JPEGImages', 'JPEGImages/480p'])
+@pytest.mark.parametrize('part', ['../..', '..', '.', 'JPEGImages', 'JPEGImages/480p'])
 def test_davis_gives_its_training_videos_from_any_level(davis, part):
     backgrounds = opened(davis / part)
     assert reds(backgrounds) == [[0, 1], [20, 21]] and backgrounds.source == 'davis'
+
+
+def test_the_480p_folder_gives_them_also_linked_or_alone(davis, tmp_path):
+    (tmp_path / 'link').symlink_to(davis / 'JPEGImages/480p')
+    alone = shutil.copytree(davis / 'JPEGImages/480p', tmp_path / 'downloaded/480p')
+    assert opened(tmp_path / 'link').describe() == opened(alone).describe() == opened(davis).describe()
+
+
+def test_a_half_unpacked_davis_is_named(davis):
+    shutil.rmtree(davis / 'JPEGImages/480p/boat')
+    with pytest.raises(datagen.UsageError, match=r'lacks 1 of the videos.*boat'):
+        opened(davis)
+
+
+def test_a_file_that_changes_during_a_run_is_named(tmp_path):
+    backgrounds = opened(picture(tmp_path / 'a.png').parent)
+    picture(tmp_path / 'a.png', (0, 0, 0))
+    with pytest.raises(datagen.UsageError, match=r'a\.png changed'):
+        backgrounds.sky(0, 0, 200)
+
+
+def test_an_animated_gif_is_a_video(tmp_path):
+    first, *rest = (Image.new('RGB', (40, 40), (red, 0, 0)) for red in (50, 100, 150))
+    first.save(tmp_path / 'a.gif', save_all=True, append_images=rest, duration=100)
+    assert reds(opened(tmp_path)) == [[5, 10, 15]]
+
+
+@pytest.mark.parametrize('mode', ['F', 'I'])
+def test_a_picture_with_no_known_white_is_named(tmp_path, mode):
+    with pytest.raises(datagen.UsageError, match='which value is white'):
+        opened(picture(tmp_path / 'a.tiff', 1, mode).parent).check()
 
 
 def test_frames_are_ordered_by_number_and_strays_are_passed_over(tmp_path):

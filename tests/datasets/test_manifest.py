@@ -69,8 +69,15 @@ def test_the_largest_plan_fits_in_a_manifest(made):
     fields = json.loads(manifest_path(made(*CARTPOLE, NUMPY)).read_bytes())
     fields['plan']['num_episodes'] = 2 * 99_999
     big = fields['shards'][0] | {'steps': 10**9, 'bytes': 10**13}
-    fields['shards'] = fields['tfrecord_copies'] = [big | {'index': index} for index in range(99_999)]
+    fields['shards'] = [big | {'index': index} for index in range(99_999)]
+    fields['tfrecord_copies'] = [shard | {'source': big['sha256']} for shard in fields['shards']]
     assert len(Manifest.from_bytes(json.dumps(fields).encode(), 'there').to_bytes()) < manifests.MAX_BYTES
+
+
+def test_an_unknown_field_suggests_an_upgrade_and_not_an_overwrite(copied):
+    with edited_manifest(dataset := copied(*STARPILOT, NUMPY)) as fields:
+        fields['plan']['novelty'] = 1
+    assert refused('verify', dataset).endswith("unknown field 'novelty'); upgrade this one.")
 
 
 def test_a_newer_format_says_so(copied):
@@ -92,7 +99,7 @@ def test_a_newer_format_says_so(copied):
 def test_a_manifest_cannot_point_outside_its_folder(copied, edit):
     with edited_manifest(dataset := copied(*CARTPOLE, NUMPY)) as fields:
         edit(fields)
-    with pytest.raises(DataError, match='damaged'):
+    with pytest.raises(DataError, match=r'damaged|unknown field'):
         datasets.load(dataset)
 
 

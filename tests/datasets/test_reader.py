@@ -71,6 +71,7 @@ def test_a_damaged_shard_is_refused_and_the_others_still_read(copied, format):
 def test_the_format_holds_data_with_no_recipe_and_with_two_splits(tmp_path, kind):
     episodes = [synthetic.episode(index, 4, bare=True) for index in range(3)]
     store = Store(open_folder(tmp_path / 'd/1.0.0'), Manifest('d', *kind, 2, 0.9, synthetic.schema_of(episodes[0])))
+    store.save(store.manifest)
     shards = (store.write_shard(('train', 0), episodes[:2]), store.write_shard(('test', 0), episodes[2:]))
     store = store.save(dataclasses.replace(store.manifest, shards=shards, complete=True))
     if kind[0] == 'tfrecord':

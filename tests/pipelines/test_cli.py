@@ -38,6 +38,7 @@ RANDOM = '--policy=random'
         (['--camera_id=9'], 'camera_id must be from 0 to 1'),
         (['--distractor=extreme'], 'none, easy, medium, hard'),
         (['--distractor=easy', '--background_dir=nowhere'], 'does not exist'),
+        (['--distractor=easy', '--background_dir='], 'must be a path or a URL'),
         (['--name=my-data'], 'underscores'),
         (['--format=hdf5'], 'tfrecord, numpy'),
         (['--format=tfrecord', '--numpy_dataset'], 'not both'),

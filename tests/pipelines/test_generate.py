@@ -134,3 +134,11 @@ def test_opengl_draws_for_a_policy_that_holds_tensorflow(made, tmp_path):
     np.testing.assert_array_equal(drawn.physics, cast.physics)
     assert 0 < np.abs(drawn.observation['pixels'].astype(int) - cast.observation['pixels']).mean() < 6
     assert 'Frames were not checked' in ok('verify', tmp_path / 'd')
+
+
+def test_the_manifest_names_each_label_of_the_masks(made):
+    dataset = datasets.load(made(*CARTPOLE, NUMPY))
+    names = dataset.manifest['mask_labels']
+    assert {names[label] for label in np.unique(dataset[0].observation['segmentation'])} == {
+        'sky', 'geom/floor', 'geom/rail1', 'geom/rail2', 'geom/cart', 'geom/pole_1',
+    }  # fmt: skip

@@ -21,9 +21,9 @@ def work(made, tmp_path, monkeypatch):
     manifest = dataclasses.replace(stores.find(source).manifest, complete=False, shards=())
     for name in ('sizes', 'open', 'publish', 'create', 'remove', 'tidy'):
 
-        def delayed(*arguments, operation=getattr(folder._LocalFolder, name)):  # noqa: B008
+        def delayed(*arguments, operation=getattr(folder._LocalFolder, name), **options):  # noqa: B008
             time.sleep(delays.choice([0, 0, 0.001, 0.01]))
-            return operation(*arguments)
+            return operation(*arguments, **options)
 
         monkeypatch.setattr(folder._LocalFolder, name, delayed)
 

@@ -3,6 +3,7 @@
 import hashlib
 import pathlib
 import secrets
+import socket
 import types
 
 import fsspec.config
@@ -133,3 +134,13 @@ def test_a_run_resumes_when_s3_comes_back(made, s3, guard, gate, format):
 def test_a_missing_bucket_is_named_and_not_created(s3):
     assert 'Cannot write to s3://no-such' in refused('generate', *GATED, '--save_dir=s3://no-such/data')
     assert not s3.fs.exists('no-such')
+
+
+def test_a_scheduler_that_does_not_answer_is_found_before_anything_is_erased(made, copied):
+    path = copied(*GATED, NUMPY)
+    with socket.socket() as ours:  # Bound, so that nobody else can be there, but not listening.
+        ours.bind(('127.0.0.1', 0))
+        beam = ('--runner=DaskRunner', f'--dask_client_address=127.0.0.1:{ours.getsockname()[1]}')
+        command = ('generate', *GATED, f'--save_dir={path.parent}', '--name=d', '--overwrite', '--', *beam)
+        assert 'does not answer' in refused(*command, '--dask_connection_timeout=1')
+    assert tree(path) == tree(made(*GATED, NUMPY))

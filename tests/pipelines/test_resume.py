@@ -1,8 +1,11 @@
 import pytest
 
 from pixelroll import datasets
+from pixelroll.datagen import DataError
 from pixelroll.datagen.raycast.version import VERSION
 from pixelroll.datasets import staging
+from pixelroll.datasets import store as stores
+from pixelroll.pipelines.collector import GenerateJob
 from tests import support
 from tests.support import CARTPOLE, FORMATS, NUMPY, STARPILOT, TFRECORD, ok, refused, tree
 
@@ -40,9 +43,10 @@ def test_a_rerun_keeps_the_good_shards_and_redoes_the_rest(made, copied, format)
 
 
 def test_a_living_writers_file_is_not_taken_for_abandoned(tmp_path):
+    (elsewhere := tmp_path / f'{0:016}.tmp').touch()  # Another host's, whose lock may not show here.
     with staging.staged(tmp_path) as (_, path):
         staging.clear_abandoned(tmp_path)
-        assert path.exists()
+        assert path.exists() and elsewhere.exists()
     assert not path.exists()
 
 
@@ -113,6 +117,24 @@ def test_only_overwrite_replaces_what_is_there(made, copied, tmp_path, without_b
     assert tree(dataset) == before
     ok(*command(tmp_path, *STARPILOT, NUMPY, '--overwrite'))
     assert tree(dataset) == tree(made(*STARPILOT, NUMPY))
+
+
+@pytest.mark.parametrize('change', [('--seed=1', '--overwrite'), ('--num_episodes=8',)], ids=['replaced', 'grown'])
+def test_a_job_that_outlives_its_dataset_writes_nothing_into_the_next(made, tmp_path, without_beam, change):
+    ok(*command(tmp_path, *STARPILOT, NUMPY))
+    write = GenerateJob(stores.find(tmp_path / 'd'), ('random',), None).open()
+    ok(*command(tmp_path, *STARPILOT, NUMPY, *change))
+    with pytest.raises(DataError, match='during this run'):
+        write(('train', 3), lambda done: None)
+    (tmp_path / 'd/1.0.0/.work').rmdir()
+    assert tree(tmp_path / 'd') == tree(made(*STARPILOT, NUMPY, change[0]))
+
+
+def test_resuming_with_other_libraries_says_so(copied, without_beam):
+    with support.edited_manifest(dataset := copied(*STARPILOT, NUMPY)) as fields:
+        fields['provenance']['libraries']['zstandard'] = '0.1'
+    result = support.run(*command(dataset.parent, *STARPILOT, NUMPY, '--num_episodes=8'))
+    assert result.status == 0 and 'other library versions' in result.err and 'from 7 to 8 episodes' in result.err
 
 
 def test_workers_that_start_together_or_share_an_id_do_no_harm(made, tmp_path):

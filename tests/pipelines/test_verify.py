@@ -1,12 +1,13 @@
 import copy
 import dataclasses
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from pixelroll import datasets
 from pixelroll.datagen import returns, tasks
-from pixelroll.datasets import lifecycle
+from pixelroll.datasets import lifecycle, provenance
 from pixelroll.datasets import store as stores
 from tests import support
 from tests.support import CARTPOLE, FORMATS, NUMPY, STARPILOT, TFRECORD, ok, refused
@@ -22,7 +23,8 @@ def forge(path, change, machine=None):
     episodes = copy.deepcopy(datasets.load(path)[2:4])
     episodes[1] = change(episodes[1]) or episodes[1]
     store = stores.find(path)
-    store.write_shard(('train', 1), episodes, machine)
+    with mock.patch.object(provenance, 'machine', return_value=machine or provenance.machine()):
+        store.write_shard(('train', 1), episodes)
     lifecycle.finish(store)
 
 
@@ -139,3 +141,50 @@ def test_tfds_metadata_that_contradicts_the_manifest_is_found(copied):
     info = copied(*STARPILOT, TFRECORD) / '1.0.0' / 'dataset_info.json'
     info.write_text(info.read_text().replace('"2"', '"1"', 1))
     assert 'contradicts the manifest' in refused('verify', info.parent)
+
+
+def test_on_another_machine_a_frozen_picture_or_an_erased_label_is_no_last_bit(copied):
+    def freeze(episode):
+        episode.observation['pixels'][1:] = episode.observation['pixels'][0]
+
+    def erase(episode):
+        labels = episode.observation['segmentation']
+        labels[labels == labels.max()] -= 1
+
+    flags = ('--env_name=pixels-dm-point_mass-easy', '--policy=random', '--action_repeat=100', '--masks', *LEFT[2:])
+    path = copied(*flags, NUMPY)
+    original = datasets.load(path)[3]
+    for change, field in ((freeze, 'pixels'), (erase, 'segmentation')):
+        forge(path, lambda _: copy.deepcopy(original))
+        forge(path, change, machine='another')
+        assert f'observation/{field} differs' in refused('verify', path, '--replay=all')
+
+
+def test_a_difference_under_another_simulator_blames_the_version(copied):
+    forge(path := copied(*CARTPOLE, NUMPY), nudge('physics', 3))
+    with support.edited_manifest(path) as fields:
+        fields['provenance']['simulators']['mujoco'] = '4.1.0'
+    line = refused('verify', path, '--replay=all')
+    assert "'mujoco': '4.1.0'" in line and 'Move that shard' not in line
+
+
+@pytest.mark.parametrize(
+    'change', [{'image_size': 64}, {'masks': False}, {'env_name': 'pixels-dm-reacher-easy-distractor'}]
+)
+def test_an_env_that_does_not_fit_the_stored_columns_is_found(copied, change):
+    with support.edited_manifest(path := copied(*CARTPOLE, NUMPY)) as fields:
+        fields['env'].update(change)
+    assert 'stored' in refused('verify', path)
+
+
+def test_mending_a_numpy_shard_drops_the_tfrecord_copies_of_the_bad_one(made, copied, without_beam):
+    forge(path := copied(*CARTPOLE, NUMPY), nudge('pixels', 9))
+    ok('package', path)
+    (path / '1.0.0/d-train-00001.npz').unlink()
+    ok('generate', *CARTPOLE, NUMPY, f'--save_dir={path.parent}', '--name=d')
+    assert support.tree(path) == support.tree(made(*CARTPOLE, NUMPY))
+
+
+def test_package_refuses_a_damaged_shard(copied):
+    support.flip_byte(support.shard_paths(path := copied(*STARPILOT, TFRECORD))[1])
+    assert 'does not match its checksum' in refused('package', path)
