@@ -62,8 +62,9 @@ def test_so_does_a_rerun_after_the_disk_was_full(made, tmp_path, format):
     (disk := tmp_path / 'disk').mkdir()
     if run([*private, 'mount', '-t', 'tmpfs', 'disk', disk]).returncode:
         pytest.skip('This machine does not let us mount a small disk of our own.')
-    script = """
-        mount -t tmpfs -o size=3m disk "$0" || exit
+    half = sum(path.stat().st_size for path in support.shard_paths(made(*FLAGS, format))) // 2
+    script = f"""
+        mount -t tmpfs -o size={half} disk "$0" || exit
         "$@" 2>"$0/../error"; echo $? >"$0/../status"
         cp -r "$0/d" "$0/../d"
     """
