@@ -1,0 +1,63 @@
+import json
+import pathlib
+
+import numpy as np
+import pytest
+
+from pixelroll import datagen, policies
+from pixelroll.datagen import matching, seeds
+from pixelroll.datagen.actions import Exploration
+from pixelroll.policies import zoo
+from pixelroll.policies.checkpoint import Record
+from pixelroll.policies.evaluation import evaluate
+from pixelroll.policies.zoo.add import add
+
+DOCS = pathlib.Path(__file__).parents[2] / 'docs'
+
+
+@pytest.mark.parametrize(
+    ('env_name', 'options', 'episodes', 'least'),
+    [
+        ('pixels-dm-cartpole-swingup', {'distractor': 'easy'}, 20, 400),  # Random actions score 120.
+        ('pixels-dm-cartpole-swingup', {}, 5, 400),
+        ('procgen-starpilot-200-0', {}, 100, 4),  # Random actions score 1.5.
+    ],
+)
+def test_the_best_policies_reach_their_returns(env_name, options, episodes, least):
+    policy = policies.load('zoo:best', env_name)
+    config = matching.config_for(env_name, {'zoo:best': policy.spec}, **options)
+    assert np.mean(list(evaluate(config, policy, 'zoo:best', episodes, seed=3))) >= least
+
+
+def test_each_entry_is_small_and_documented():
+    entries = json.loads(json.dumps(zoo.entries()))
+    assert {('cartpole-swingup', 'best'), ('starpilot', 'best')} <= {(each['task'], each['tier']) for each in entries}
+    page = ' '.join((DOCS / 'policies.md').read_text().replace('\\\n', '').split())
+    for entry in entries:
+        folder = zoo.ROOT / entry['task'] / entry['tier']
+        assert sum(path.stat().st_size for path in folder.iterdir()) < 1_500_000
+        assert Record.read(folder / 'policy.json').provenance['curve'][-1]['step'] == entry['timesteps']
+        assert entry['command'] in page and entry['method'] in page
+
+
+def test_a_checkpoint_joins_the_zoo_with_its_returns(checkpoint, tmp_path):
+    folder = add(checkpoint, 'medium', root=tmp_path, episodes=2)
+    assert folder == tmp_path / 'cartpole-swingup/medium'
+    policy = policies.load(folder)
+    hard = Record.read(folder / 'policy.json').provenance['measured'][-1]
+    config = matching.config_for('pixels-dm-cartpole-swingup-distractor', {'added': policy.spec})
+    returns = list(evaluate(config, policy, 'added', 2, hard['seed']))
+    assert hard['distractor'] == 'hard' and hard['mean_return'] == pytest.approx(np.mean(returns), abs=0.01)
+
+
+def test_evaluation_equals_a_plain_loop_over_the_evaluation_seeds(checkpoint):
+    policy = policies.load(checkpoint)
+    options = {'distractor': 'easy', 'image_size': 16, 'action_repeat': policy.spec.action_repeat}
+    env, expected = datagen.make_env('pixels-dm-cartpole-swingup', **options), []
+    for episode_id in range(2):
+        time_step, total = env.reset(seeds.episode_seed(9, seeds.Purpose.EVALUATION, episode_id)), 0.0
+        while not time_step.last():
+            time_step = env.step(np.tanh(policy.distribution(time_step.observation, None)[0].mean.astype(np.float64)))
+            total += time_step.reward
+        expected.append(total)
+    assert list(evaluate(env.config, policy, 'tiny', 2, 9, Exploration(greedy=True))) == pytest.approx(expected)
