@@ -49,10 +49,6 @@ class Run:
             f"{self.algo_name} needs continuous actions, and Procgen's are discrete; use --algo_name=ppo.",
         )
         require(
-            self.env.renderer != 'gl',
-            'OpenGL and TensorFlow crash in one process, so training cannot use --renderer=gl; leave it out.',
-        )
-        require(
             not self.mix_distractors or (self.env.distractor != 'none' and self.settings.feed.num_envs > 1),
             'mix_distractors needs distractors and several environments; add --distractor, or --set=num_envs=4.',
         )

@@ -57,7 +57,6 @@ def contents(folder):
         ('--algo_name=sac --env_name=procgen-starpilot-200-0', 'continuous actions'),
         ('--algo_name=sac --env_name=dm-cartpole-swingup --state_critic', 'reads pixels'),
         ('--algo_name=ppo --state_critic', "no setting 'state_critic'"),
-        ('--algo_name=sac --renderer=gl', 'OpenGL'),
         ('--algo_name=sac --camera_id=9', 'camera_id'),
         ('--algo_name=sac --mix_distractors', 'needs distractors'),
         ('--algo_name=sac --preset=huge', 'cpu, paper'),
