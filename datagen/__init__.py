@@ -5,11 +5,22 @@ from typing import TYPE_CHECKING
 from .envs import make_env
 from .episode import Episode
 from .errors import DataError, PixelrollError, UsageError
+from .policy import Categorical, PolicySpec, SquashedNormal
 
 if TYPE_CHECKING:
     from .raycast.raycaster import Raycaster
 
-__all__ = ['DataError', 'Episode', 'PixelrollError', 'Raycaster', 'UsageError', 'make_env']
+__all__ = [
+    'Categorical',
+    'DataError',
+    'Episode',
+    'PixelrollError',
+    'PolicySpec',
+    'Raycaster',
+    'SquashedNormal',
+    'UsageError',
+    'make_env',
+]
 
 
 def __getattr__(name: str) -> object:

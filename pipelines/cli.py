@@ -21,8 +21,10 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     silence_libraries()  # Before numpy or anything else loads.
+    from ..datagen import gl_switch
     from ..datagen.errors import PixelrollError, UsageError
 
+    gl_switch.allowed = False
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
-from ..datagen import remote
+from ..datagen import gl_switch, remote
 from ..datagen.errors import DataError, PixelrollError, UsageError
 
 Report = Callable[[int], None]
@@ -28,6 +28,7 @@ class Job(Protocol):
 
 
 def main(descriptor: int) -> None:
+    gl_switch.allowed = False
     parent = Connection(descriptor)
     os.set_inheritable(descriptor, False)  # Our own children must not keep the line open after our death.
     sys.path[:] = parent.recv()

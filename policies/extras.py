@@ -7,4 +7,6 @@ from ..datagen.errors import require
 
 def require_agents(purpose: str) -> None:
     present = all(importlib.util.find_spec(name) for name in ('tf_agents', 'tf_keras', 'tensorflow_probability'))
-    require(present, f"{purpose} needs TF-Agents; install pixelroll's extra `agents`: pip install 'pixelroll[agents]'.")
+    require(
+        present, f"{purpose} needs TF-Agents; install the extra `agents`, as by pip install '.[agents]' in a clone."
+    )

@@ -13,7 +13,7 @@ def test_links_lead_somewhere(page):
         assert (page.parent / target).exists(), target
 
 
-@pytest.mark.parametrize('page', ['README.md', 'docs/datasets.md', 'docs/environments.md'])
+@pytest.mark.parametrize('page', ['README.md', 'docs/datasets.md', 'docs/environments.md', 'docs/rendering.md'])
 def test_the_python_examples_run(page, tmp_path, monkeypatch, without_beam):
     monkeypatch.chdir(tmp_path)
     ok('generate', '--distractor=easy', '--num_episodes=4', '--name=cartpole')

@@ -3,8 +3,6 @@
 pixelroll train --algo_name=sac --env_name=dm-cartpole-swingup --max_timesteps=20000 --save_dir=runs/cartpole
 """
 
-import importlib
-import os
 from collections.abc import Sequence
 
 from absl import flags as absl_flags
@@ -50,21 +48,9 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     period = wanted.algorithm.checkpoint_every if flags.checkpoint_every is None else flags.checkpoint_every
     schedule = Schedule(flags.max_timesteps, period, flags.eval_episodes)
 
-    if env.task.suite == 'dmc':
-        _load_mujoco_without_gl()
     newest = train(wanted, schedule, flags.save_dir, flags.threads)
     record = Record.read(newest / RECORD)
     summary = f'{newest}: {record.step:,} steps'
     if (curve := record.provenance['curve']) and curve[-1]['step'] == record.step:
         summary += f', mean return {curve[-1]["mean_return"]:.1f} over {curve[-1]["episodes"]} episodes'
     print(summary)
-
-
-def _load_mujoco_without_gl() -> None:
-    """A GL driver crashes beside TensorFlow, so the shell's MUJOCO_GL is for the renderer's own process alone."""
-    chosen = os.environ.pop('MUJOCO_GL', None)
-    try:
-        importlib.import_module('...datagen.mujoco_import', __package__)
-    finally:
-        if chosen is not None:
-            os.environ['MUJOCO_GL'] = chosen

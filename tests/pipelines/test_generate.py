@@ -128,7 +128,13 @@ def test_a_venv_with_a_space_in_its_path_works(made, tmp_path):
 
 def test_opengl_draws_for_a_policy_that_holds_tensorflow(made, tmp_path):
     flags = (*CARTPOLE, '--num_episodes=1', NUMPY)
-    generate(tmp_path, *flags, '--policy=factories:in_tensorflow', '--policy_weights=1,9', '--renderer=gl')
+    mixture = ('--policy=factories:in_tensorflow', '--policy_weights=1,9', '--renderer=gl')
+    # Many users have MUJOCO_GL in their shell's profile.
+    process = support.start(
+        'generate', *flags, *mixture, f'--save_dir={tmp_path}', '--name=d', env={'MUJOCO_GL': 'egl'}
+    )
+    result = support.finish(process)
+    assert result.status == 0, result.err
     (drawn,), (cast,) = datasets.load(tmp_path / 'd'), datasets.load(made(*flags))
     assert drawn.metadata['policy'] == 'factories:in_tensorflow'
     np.testing.assert_array_equal(drawn.physics, cast.physics)

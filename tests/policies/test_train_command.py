@@ -82,7 +82,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(train, tmp_path, flags, mess
 def test_a_missing_extra_is_named(train, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, 'tf_agents', None)
     status, printed = train('--algo_name=sac', f'--save_dir={tmp_path}/run')
-    assert status == 2 and 'pixelroll[agents]' in printed and not list(tmp_path.iterdir())
+    assert status == 2 and '.[agents]' in printed and not list(tmp_path.iterdir())
 
 
 def test_a_folder_that_holds_something_else_is_left_alone(train, tmp_path):
