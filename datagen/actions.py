@@ -80,10 +80,9 @@ class ContinuousSampler:
             return self._stretch(rng.uniform(-1, 1, self._shape).tolist()), self._log_uniform
         if not isinstance(distribution, SquashedNormal) or distribution.mean.shape != self._shape:
             raise UsageError(f'The policy must give {self._shape[0]} continuous actions; it was made for another task.')
-        exploration, mean, own_std = self._exploration, distribution.mean.tolist(), distribution.std
-        if own_std.shape != self._shape:
-            own_std = np.broadcast_to(own_std, self._shape)
-        std = [math.hypot(0 if exploration.greedy else each, exploration.action_noise) for each in own_std.tolist()]
+        exploration, mean, own_std = self._exploration, distribution.mean.tolist(), distribution.std.tolist()
+        require(not min(own_std) < 0, 'The policy gave a std below 0; if that is its logarithm, take np.exp of it.')
+        std = [math.hypot(0 if exploration.greedy else each, exploration.action_noise) for each in own_std]
         require(math.isfinite(sum(mean) + sum(std)), _NOT_FINITE)
         if exploration.epsilon and rng.random() < exploration.epsilon:
             raw = np.arctanh(rng.uniform(-1 + 1e-12, 1, self._shape)).tolist()

@@ -5,6 +5,8 @@ import functools
 import os
 from typing import Any
 
+import numpy as np
+
 from . import tasks
 from .errors import nearest, require, require_choice, require_int
 
@@ -46,6 +48,7 @@ class EnvConfig:
             'distractor': 'hard' if task.distracted else 'none',
         }
         given = {name: value for name, value in options.items() if value is not None}
+        given |= {name: value.item() for name, value in given.items() if isinstance(value, np.generic)}
         if isinstance(given.get('background_dir'), os.PathLike):
             given['background_dir'] = os.fspath(given['background_dir'])
         return cls(env_name, **(defaults | given))

@@ -18,20 +18,20 @@ class FrameStack:
     """The last `depth` frames on the channel axis, oldest first. An episode's first frame fills the whole stack."""
 
     def __init__(self, depth: int) -> None:
-        self._depth = depth
+        self.depth = depth
         self._stack: np.ndarray | None = None
 
     def push(self, frame: np.ndarray, first: bool = False) -> np.ndarray:
-        if self._depth == 1:
+        if self.depth == 1:
             return frame
         if first or self._stack is None:
-            self._stack = np.tile(frame, self._depth)
+            self._stack = np.tile(frame, self.depth)
         else:
             # Moving every byte three places ages all frames in one copy. Concatenating takes several times as long.
             flat = self._stack.reshape(-1)
             flat[:-3] = flat[3:]
             for channel in range(3):
-                flat[3 * self._depth - 3 + channel :: 3 * self._depth] = frame.reshape(-1)[channel::3]
+                flat[3 * self.depth - 3 + channel :: 3 * self.depth] = frame.reshape(-1)[channel::3]
         return self._stack.copy()
 
 
@@ -49,18 +49,22 @@ class Env(_Environment):
         require_int('seed', seed, 0, seeds.MAX_SEED)
         self.config = config
         self._seed = seed
-        self._resets = 0
-        self._running = False
+        self._following: np.random.Generator | None = None
+        self._started = self._running = False
         self._stack = FrameStack(config.frame_stack)
 
     def reset(self, seed: int | None = None) -> dm_env.TimeStep:
-        """Starts the episode with this seed. By default the first has the environment's seed and the rest follow."""
-        if seed is None:
-            following = seeds.episode_seed(self._seed, seeds.Purpose.LEARNING, self._resets)
-            seed = following if self._resets else self._seed
-            self._resets += 1
-        require_int('seed', seed, 0, seeds.MAX_SEED)
-        observation = self._start(seed)
+        """Starts the episode with this seed. Without one, episodes follow from the last seed that was given."""
+        if seed is not None:
+            require_int('seed', seed, 0, seeds.MAX_SEED)
+            self._seed, self._following = seed, None
+        elif not self._started:
+            seed = self._seed
+        else:
+            self._following = self._following or seeds.generator(seeds.Stream.NEXT_EPISODE, self._seed)
+            seed = int(self._following.integers(seeds.MAX_SEED + 1))
+        observation = self._start(int(seed))
+        self._started = True
         self._running = True
         return dm_env.restart(self._stacked(observation, first=True))
 
@@ -76,7 +80,11 @@ class Env(_Environment):
         if self.config.obs_type != 'pixels':
             return {}
         size = self.config.image_size
-        return {'pixels': specs.BoundedArray((size, size, 3 * self.config.frame_stack), np.uint8, 0, 255, 'pixels')}
+        return {'pixels': specs.BoundedArray((size, size, 3 * self._stack.depth), np.uint8, 0, 255, 'pixels')}
+
+    def stop_stacking(self) -> None:
+        """From now on, observations hold single frames. `config.frame_stack` still says what a policy is to see."""
+        self._stack = FrameStack(1)
 
     def physics_state(self) -> np.ndarray | None:
         """The simulator's state, where it has one worth storing."""

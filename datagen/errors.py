@@ -1,6 +1,8 @@
 """The errors that the command line prints as one line, with no traceback."""
 
 import difflib
+import numbers
+import traceback
 from collections.abc import Collection
 
 
@@ -27,11 +29,17 @@ def require_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 def require_int(name: str, value: object, low: int, high: int | None = None) -> None:
     span = f'at least {low}' if high is None else f'from {low} to {high}'
-    if isinstance(value, bool) or not isinstance(value, int):
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise UsageError(f'{name} must be a whole number, {span}; got {value!r}.')
-    require(low <= value and (high is None or value <= high), f'{name} must be {span}; got {value}.')
+    require(low <= int(value) and (high is None or int(value) <= high), f'{name} must be {span}; got {value}.')
 
 
 def nearest(name: str, known: Collection[str]) -> str:
     """Returns the three known names most like `name`, for an error message."""
     return ', '.join(difflib.get_close_matches(name, list(known), n=3, cutoff=0))
+
+
+def describe(error: BaseException) -> str:
+    """Someone else's exception in one line, with the place that raised it."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f'{type(error).__name__}: {error} ({place.filename}:{place.lineno})'

@@ -6,10 +6,15 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from .errors import require, require_choice, require_int
+
 
 @dataclasses.dataclass(frozen=True)
 class Categorical:
     logits: np.ndarray  # [actions], unnormalised
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, 'logits', np.asarray(self.logits))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,7 +22,12 @@ class SquashedNormal:
     """tanh of a Gaussian, stretched from [-1, 1] to the action bounds. A std of 0 makes it deterministic."""
 
     mean: np.ndarray  # [A], before the squash
-    std: np.ndarray  # [A]
+    std: np.ndarray  # [A], or one number for all
+
+    def __post_init__(self) -> None:
+        mean, std = np.asarray(self.mean), np.asarray(self.std)
+        object.__setattr__(self, 'mean', mean)
+        object.__setattr__(self, 'std', std if std.shape == mean.shape else np.broadcast_to(std, mean.shape))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,15 +40,15 @@ Distribution = Categorical | SquashedNormal | Uniform
 
 @dataclasses.dataclass(frozen=True)
 class PolicySpec:
-    """What a policy must be given and what it gives. None means that anything will do.
+    """What a policy must be given and what it gives. A setting left as None is the environment's.
 
     Attributes:
-        observation: the key that it reads; `pixels` is uint8 RGB, [image_size, image_size, 3 * frame_stack].
+        observation: what it reads. Only with `pixels` does it get frames: uint8 RGB, [size, size, 3 * frame_stack].
         task: as `Task.key`: `walker-walk` or `starpilot`.
         action_size: the length of a continuous action, or the number of discrete ones.
     """
 
-    algorithm: str
+    algorithm: str = 'custom'
     observation: Literal['pixels', 'state'] | None = None
     task: str | None = None
     action_repeat: int | None = None
@@ -48,6 +58,14 @@ class PolicySpec:
     state_size: int | None = None
     action_size: int | None = None
     discrete: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.observation is not None:
+            require_choice("A policy's observation", self.observation, ('pixels', 'state'))
+        require(isinstance(self.algorithm, str) and isinstance(self.task, str | None), 'algorithm and task are names.')
+        for name in ('action_repeat', 'image_size', 'camera_id', 'frame_stack', 'state_size', 'action_size'):
+            if getattr(self, name) is not None:
+                require_int(f"A policy's {name}", getattr(self, name), 0 if name == 'camera_id' else 1)
 
 
 class Policy(Protocol):

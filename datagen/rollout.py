@@ -12,14 +12,17 @@ from .config import EnvConfig
 from .env import Env, FrameStack, Observation
 from .envs import open_env
 from .episode import Episode
+from .errors import PixelrollError, UsageError, describe
 from .matching import check_fit
-from .policy import Policy
+from .policy import Distribution, Policy
 from .seeds import Purpose, Stream, episode_seed, generator
 
 
 def open_unstacked(config: EnvConfig) -> Env:
     """The environment for an `Actor`: episodes store single frames, and the actor stacks its own."""
-    return open_env(dataclasses.replace(config, frame_stack=1))
+    env = open_env(config)
+    env.stop_stacking()
+    return env
 
 
 class Actor:
@@ -33,7 +36,7 @@ class Actor:
     def __init__(self, env: Env, policy: Policy, name: str, clean_view: bool = False) -> None:
         check_fit(name, policy.spec, env)
         self._env, self._policy, self._name = env, policy, name
-        self._stack = FrameStack(policy.spec.frame_stack or 1)
+        self._stack = FrameStack(policy.spec.frame_stack or env.config.frame_stack)
         self._frame = self._frame_source(clean_view) if policy.spec.observation == 'pixels' else None
 
     def play(
@@ -53,7 +56,7 @@ class Actor:
         time_step, state = env.reset(own_seed), policy.initial_state()
         observations, physics, steps = [time_step.observation], [env.physics_state()], []
         while not time_step.last():
-            distribution, state = policy.distribution(self._seen(time_step.observation, first=not steps), state)
+            distribution, state = self._decide(time_step.observation, state, first=not steps)
             action, log_prob = sampler.sample(distribution, rng)
             time_step = env.step(action)
             observations.append(time_step.observation)
@@ -77,14 +80,29 @@ class Actor:
 
     def rehearse(self, exploration: Exploration) -> None:
         """Chooses one action, so that whatever cannot work shows before any work begins."""
-        seen = self._seen(self._env.reset(0).observation, first=True)
-        distribution, _ = self._policy.distribution(seen, self._policy.initial_state())
+        distribution, _ = self._decide(self._env.reset(0).observation, self._policy.initial_state(), first=True)
         make_sampler(self._env.action_spec(), exploration).sample(distribution, generator(Stream.ACTIONS))
 
     def _seen(self, observation: Observation, first: bool) -> Observation:
-        if self._frame is None:
-            return observation
-        return observation | {'pixels': self._stack.push(self._frame(observation), first)}
+        """Copies, since a policy may edit its input in place."""
+        seen = {'state': observation['state'].copy()} if 'state' in observation else {}
+        if self._frame is not None:
+            stack = self._stack.push(self._frame(observation), first)
+            seen['pixels'] = stack.copy() if self._stack.depth == 1 else stack
+        return seen
+
+    def _decide(self, observation: Observation, state: Any, first: bool) -> tuple[Distribution, Any]:
+        seen = self._seen(observation, first)
+        try:
+            distribution, state = self._policy.distribution(seen, state)
+        except PixelrollError:
+            raise
+        except Exception as error:  # A factory's own code.
+            raise UsageError(
+                f'{self._name} failed with {describe(error)}; `distribution` gets the keys {sorted(seen)} for its '
+                'spec, and must return a distribution and a state.'
+            ) from error
+        return distribution, state
 
     def _frame_source(self, clean_view: bool) -> Callable[[Observation], np.ndarray]:
         stored, spec = self._env.config, self._policy.spec

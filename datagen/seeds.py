@@ -26,6 +26,7 @@ class Stream(enum.IntEnum):
     COLOR = 2
     BACKGROUND = 3
     LEVEL = 4
+    NEXT_EPISODE = 5
 
 
 def episode_seed(seed: int, purpose: Purpose, episode_id: int) -> int:

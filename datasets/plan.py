@@ -20,6 +20,7 @@ class Behavior:
     digest: str
     algorithm: str
     weight: float
+    task: str | None = None  # What it was trained on.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -86,6 +86,9 @@ def generate(request: Request, save_dir: str, share: Share, execution: Execution
 
     execution.connect()
     store = lifecycle.begin(folder, manifest, overwrite)
+    for each in manifest.plan.policies if manifest.plan else ():
+        if each.task not in (None, config.task.key):
+            print(f'{each.label} was trained on {each.task}, and here plays {config.task.key}.', file=sys.stderr)
     if background_dir and manifest.provenance and (found := manifest.provenance.backgrounds):
         print(f'Backgrounds: {found.clips} clips ({found.source}) from {background_dir}.', file=sys.stderr)
     plan = store.manifest.plan
@@ -143,7 +146,7 @@ def _plan(request: Request, config: EnvConfig, behaviors: Sequence[Policy]) -> P
         while per_shard * MAX_SHARDS < min(num_episodes or (total_steps or 0) / episode_steps, seeds.MAX_EPISODES):
             per_shard *= 2
     mixture = tuple(
-        Behavior(source.label, policy.digest, policy.spec.algorithm, weight)
+        Behavior(source.label, policy.digest, policy.spec.algorithm, weight, policy.spec.task)
         for source, policy, weight in zip(request.sources, behaviors, request.weights, strict=True)
     )
     return Plan(

@@ -5,13 +5,12 @@ import pickle
 import queue
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
 from ..datagen import gl_switch, remote
-from ..datagen.errors import DataError, PixelrollError, UsageError
+from ..datagen.errors import DataError, PixelrollError, UsageError, describe
 
 Report = Callable[[int], None]
 IDLE_SECONDS = 120  # On a cluster nobody tells a worker that the job is over.
@@ -65,5 +64,4 @@ def _portable(error: Exception) -> PixelrollError:
     if type(error) in (PixelrollError, UsageError, DataError):
         assert isinstance(error, PixelrollError)
         return error
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return PixelrollError(f'A worker failed with {type(error).__name__}: {error} ({place.filename}:{place.lineno}).')
+    return PixelrollError(f'A worker failed with {describe(error)}.')

@@ -7,6 +7,4 @@ from ..datagen.errors import require
 
 def require_agents(purpose: str) -> None:
     present = all(importlib.util.find_spec(name) for name in ('tf_agents', 'tf_keras', 'tensorflow_probability'))
-    require(
-        present, f"{purpose} needs TF-Agents; install the extra `agents`, as by pip install '.[agents]' in a clone."
-    )
+    require(present, f"{purpose} needs TF-Agents; install the extra `agents`, by pip install '.[agents]' in a clone.")

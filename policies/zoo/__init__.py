@@ -37,10 +37,10 @@ def folder(name: str, env_name: str | None) -> pathlib.Path:
     if env_name is None:
         raise UsageError(f'{name} is a different policy for each task; give env_name too.')
     task = tasks.parse_name(env_name).key
-    covered = ', '.join(sorted(path.parent.parent.name for path in ROOT.glob(f'*/{tier}/{RECORD}'))) or 'no task'
+    covered = ', '.join(sorted(path.parent.parent.name for path in ROOT.glob(f'*/{tier}/{RECORD}')))
+    others = f' (it has one for {covered})' if covered else ''
     require(
         (ROOT / task / tier / RECORD).exists(),
-        f'The zoo has no {tier} policy for {task} (it has one for {covered}); use --policy=random, or make one with '
-        '`pixelroll train`.',
+        f'The zoo has no {tier} policy for {task}{others}; use --policy=random, or make one with `pixelroll train`.',
     )
     return ROOT / task / tier

@@ -44,6 +44,14 @@ def test_episodes_follow_from_the_seed(name):
     assert len({*starts(1), *starts(2)}) == 6
 
 
+def test_reset_takes_a_numpy_seed_and_later_episodes_follow_from_it():
+    used, fresh = datagen.make_env('dm-reacher-easy', seed=1), datagen.make_env('dm-reacher-easy', seed=2)
+    used.reset()
+    used.reset()
+    for seed in (np.int64(2), None, None):
+        np.testing.assert_array_equal(used.reset(seed).observation['state'], fresh.reset().observation['state'])
+
+
 def test_no_two_episodes_or_purposes_share_a_seed():
     found = [seeds.episode_seed(42, purpose, index) for purpose in seeds.Purpose for index in range(2000)]
     assert len(set(found)) == len(found) and max(found) < 2**32

@@ -5,7 +5,7 @@ from factories import Simple
 from pixelroll import datagen
 from pixelroll.datagen import matching
 from pixelroll.datagen.policy import PolicySpec, Uniform
-from tests.support import play
+from tests.support import assert_same_episode, play
 
 NAME, OPTIONS = 'pixels-dm-cartpole-swingup', {'action_repeat': 100}
 DISTRACTED = {'distractor': 'hard', 'dynamic': True}
@@ -37,6 +37,38 @@ def test_a_clean_view_hides_the_distractors_that_are_stored():
     episode, seen = watched(clean_view=True, **DISTRACTED)
     np.testing.assert_array_equal(seen, watched()[1])
     np.testing.assert_array_equal(episode.observation['pixels'], watched(**DISTRACTED)[0].observation['pixels'])
+
+
+@pytest.mark.parametrize(('name', 'options'), [(NAME, OPTIONS | {'frame_stack': 1}), ('procgen-starpilot-0-0', {})])
+def test_a_policy_that_edits_its_input_changes_nothing_stored(name, options):
+    def scribble(observation):
+        for array in observation.values():
+            array[:] = 0
+        return Uniform()
+
+    assert_same_episode(
+        play(name, policy=Simple('', act=scribble, observation='pixels'), **options), play(name, **options)
+    )
+
+
+@pytest.mark.parametrize(('spec', 'shape'), [({'observation': 'pixels'}, (84, 84, 12)), ({}, None)])
+def test_a_policy_gets_the_environments_stack_and_only_if_it_asks_for_frames(spec, shape):
+    seen = []
+    play(NAME, policy=Simple('', act=lambda each: seen.append(each) or Uniform(), **spec), frame_stack=4, **OPTIONS)
+    assert {getattr(each.get('pixels'), 'shape', None) for each in seen} == {shape}
+
+
+def test_a_policy_may_give_plain_numbers_and_its_mistakes_are_named():
+    def played(act):
+        return play('dm-cartpole-swingup', policy=Simple('', act=act), **OPTIONS)
+
+    assert played(lambda _: datagen.SquashedNormal([2], 0.01)).action.min() > 0.9
+    with pytest.raises(datagen.UsageError, match='std below 0'):
+        played(lambda _: datagen.SquashedNormal([0], -2.3))
+    with pytest.raises(datagen.UsageError, match=r"KeyError: 'pixels' .*test_rollout.py"):
+        played(lambda observation: observation['pixels'])
+    with pytest.raises(datagen.UsageError, match='one of pixels, state'):
+        PolicySpec(observation='pixel')
 
 
 def test_a_policys_settings_are_the_defaults():
