@@ -11,17 +11,18 @@ from unittest import mock
 import numpy as np
 import zstandard
 
-from pixelroll import datagen, datasets, policies
+from pixelroll import datagen, policies
 from pixelroll.datagen.env import FrameStack
 from pixelroll.datagen.sky import Sky
 from pixelroll.datasets import lifecycle
 from pixelroll.datasets.folder import open_folder
 from pixelroll.datasets.formats import npz, png
+from pixelroll.datasets.shard_file import ShardFile
 from pixelroll.pipelines import generation
 from pixelroll.pipelines.collector import GenerateJob
 from pixelroll.policies import loading
 
-_SHARDS = 3
+_SHARDS = 5
 _seconds: dict[str, float] = collections.defaultdict(float)
 
 
@@ -43,13 +44,18 @@ def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, f
     )  # fmt: skip
     store = lifecycle.begin(open_folder(f'{folder}/parts/1.0.0'), manifest, overwrite=True)
     write = GenerateJob(store, (source.location,), None).open()
-    with _timed('whole'):
-        for index in range(_SHARDS):
-            write(('train', index), lambda done: None)
+    network, steps = policies.load(policy, env_name), 0
+    env = datagen.make_env(env_name, dynamic=control, frame_stack=1)
 
-    dataset, network = datasets.load(f'{folder}/parts', partial=True), policies.load(policy, env_name)
-    env = dataset.make_env(frame_stack=1)
-    for episode in dataset:
+    def episodes() -> Iterator[datagen.Episode]:
+        """A shard and its parts take turns, so that both see the same changes in the machine's speed."""
+        for index in range(_SHARDS):
+            with _timed('whole'):
+                write(('train', index), lambda done: None)
+            yield from ShardFile(store, *store.finished([('train', index)]))
+
+    for episode in episodes():
+        steps += len(episode)
         frames = episode.observation['pixels']
         (_time_control if control else _time_procgen)(env, episode)
         stack = FrameStack(network.spec.frame_stack or 1)
@@ -58,7 +64,7 @@ def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, f
             for observation in observations:
                 network.distribution(observation, None)
         _time_codec(frames, format, npz._chunk_frames(manifest.schema.columns['observation/pixels']))
-    return {part: _seconds[part] / dataset.num_steps for part in ('simulator', 'renderer', 'network', 'codec', 'whole')}
+    return {part: _seconds[part] / steps for part in ('simulator', 'renderer', 'network', 'codec', 'whole')}
 
 
 def _time_control(env: Any, episode: datagen.Episode) -> None:

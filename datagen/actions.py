@@ -3,7 +3,9 @@
 The arithmetic is on plain floats, which for so few numbers are several times faster than numpy.
 """
 
+import bisect
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -54,16 +56,12 @@ class DiscreteSampler:
         require(math.isfinite(sum(weights)), _NOT_FINITE)
         if self._exploration.greedy:
             weights = [float(index == logits.index(peak)) for index in range(self._count)]
-        epsilon = self._exploration.epsilon
-        factor, floor = (1 - epsilon) / sum(weights), epsilon / self._count
-        remaining, action, chance = rng.random(), 0, 1.0
-        for index, weight in enumerate(weights):
-            if (share := weight * factor + floor) > 0:
-                action, chance = index, share
-                remaining -= share
-                if remaining < 0:
-                    break
-        return action, math.log(chance)
+        if epsilon := self._exploration.epsilon:
+            factor = (1 - epsilon) / sum(weights)
+            weights = [weight * factor + epsilon / self._count for weight in weights]
+        bounds = list(itertools.accumulate(weights))
+        action = bisect.bisect_right(bounds, rng.random() * bounds[-1])  # The product stays below the total.
+        return action, math.log(weights[action] / bounds[-1])
 
 
 class ContinuousSampler:

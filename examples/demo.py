@@ -1,5 +1,6 @@
 """Writes two datasets from the zoo's policies, opens them with TFDS, prints their figures and saves a GIF of each."""
 
+import importlib
 import os
 import pathlib
 import subprocess
@@ -12,6 +13,8 @@ import tensorflow_datasets as tfds
 from absl import logging
 from PIL import Image
 
+from pixelroll.policies.stderr import muted
+
 DATASETS = {
     'demo_cartpole': ['--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=80'],
     'demo_starpilot': ['--env_name=procgen-starpilot-200-0', '--num_episodes=100'],
@@ -20,6 +23,9 @@ GIF_FRAMES = 125
 
 
 def main(save_dir: pathlib.Path) -> None:
+    # TensorFlow prints its search for a GPU as it loads, whatever its log level.
+    with muted():
+        importlib.import_module('tensorflow')
     logging.set_verbosity(logging.ERROR)
     for name, flags in DATASETS.items():
         arguments = ['generate', *flags, f'--save_dir={save_dir}', f'--name={name}', '--overwrite']

@@ -5,15 +5,14 @@ The zip itself is not compressed, so that a reader can seek to any row.
 
 import contextlib
 import dataclasses
-import io
+import functools
 import math
 import os
-import shutil
 import struct
 import tempfile
 import tokenize
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -25,7 +24,7 @@ from ..schema import Column, Schema, assemble, rows
 _CHUNK_BYTES = 200_000  # 16 Procgen frames or 9 of 84x84: long enough to compress, short enough to sample from.
 _MAX_CHUNK_FRAMES = 16
 _ZSTD_LEVEL = 1  # Level 3 takes up to twice as long, to save under a tenth of the bytes.
-_SPOOL_BYTES = 64 * 2**20
+_SPOOL_BYTES = 112 * 2**20  # A default shard of 84x84 frames fits.
 _KINDS = {'int': 'i', 'bool': 'b', 'str': 'U'}
 
 
@@ -35,26 +34,25 @@ def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress:
     lengths, metadata = [], []
     with contextlib.ExitStack() as stack:
         # An array's header holds its length, so each column waits in a spool until the last episode is known.
-        spools = {name: stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_BYTES)) for name in schema.columns}
+        spools = {name: stack.enter_context(contextlib.closing(_Spool())) for name in schema.columns}
         for episode in episodes:
             lengths.append(len(episode))
             metadata.append(episode.metadata)
             for name, array in schema.flatten(episode).items():
                 if name not in chunked:
-                    spools[name].write(array.data)
+                    spools[name].write(array.tobytes())
                     continue
                 frames, offsets = _chunk_frames(schema.columns[name]), chunked[name]
                 for start in range(0, len(array), frames):
-                    offsets.append(
-                        offsets[-1] + spools[name].write(compressor.compress(array[start : start + frames].data))
-                    )
+                    spools[name].write(compressor.compress(array[start : start + frames].data))
+                    offsets.append(spools[name].size)
 
         with zipfile.ZipFile(file, 'w') as archive:
             _add(archive, 'episode_length', np.array(lengths, np.int64))
             for name in sorted(schema.metadata):
                 _add(archive, f'metadata/{name}', np.array([each[name] for each in metadata]))
             for name, column in sorted(schema.columns.items()):
-                size = spools[name].tell()
+                size = spools[name].size
                 if name in chunked:
                     _add(archive, f'{name}/chunk_frames', np.array([_chunk_frames(column)], np.int64))
                     _add(archive, f'{name}/chunk_offsets', np.array(chunked[name], np.int64))
@@ -68,16 +66,44 @@ def _chunk_frames(column: Column) -> int:
     return max(1, min(_MAX_CHUNK_FRAMES, _CHUNK_BYTES // column.row_bytes))
 
 
+class _Spool:
+    """Bytes that wait to be written: in memory, and past a limit on disk. Pieces are not joined, to spare a copy."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._pieces: list[bytes] = []
+        self._overflow: BinaryIO | None = None
+
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+        if self.size <= _SPOOL_BYTES:
+            self._pieces.append(data)
+        else:
+            self._overflow = self._overflow or tempfile.TemporaryFile()  # noqa: SIM115 (see close)
+            self._overflow.write(data)
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from self._pieces
+        if self._overflow:
+            self._overflow.seek(0)
+            yield from iter(functools.partial(self._overflow.read, 2**20), b'')
+
+    def close(self) -> None:
+        if self._overflow:
+            self._overflow.close()
+
+
 def _add(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
-    _add_stream(archive, name, io.BytesIO(array.tobytes()), array.dtype, array.shape)
+    _add_stream(archive, name, [array.tobytes()], array.dtype, array.shape)
 
 
-def _add_stream(archive: zipfile.ZipFile, name: str, data: io.IOBase, dtype: np.dtype, shape: tuple[int, ...]) -> None:
+def _add_stream(
+    archive: zipfile.ZipFile, name: str, data: Iterable[bytes], dtype: np.dtype, shape: tuple[int, ...]
+) -> None:
     # A bare ZipInfo is dated 1980, where np.savez would stamp the time.
     with archive.open(zipfile.ZipInfo(f'{name}.npy'), 'w', force_zip64=True) as member:
         np.lib.format.write_array_header_1_0(member, {'descr': dtype.str, 'fortran_order': False, 'shape': shape})
-        data.seek(0)
-        shutil.copyfileobj(data, member, 2**20)
+        member.writelines(data)
 
 
 @dataclasses.dataclass(frozen=True)

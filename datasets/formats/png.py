@@ -39,5 +39,5 @@ def _head(shape: tuple[int, ...]) -> bytes:
     return _SIGNATURE + _chunk(b'IHDR', struct.pack('>IIBBBBB', shape[1], shape[0], 8, color_type, 0, 0, 0))
 
 
-def _chunk(kind: bytes, data: bytes) -> bytes:
+def _chunk(kind: bytes, data: bytes | bytearray) -> bytes:
     return b''.join((len(data).to_bytes(4), kind, data, deflate.crc32(data, deflate.crc32(kind)).to_bytes(4)))

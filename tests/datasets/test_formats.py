@@ -8,7 +8,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pixelroll.datasets.formats import example, tfrecord
+from pixelroll.datasets.formats import example, npz, tfrecord
 from tests.datasets import synthetic
 from tests.support import assert_same_episodes
 
@@ -52,6 +52,13 @@ def test_numpy_alone_reads_a_numpy_shard(compression):
     else:
         frames = arrays['observation/pixels'].tobytes()
     assert frames == b''.join(each.observation['pixels'].tobytes() for each in EPISODES)
+
+
+def test_a_shard_too_large_for_memory_has_the_same_bytes(monkeypatch):
+    kind = synthetic.KINDS[1]
+    in_memory = synthetic.shard_bytes(kind, EPISODES)
+    monkeypatch.setattr(npz, '_SPOOL_BYTES', 1300)
+    assert synthetic.shard_bytes(kind, EPISODES) == in_memory
 
 
 def test_records_and_examples_agree_with_tensorflows(tmp_path):
