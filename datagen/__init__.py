@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 from .envs import make_env
 from .episode import Episode
 from .errors import DataError, PixelrollError, UsageError
-from .policy import Categorical, PolicySpec, SquashedNormal
+from .policy import Categorical, ClippedNormal, PolicySpec, SquashedNormal
 
 if TYPE_CHECKING:
     from .raycast.raycaster import Raycaster
 
 __all__ = [
     'Categorical',
+    'ClippedNormal',
     'DataError',
     'Episode',
     'PixelrollError',

@@ -14,7 +14,7 @@ import numpy as np
 from dm_env import specs
 
 from .errors import UsageError, require
-from .policy import Categorical, Distribution, SquashedNormal, Uniform
+from .policy import Categorical, ClippedNormal, Distribution, SquashedNormal, Uniform
 
 _LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 _NOT_FINITE = 'The policy gave numbers that are not finite; its weights are damaged, so use another checkpoint.'
@@ -26,7 +26,7 @@ class Exploration:
 
     Attributes:
         greedy: take the most likely action.
-        action_noise: the std of Gaussian noise added before the squash.
+        action_noise: the std of Gaussian noise added before the squash or the clip, where the bounds are -1 and 1.
         epsilon: the chance of a uniform action.
     """
 
@@ -76,32 +76,36 @@ class ContinuousSampler:
     def sample(self, distribution: Distribution, rng: np.random.Generator) -> tuple[Any, float]:
         if isinstance(distribution, Uniform):
             return self._stretch(rng.uniform(-1, 1, self._shape).tolist()), self._log_uniform
-        if not isinstance(distribution, SquashedNormal) or distribution.mean.shape != self._shape:
+        if not isinstance(distribution, SquashedNormal | ClippedNormal) or distribution.mean.shape != self._shape:
             raise UsageError(f'The policy must give {self._shape[0]} continuous actions; it was made for another task.')
         exploration, mean, own_std = self._exploration, distribution.mean.tolist(), distribution.std.tolist()
         require(not min(own_std) < 0, 'The policy gave a std below 0; if that is its logarithm, take np.exp of it.')
         std = [math.hypot(0 if exploration.greedy else each, exploration.action_noise) for each in own_std]
         require(math.isfinite(sum(mean) + sum(std)), _NOT_FINITE)
+        squashed = isinstance(distribution, SquashedNormal)
         if exploration.epsilon and rng.random() < exploration.epsilon:
-            raw = np.arctanh(rng.uniform(-1 + 1e-12, 1, self._shape)).tolist()
+            units = rng.uniform(-1 + 1e-12, 1, self._shape)
+            raw = (np.arctanh(units) if squashed else units).tolist()
         else:
             noise = rng.standard_normal(self._shape).tolist()
             raw = [center + spread * each for center, spread, each in zip(mean, std, noise, strict=True)]
-        return self._stretch(map(math.tanh, raw)), self._log_prob(raw, mean, std)
+        units = map(math.tanh, raw) if squashed else (max(-1.0, min(x, 1.0)) for x in raw)
+        return self._stretch(units), self._log_prob(raw, mean, std, squashed)
 
     def _stretch(self, units: Iterable[float]) -> np.ndarray:
         return np.array([center + half * x for (center, half), x in zip(self._ranges, units, strict=True)], np.float32)
 
-    def _log_prob(self, raw: list[float], mean: list[float], std: list[float]) -> float:
+    def _log_prob(self, raw: list[float], mean: list[float], std: list[float], squashed: bool) -> float:
         """Works from the sample before the squash, which float32 tanh would lose where it saturates."""
         epsilon = self._exploration.epsilon
         if epsilon == 1:
             return self._log_uniform
-        if min(std) <= 0:
+        if min(std) <= 0 or (not squashed and max(map(abs, raw)) >= 1):  # Such an action has a mass, not a density.
             return math.nan
         total = -self._log_half
         for x, center, spread in zip(raw, mean, std, strict=True):
-            log_slope = 2 * (math.log(2) - abs(x) - math.log1p(math.exp(-2 * abs(x))))  # log(1 - tanh(x)^2)
+            # log(1 - tanh(x)^2)
+            log_slope = 2 * (math.log(2) - abs(x) - math.log1p(math.exp(-2 * abs(x)))) if squashed else 0.0
             total -= 0.5 * ((x - center) / spread) ** 2 + math.log(spread) + _LOG_SQRT_TAU + log_slope
         if epsilon:
             return float(np.logaddexp(math.log1p(-epsilon) + total, math.log(epsilon) + self._log_uniform))

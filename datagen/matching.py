@@ -19,6 +19,7 @@ def config_for(env_name: str, policies: Mapping[str, PolicySpec], **options: Any
         policies: by the names that errors should use. Where their views differ, the first sets the stored one.
     """
     task = tasks.parse_name(env_name)
+    chosen = {option for option, value in options.items() if value is not None}
     for name, spec in policies.items():
         require(
             spec.task is None or spec.task.partition('-')[0] == task.domain,
@@ -31,10 +32,12 @@ def config_for(env_name: str, policies: Mapping[str, PolicySpec], **options: Any
     for name, spec in policies.items():
         for option in ('action_repeat', 'frame_stack'):
             trained, given = getattr(spec, option), getattr(config, option)
-            require(
-                trained in (None, given),
-                f'{name} was trained with {option}={trained} and cannot act with {given}; leave --{option} out.',
-            )
+            if trained in (None, given):
+                continue
+            cause = f'{name} was trained with {option}={trained}'
+            require(option not in chosen, f'{cause} and cannot act with {given}; leave --{option} out.')
+            # Each actor stacks its own frames, but a dataset's steps all last as long.
+            require(option == 'frame_stack', f'{cause} and another policy with {given}; make a dataset for each.')
     return config
 
 

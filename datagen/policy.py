@@ -18,10 +18,8 @@ class Categorical:
 
 
 @dataclasses.dataclass(frozen=True)
-class SquashedNormal:
-    """tanh of a Gaussian, stretched from [-1, 1] to the action bounds. A std of 0 makes it deterministic."""
-
-    mean: np.ndarray  # [A], before the squash
+class _Normal:
+    mean: np.ndarray  # [A], before the squash or the clip
     std: np.ndarray  # [A], or one number for all
 
     def __post_init__(self) -> None:
@@ -31,11 +29,24 @@ class SquashedNormal:
 
 
 @dataclasses.dataclass(frozen=True)
+class SquashedNormal(_Normal):
+    """tanh of a Gaussian, stretched from [-1, 1] to the action bounds. A std of 0 makes it deterministic."""
+
+
+@dataclasses.dataclass(frozen=True)
+class ClippedNormal(_Normal):
+    """A Gaussian clipped to [-1, 1], and stretched to the action bounds. A std of 0 makes it deterministic.
+
+    An action that was clipped has no density, so its `log_prob` is NaN.
+    """
+
+
+@dataclasses.dataclass(frozen=True)
 class Uniform:
     """Every action alike, whatever the action space."""
 
 
-Distribution = Categorical | SquashedNormal | Uniform
+Distribution = Categorical | SquashedNormal | ClippedNormal | Uniform
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,7 +12,7 @@ from .config import EnvConfig
 from .env import Env, FrameStack, Observation
 from .envs import open_env
 from .episode import Episode
-from .errors import PixelrollError, UsageError, describe
+from .errors import PixelrollError, UsageError, describe, require
 from .matching import check_fit
 from .policy import Distribution, Policy
 from .seeds import Purpose, Stream, episode_seed, generator
@@ -79,9 +79,18 @@ class Actor:
         )
 
     def rehearse(self, exploration: Exploration) -> None:
-        """Chooses one action, so that whatever cannot work shows before any work begins."""
-        distribution, _ = self._decide(self._env.reset(0).observation, self._policy.initial_state(), first=True)
-        make_sampler(self._env.action_spec(), exploration).sample(distribution, generator(Stream.ACTIONS))
+        """Chooses a first action twice, so that whatever cannot work or repeat shows before any work begins."""
+        observation, sampler = self._env.reset(0).observation, make_sampler(self._env.action_spec(), exploration)
+        answers = []
+        for _ in range(2):
+            distribution, _ = self._decide(observation, self._policy.initial_state(), first=True)
+            sampler.sample(distribution, generator(Stream.ACTIONS))
+            answers.append([array.tolist() for array in vars(distribution).values()])
+        require(
+            answers[0] == answers[1],
+            f'{self._name} gave two answers to one observation, so its episodes could not be repeated; have it return '
+            'its distribution, not a sample, with dropout and augmentation off.',
+        )
 
     def _seen(self, observation: Observation, first: bool) -> Observation:
         """Copies, since a policy may edit its input in place."""

@@ -7,7 +7,7 @@ from scipy import stats
 
 from pixelroll import datagen
 from pixelroll.datagen.actions import Exploration, make_sampler
-from pixelroll.datagen.policy import Categorical, SquashedNormal, Uniform
+from pixelroll.datagen.policy import Categorical, ClippedNormal, SquashedNormal, Uniform
 
 LOW, HIGH = np.float32([-1, -0.8]), np.float32([1.1, 0.8])
 BOX, THREE = specs.BoundedArray((2,), np.float32, LOW, HIGH), specs.DiscreteArray(3)
@@ -35,6 +35,19 @@ def test_continuous_actions_have_the_density_that_is_stored(noise, epsilon, gree
     np.testing.assert_allclose(log_probs, expected, atol=5e-3)
     ranks = (1 - epsilon) * cdf(actions) + epsilon * (actions - LOW) / (HIGH - LOW)
     assert all(stats.kstest(column, 'uniform').pvalue > 0.01 for column in ranks.T)
+
+
+@pytest.mark.parametrize(('noise', 'epsilon'), [(0, 0), (0.3, 0.25)])
+def test_a_clipped_normal_has_a_density_within_the_bounds_and_none_on_them(noise, epsilon):
+    actions, log_probs = draw(BOX, ClippedNormal(NORMAL.mean, NORMAL.std), action_noise=noise, epsilon=epsilon)
+    normal = stats.norm(LOW + (NORMAL.mean + 1) / 2 * (HIGH - LOW), np.hypot(NORMAL.std, noise) * (HIGH - LOW) / 2)
+    np.testing.assert_allclose((actions == LOW).mean(axis=0), (1 - epsilon) * normal.cdf(LOW), atol=0.02)
+    np.testing.assert_allclose((actions == HIGH).mean(axis=0), (1 - epsilon) * normal.sf(HIGH), atol=0.02)
+    inside = ((actions > LOW) & (actions < HIGH)).all(axis=1)
+    density = (1 - epsilon) * normal.pdf(actions).prod(axis=1) + epsilon / (HIGH - LOW).prod()
+    np.testing.assert_allclose(log_probs, np.where(inside, np.log(density), np.nan), atol=1e-4)
+    below = (1 - epsilon) * normal.cdf(0.7) + epsilon * (0.7 - LOW) / (HIGH - LOW)
+    np.testing.assert_allclose((actions < 0.7).mean(axis=0), below, atol=0.02)
 
 
 def test_log_prob_stays_right_where_tanh_saturates():
