@@ -27,7 +27,7 @@ install-check: $(READY)
 lock: $(READY)
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version=3.11 \
-		--extra=agents --extra=dask --extra=s3 --extra=dev pyproject.toml -o requirements.txt
+		--extra=agents --extra=dask --extra=onnx --extra=s3 --extra=dev pyproject.toml -o requirements.txt
 	sed -i 's/^\(pygame==[0-9.]*\)$$/\1 ; python_version < "3.12"/' requirements.txt
 
 system:

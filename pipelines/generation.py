@@ -20,7 +20,7 @@ from ..datasets.plan import MAX_SHARDS, NOMINAL_PROCGEN_STEPS, Behavior, Plan
 from ..datasets.provenance import Provenance
 from ..datasets.schema import Schema
 from ..datasets.store import Store
-from ..policies.loading import Source
+from ..policies.loading import Source, summary
 from .collector import GenerateJob
 from .execution import Execution
 from .shard_work import write_missing
@@ -75,7 +75,8 @@ def generate(request: Request, save_dir: str, share: Share, execution: Execution
     )
     save_dir = remote.absolute(save_dir)
     folder = open_folder(f'{save_dir}/{request.name}/{manifests.TFDS_VERSION}')
-    manifest, config = prepare(request)
+    behaviors = _load(request)
+    manifest, config = prepare(request, behaviors)
     background_dir = config.background_dir and remote.absolute(config.background_dir)
     locations = tuple(source.location for source in request.sources)
     if remote.is_url(save_dir) and not execution.local:
@@ -86,6 +87,8 @@ def generate(request: Request, save_dir: str, share: Share, execution: Execution
 
     execution.connect()
     store = lifecycle.begin(folder, manifest, overwrite)
+    for line in filter(None, (summary(policy, config) for policy in behaviors)):
+        print(line, file=sys.stderr)
     for each in manifest.plan.policies if manifest.plan else ():
         if each.task not in (None, config.task.key):
             print(f'{each.label} was trained on {each.task}, and here plays {config.task.key}.', file=sys.stderr)
@@ -99,9 +102,13 @@ def generate(request: Request, save_dir: str, share: Share, execution: Execution
     return write_missing(store, job, sizes, plan.unit, execution)
 
 
-def prepare(request: Request) -> tuple[Manifest, EnvConfig]:
-    """Returns the dataset's manifest, and its environment with the path of the backgrounds."""
-    behaviors = [policies.load(source.location, request.env_name) for source in request.sources]
+def prepare(request: Request, behaviors: Sequence[Policy] = ()) -> tuple[Manifest, EnvConfig]:
+    """Returns the dataset's manifest, and its environment with the path of the backgrounds.
+
+    Args:
+        behaviors: the request's policies, if they are loaded already.
+    """
+    behaviors = behaviors or _load(request)
     labels = [source.label for source in request.sources]
     for label, policy in zip(labels, behaviors, strict=True):
         require(
@@ -132,6 +139,10 @@ def check_record_size(schema: Schema, steps: int, remedy: str) -> None:
         size <= tfrecord.MAX_RECORD_BYTES,
         f'An episode can take {size / 2**30:.1f} GiB, and a TFRecord holds at most 2; {remedy}.',
     )
+
+
+def _load(request: Request) -> list[Policy]:
+    return [policies.load(source.location, request.env_name) for source in request.sources]
 
 
 def _plan(request: Request, config: EnvConfig, behaviors: Sequence[Policy]) -> Plan:

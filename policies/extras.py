@@ -8,3 +8,8 @@ from ..datagen.errors import require
 def require_agents(purpose: str) -> None:
     present = all(importlib.util.find_spec(name) for name in ('tf_agents', 'tf_keras', 'tensorflow_probability'))
     require(present, f"{purpose} needs TF-Agents; install the extra `agents`, by pip install '.[agents]' in a clone.")
+
+
+def require_onnx(model: str) -> None:
+    present = all(importlib.util.find_spec(name) for name in ('onnx', 'onnxruntime'))
+    require(present, f"{model} needs ONNX Runtime; install the extra `onnx`, by pip install '.[onnx]' in a clone.")

@@ -9,15 +9,21 @@ import re
 from typing import Any
 
 from ..datagen import matching, remote
+from ..datagen.config import EnvConfig
 from ..datagen.errors import PixelrollError, UsageError, require
 from ..datagen.policy import Policy, PolicySpec, RandomPolicy
 from . import checkpoint, zoo
-from .checkpoint import LITERT, RECORD, SAVED_MODEL_RECORD, Record
+from .checkpoint import LITERT, RECORD, SAVED_MODEL, SAVED_MODEL_RECORD, Record
+from .foreign import agents_model
+from .foreign.network import Model
+from .foreign.onnx_model import OnnxModel
+from .foreign.policy import ForeignPolicy, label_of
 from .litert import LiteRtPolicy
 from .saved_model import SavedModelPolicy, saved_model_digest
 
 _FACTORY = re.compile(r'[^\W\d][\w.]*:[^\W\d]\w*')
-_FORMS = 'random, zoo:best, zoo:medium, what `pixelroll train` wrote, or module:factory'
+_AT_STEP = re.compile(r'(.+)@([0-9]+)', re.DOTALL)
+_FORMS = 'random, zoo:best, what `pixelroll train` wrote, a SavedModel, a .onnx file or module:factory'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +43,10 @@ def load(policy: str | os.PathLike[str], env_name: str | None = None, ckpt_times
     """Returns a policy, or raises `UsageError` if it is missing, damaged or made for another environment.
 
     Args:
-        policy: `random`, `zoo:best`, `zoo:medium` or `module:factory`; or the path or URL of a `train` folder, one of
-            its checkpoints, or a checkpoint's `.tflite` file or SavedModel.
-        env_name: where it will act. The zoo needs it to choose a policy.
-        ckpt_timesteps: which of a `train` folder's checkpoints; by default the newest.
+        policy: `random`, `zoo:<tier>` or `module:factory`; or the path or URL of a `train` folder, one of its
+            checkpoints, a checkpoint's `.tflite` file, a TF-Agents SavedModel or checkpoint, or a `.onnx` file.
+        env_name: where it will act. The zoo needs it, and so does a model that `pixelroll train` did not write.
+        ckpt_timesteps: which of a folder's checkpoints; by default the newest. `FOLDER@STEP` means the same.
     """
     source = resolve(policy, env_name, ckpt_timesteps)
     loaded = _open(source.location, env_name)
@@ -57,8 +63,11 @@ def resolve(policy: str | os.PathLike[str], env_name: str | None = None, ckpt_ti
         if policy.startswith('zoo:'):
             zoo.folder(policy, env_name)
         return Source(policy, policy)
-    location = remote.absolute(policy)
+    location, ckpt_timesteps = _split_step(remote.absolute(policy), ckpt_timesteps)
+    location = location.removesuffix('/saved_model.pb')
     require(checkpoint.exists(location), f'There is no policy at {location}; --policy takes {_FORMS}.')
+    if model := _foreign(location, ckpt_timesteps):
+        return Source(model.location, label_of(model))
     location = _model_in(location, ckpt_timesteps)
     record = _record_of(location)
     require(
@@ -69,9 +78,35 @@ def resolve(policy: str | os.PathLike[str], env_name: str | None = None, ckpt_ti
     return Source(location, f'{record.spec.algorithm}-{record.step}-{digest[:8]}')
 
 
+def summary(policy: Policy, config: EnvConfig) -> str | None:
+    """Says how a model from elsewhere is run. Any other policy has its own record of that."""
+    return policy.summary(config.action_repeat, config.camera_id) if isinstance(policy, ForeignPolicy) else None
+
+
 def _is_name(policy: str) -> bool:
     factory = _FACTORY.fullmatch(policy) and not os.path.exists(policy)
     return bool(policy == 'random' or policy.startswith('zoo:') or factory)
+
+
+def _split_step(location: str, step: int | None) -> tuple[str, int | None]:
+    match = _AT_STEP.fullmatch(location)
+    if not match or checkpoint.exists(location):
+        return location, step
+    require(step in (None, int(match[2])), f'{location} names its step already; leave --ckpt_timesteps out.')
+    return match[1].rstrip('/'), int(match[2])
+
+
+def _foreign(location: str, step: int | None) -> Model | None:
+    """Returns the model at a location, unless `pixelroll train` wrote it."""
+    if location.lower().endswith('.onnx'):
+        require(step is None, f'ckpt_timesteps chooses within a folder, and {location} is one model; leave it out.')
+        return OnnxModel(location)
+    folder, name = posixpath.split(location)
+    marks = [f'{location}/{mark}' for mark in (RECORD, LITERT, SAVED_MODEL_RECORD)]
+    marks += [f'{folder}/{LITERT}'] if name == SAVED_MODEL else []
+    if location.endswith('.tflite') or any(map(checkpoint.exists, marks)) or checkpoint.steps_of(location):
+        return None
+    return agents_model.find(location, step)
 
 
 def _model_in(location: str, step: int | None) -> str:
@@ -80,7 +115,6 @@ def _model_in(location: str, step: int | None) -> str:
         return location
     if any(checkpoint.exists(f'{location}/{name}') for name in (RECORD, LITERT)):
         return f'{location}/{LITERT}'
-    require(not location.endswith('.onnx'), f'{location} is ONNX, which pixelroll does not run; use module:factory.')
     steps = checkpoint.steps_of(location)
     require(steps, f'{location} holds no checkpoint; --policy takes {_FORMS}.')
     require(
@@ -96,7 +130,7 @@ def _record_of(model: str) -> Record:
         missing = f'{model} has no {RECORD} beside it to say what it reads; copy that from its checkpoint too.'
     else:
         places = [f'{model}/{SAVED_MODEL_RECORD}']
-        missing = f'{model} is a SavedModel that `pixelroll train` did not write; wrap it in a module:factory.'
+        missing = f'{model} has lost its {SAVED_MODEL_RECORD}; restore it, or use the {LITERT} beside it.'
     for place in places:
         if checkpoint.exists(place):
             return Record.read(place)
@@ -110,6 +144,8 @@ def _open(location: str, env_name: str | None) -> Policy:
         location = str(zoo.folder(location, env_name) / LITERT)
     elif _is_name(location):
         return _from_factory(location, env_name)
+    elif model := _foreign(*_split_step(location, None)):
+        return ForeignPolicy(model, env_name)
     kind = LiteRtPolicy if location.endswith('.tflite') else SavedModelPolicy
     return kind(location, _record_of(location))
 

@@ -28,8 +28,9 @@ class SavedModelPolicy:
         for name, digest in record.files_under(checkpoint.SAVED_MODEL).items():
             checkpoint.read_verified(folder / name, digest)
 
-        from .framework import agents, tf
+        from .framework import agents, configure, tf
 
+        configure(threads=1)
         time_steps = agents('trajectories.time_step')  # Also registers the distributions that the file names.
         self._model = tf.saved_model.load(str(folder))
         self._dtype = np.uint8 if self.spec.observation == 'pixels' else np.float32

@@ -5,6 +5,7 @@ Measures a policy's return, on seeds that no dataset or training run uses.
 
 import json
 import statistics
+import sys
 from collections.abc import Sequence
 
 from absl import flags as absl_flags
@@ -15,6 +16,7 @@ from ...datagen.actions import Exploration
 from ...datagen.errors import require, require_choice, require_int
 from ...datagen.progress import Progress
 from ...policies.evaluation import evaluate
+from ...policies.loading import summary
 from . import options
 
 
@@ -43,6 +45,8 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
         for total in evaluate(config, policy, source.label, flags.num_episodes, flags.seed, exploration, clean):
             returns.append(total)
             progress.update_to(len(returns))
+    if line := summary(policy, config):
+        print(line, file=sys.stderr)
     mean = statistics.fmean(returns)
     error = statistics.stdev(returns) / len(returns) ** 0.5 if len(returns) > 1 else None
     if flags.json:

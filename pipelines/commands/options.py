@@ -95,13 +95,14 @@ def one_path(arguments: Sequence[str], command: str) -> str:
 def define_policy_flags(define: Definer) -> None:
     define.strings(
         'policy',
-        'random, zoo:best (the default), zoo:medium, a train folder, a checkpoint, a .tflite file or module:factory.',
+        'random, zoo:best (the default), zoo:medium, zoo:state, a train folder, a checkpoint, a .tflite or .onnx '
+        'file, a TF-Agents SavedModel or module:factory.',
     )
-    define.strings('ckpt_timesteps', "Which of a train folder's checkpoints to use. Default: its newest.")
+    define.strings('ckpt_timesteps', 'Which checkpoints of a train folder or a SavedModel to use, with commas between.')
     define.string('policy_view', 'stored', 'With clean, the policy sees frames without the distractors.')
     define.boolean('greedy', 'Take the most likely action in place of a sample.')
     define.number('epsilon', 0.0, 'The chance of a uniformly random action.')
-    define.number('action_noise', 0.0, 'The std of Gaussian noise added to continuous actions before their squash.')
+    define.number('action_noise', 0.0, 'The std of Gaussian noise added to continuous actions before tanh or clipping.')
 
 
 def policy_sources(flags: absl_flags.FlagValues) -> list[Source]:
@@ -109,7 +110,9 @@ def policy_sources(flags: absl_flags.FlagValues) -> list[Source]:
     names, env_name = flags.policy or ['zoo:best'], flags.env_name
     tasks.parse_name(env_name)
     steps = listed(flags, 'ckpt_timesteps', whole_number)
-    require(len(names) == 1 or not steps, 'ckpt_timesteps picks from one train folder; give one --policy with it.')
+    require(
+        len(names) == 1 or not steps, 'ckpt_timesteps picks from one folder; give one --policy, or each as PATH@STEP.'
+    )
     return [loading.resolve(name, env_name, step) for name in names for step in steps or [None]]
 
 

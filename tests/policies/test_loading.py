@@ -50,6 +50,7 @@ def test_the_newest_checkpoint_is_found_by_number(run_folder, checkpoint):
         edit(copy / 'policy.json', lambda data, step=step: data.update(step=step))
     assert resolve(run_folder).label.startswith('sac-100-')
     assert resolve(run_folder, ckpt_timesteps=9).label.startswith('sac-9-')
+    assert resolve(f'{run_folder}@9') == resolve(run_folder, ckpt_timesteps=9)
     assert 'choose from 9, 50, 100' in refusal(run_folder, ckpt_timesteps=60)
     assert 'step 50, not 9' in refusal(checkpoint, ckpt_timesteps=9)
 
@@ -90,12 +91,12 @@ def test_a_damaged_checkpoint_is_refused_and_no_other_takes_its_place(run_folder
     assert message in refusal(run_folder)
 
 
-def test_a_damaged_or_foreign_saved_model_is_refused(checkpoint):
+def test_a_damaged_saved_model_is_refused(checkpoint):
     folder = checkpoint / 'saved_model'
     flip_a_bit(folder / 'variables/variables.data-00000-of-00001')
     assert 'SHA-256' in refusal(folder)
     shutil.rmtree(folder / 'assets.extra')
-    assert 'did not write' in refusal(folder)
+    assert 'has lost its assets.extra/policy.json' in refusal(folder)
 
 
 def test_a_policy_for_another_domain_or_view_is_refused(checkpoint):
@@ -109,12 +110,12 @@ def test_a_policy_for_another_domain_or_view_is_refused(checkpoint):
 
 def test_what_is_no_policy_is_refused(tmp_path):
     (tmp_path / 'actor.onnx').touch()
-    assert 'ONNX' in refusal(tmp_path / 'actor.onnx')
+    assert 'not an ONNX model' in refusal(tmp_path / 'actor.onnx')
     assert 'no checkpoint' in refusal(tmp_path)
     assert 'no policy at' in refusal(tmp_path / 'absent')
     assert 'must be' in refusal('')
     assert 'not one' in refusal('random', ckpt_timesteps=5)
-    assert 'zoo:best and zoo:medium' in refusal('zoo:expert', CARTPOLE)
+    assert 'The zoo has zoo:best' in refusal('zoo:expert', CARTPOLE)
     assert 'env_name' in refusal('zoo:best')
     message = refusal('zoo:best', 'pixels-dm-dog-fetch')
     assert 'random' in message and 'train' in message
