@@ -16,9 +16,11 @@ from ..datagen.rollout import open_unstacked
 from ..datasets import checks, provenance, reader
 from ..datasets.manifest import Manifest
 from ..datasets.schema import Schema, columns_of
+from ..policies import zoo
 from .collector import Collector
 
-_BUILT_IN = ('random', 'zoo:best', 'zoo:medium')  # The only policies that a manifest's word is enough to load.
+# The only policies that a manifest's word is enough to load.
+_BUILT_IN = ('random', *(f'zoo:{tier}' for tier in zoo.TIERS))
 _ROUNDING_LEVELS = 4
 _EDGE_SHARE = 0.0005  # Three pixels of 84x84.
 
@@ -78,9 +80,11 @@ class Replayer:
             for name, array in found.items():
                 if name in stored and not _same(stored[name], array, exact):
                     return step, f"{name} differs from the simulator's"
-            if time_step.last() != (step == len(episode)):
+            # A recording stops the episodes that are under way when its run ends.
+            cut_short = step == len(episode) and episode.truncated and self._manifest.plan is None
+            if time_step.last() != (step == len(episode)) and not cut_short:
                 return step, f'the simulator {"ends" if time_step.last() else "does not end"} the episode here'
-            if time_step.last():
+            if step == len(episode):
                 break
             try:
                 time_step = env.step(episode.action[step])
