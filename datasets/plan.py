@@ -10,6 +10,7 @@ from . import mixture
 MAX_SHARDS = 99_999  # Past five digits TFDS widens every shard's name, and a dataset could no longer grow.
 MAX_POLICIES = 100
 NOMINAL_PROCGEN_STEPS = 200
+_LONGEST_ROUND = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,14 +26,15 @@ class Behavior:
 
 @dataclasses.dataclass(frozen=True)
 class Quota:
-    """A shard plays ids from `first_id` until it has both this many episodes and this many steps."""
+    """A shard plays ids from `first_id` until it has both this many episodes and this many steps, in whole rounds."""
 
     first_id: int
     episodes: int
     steps: int
+    round: int = 1
 
     def met(self, episodes: int, steps: int) -> bool:
-        return episodes >= self.episodes and steps >= self.steps
+        return episodes >= self.episodes and steps >= self.steps and episodes % self.round == 0
 
     def fits(self, episodes: int, steps: int) -> bool:
         """Whether a shard of these counts, written for this plan or a smaller one, is the planned shard."""
@@ -94,9 +96,14 @@ class Plan:
 
     def quota(self, shard: int) -> Quota:
         """In steps, a shard owns as many ids as a full one has steps, so it cannot run out of them."""
-        first = shard * self._shard_size
-        amount = min(self._shard_size, self.size - first)
-        return Quota(first, amount, 0) if self.total_steps is None else Quota(first, 1, amount)
+        amount = min(self._shard_size, self.size - shard * self._shard_size)
+        if self.total_steps is None:
+            return Quota(shard * self._shard_size, amount, 0)
+        # No shard knows where the one before it stopped, so a mixture's shares are exact only if each plays whole
+        # rounds. A long round would overshoot the budget too far.
+        period = len(mixture.schedule(self._weights))
+        length = period if period <= max(_LONGEST_ROUND, self.episodes_per_shard) else 1
+        return Quota(shard * length * -(-self._shard_size // length), 1, amount, length)
 
     def behavior(self, episode_id: int) -> int:
         """Returns an index into `policies`."""

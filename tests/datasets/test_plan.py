@@ -21,6 +21,18 @@ def test_shares_hold_to_within_one_for_every_prefix(weights):
         assert all(abs(counts[at] - played * weight / sum(weights)) < 1 for at, weight in enumerate(weights))
 
 
+@pytest.mark.parametrize('weights', [(1, 1), (1, 2), (1, 2, 4)])
+@pytest.mark.parametrize('length', [1, 70])
+def test_shares_hold_across_shards_that_count_steps(weights, length):
+    made, ids = plan(weights, per_shard=1, total_steps=4100), []
+    for quota in map(made.quota, range(made.num_shards)):
+        count = next(count for count in itertools.count() if quota.met(count, count * length))
+        ids += range(quota.first_id, quota.first_id + count)
+    counts = collections.Counter(map(made.behavior, ids))
+    assert ids == sorted(set(ids))
+    assert [counts[at] * sum(weights) for at in range(len(weights))] == [len(ids) * weight for weight in weights]
+
+
 @given(st.integers(1, 200), st.integers(1, 20))
 def test_shards_hold_each_id_once_in_order(total, per_shard):
     made = plan(per_shard=per_shard, num_episodes=total)
