@@ -13,7 +13,7 @@ from ..config import EnvConfig
 from ..sky import Sky
 from . import folders, procedural
 
-CACHE_BYTES = 128 * 2**20
+CACHE_BYTES = 64 * 2**20
 _CLIP_COUNTS = {'easy': 4, 'medium': 8, 'hard': None}
 
 
