@@ -22,7 +22,7 @@ class ControlEnv(Env):
 
     def __init__(self, config: EnvConfig, seed: int = 0) -> None:
         super().__init__(config, seed)
-        inner = _load(config.task)
+        inner = load_task(config.task)
         self.physics: Any = inner.physics
         self._inner = inner
         self._task = inner.task
@@ -99,7 +99,7 @@ class ControlEnv(Env):
         return observation
 
 
-def _load(task: tasks.Task) -> Any:
+def load_task(task: tasks.Task) -> Any:
     with _without_compiler_warnings():
         # Only now, when MuJoCo has been imported without OpenGL.
         inner = importlib.import_module('dm_control.suite').load(task.domain, task.task)

@@ -27,6 +27,7 @@ class Stream(enum.IntEnum):
     BACKGROUND = 3
     LEVEL = 4
     NEXT_EPISODE = 5
+    REDRAWS = 6
 
 
 def episode_seed(seed: int, purpose: Purpose, episode_id: int) -> int:

@@ -44,8 +44,13 @@ class View:
 
     def reset(self, seed: int) -> None:
         self._renderer.reset()
-        if self._backgrounds is None:
-            return
+        if self._backgrounds is not None:
+            self.redraw(seed)
+
+    def redraw(self, seed: int, backgrounds: library.Backgrounds | None = None) -> None:
+        """Draws the distractors anew, with the view's own backgrounds unless others are given."""
+        backgrounds = backgrounds or self._backgrounds
+        assert backgrounds
         config, scale, domain = self._config, self._scale, self._config.task.domain
         colors = self._colors.copy()
         if domain in _GROUND_ALPHA:
@@ -54,7 +59,7 @@ class View:
         self._distractors = (
             CameraDistractor(self._physics, config.camera_id, scale, camera_rng, upper_quadrant=domain != 'reacher'),
             ColorDistractor(colors, scale, generator(Stream.COLOR, seed)),
-            BackgroundDistractor(self._backgrounds, config.image_size, generator(Stream.BACKGROUND, seed)),
+            BackgroundDistractor(backgrounds, config.image_size, generator(Stream.BACKGROUND, seed)),
         )
 
     def advance(self, simulator_steps: int) -> None:

@@ -39,7 +39,7 @@ def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
         sizes = f'from {existing.plan.size:,} to {wanted.plan.size:,} {wanted.plan.unit}'
         print(f'Growing {store.path} {sizes}.', file=sys.stderr)
         kept = tuple(filter(wanted.is_planned, existing.shards))
-        store = _revise(store, plan=wanted.plan, complete=False, shards=kept)
+        store = revise(store, plan=wanted.plan, complete=False, shards=kept)
     made, here = existing.provenance, wanted.provenance
     if made and here and (made.cpu, made.libraries) != (here.cpu, here.libraries):
         print(
@@ -51,7 +51,7 @@ def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
     return store
 
 
-def _revise(store: Store, **changes: Any) -> Store:
+def revise(store: Store, **changes: Any) -> Store:
     """Changes the list of shards. What was derived from the old list goes: TFDS's metadata, and any TFRecord copies."""
     tfds_metadata.withdraw(store)
     copies = [store.manifest.shard_name(*shard.place, 'tfrecord') for shard in store.manifest.tfrecord_copies]
@@ -86,7 +86,7 @@ def finish(store: Store) -> tuple[Store, int]:
     if shards != store.listed and store.copies:
         store = store.save(dataclasses.replace(store.manifest, tfrecord_copies=shards))
     elif shards != store.listed or not store.manifest.complete:
-        store = _revise(store, shards=shards, complete=True)
+        store = revise(store, shards=shards, complete=True)
     if store.format == 'tfrecord':
         tfds_metadata.write(store)
     store.remove_receipts()

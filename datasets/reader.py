@@ -32,21 +32,20 @@ def load(path: str | os.PathLike[str], split: str = 'train', partial: bool = Fal
     store = stores.find(path)
     manifest = store.manifest
     if not manifest.complete and not partial:
-        raise DataError(
-            f'{unfinished(store)}; run the same `generate` command to finish it, or pass partial=True to read what '
-            'is there.'
-        )
+        raise DataError(f'{unfinished(store)}, or pass partial=True to read what is there.')
     splits = dict.fromkeys(name for name, _ in store.places())
-    require(split in splits, f'{store.path} has no split {split!r}; it has {", ".join(splits)}.')
+    require(split in splits or not splits, f'{store.path} has no split {split!r}; it has {", ".join(splits)}.')
     shards = store.finished(store.places()) if partial else manifest.shards
     return Dataset(store, [shard for shard in shards if shard.split == split])
 
 
 def unfinished(store: stores.Store) -> str:
+    """Says how far the dataset got, and how to finish it."""
     shards = store.finished(store.places())
+    total, command = (f' of {len(store.places())}', 'generate') if store.manifest.plan else ('', 'train')
     return (
-        f'{store.path} is unfinished: {len(shards)} of {len(store.places())} shards are written, with '
-        f'{sum(shard.episodes for shard in shards)} episodes'
+        f'{store.path} is unfinished: {len(shards)}{total} shards are written, with '
+        f'{sum(shard.episodes for shard in shards)} episodes; run the same `{command}` command to finish it'
     )
 
 

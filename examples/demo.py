@@ -11,8 +11,8 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL='3', TF_ENABLE_ONEDNN_OPTS='0', NO_GCE_CH
 import numpy as np
 import tensorflow_datasets as tfds
 from absl import logging
-from PIL import Image
 
+from pixelroll.datagen import gif
 from pixelroll.policies.stderr import muted
 
 DATASETS = {
@@ -39,19 +39,18 @@ def main(save_dir: pathlib.Path) -> None:
             lengths.append(len(steps['reward']) - 1)  # RLDS's last step holds only an observation.
             if len(clips) < 4:
                 clips.append(steps['observation']['pixels'].numpy())
-        gif = save_dir / f'{name}.gif'
-        save_gif(clips, gif)
+        picture = save_dir / f'{name}.gif'
+        save_gif(clips, picture)
         print(
             f'tfds.load({name!r}): {len(returns)} episodes, {sum(lengths):,} steps, frames {clips[0].shape[1:]}, '
-            f'return {np.mean(returns):.1f} (std {np.std(returns):.1f}). See {gif}\n'
+            f'return {np.mean(returns):.1f} (std {np.std(returns):.1f}). See {picture}\n'
         )
 
 
 def save_gif(clips: list[np.ndarray], path: pathlib.Path) -> None:
-    """Shows the episodes side by side, at twice their size. One that ends early holds its last frame."""
+    """Shows the episodes side by side. One that ends early holds its last frame."""
     rows = (np.hstack([clip[min(step, len(clip) - 1)] for clip in clips]) for step in range(GIF_FRAMES))
-    first, *rest = (Image.fromarray(row.repeat(2, axis=0).repeat(2, axis=1)) for row in rows)
-    first.save(path, save_all=True, append_images=rest, duration=70, loop=0)
+    gif.save(rows, path)
 
 
 if __name__ == '__main__':

@@ -22,7 +22,7 @@ def package(store: Store, execution: Execution) -> Store:
             ShardFile(store, shard).check()
     store, lacking = lifecycle.finish(store)
     if lacking:
-        raise DataError(f'{reader.unfinished(store)}; run the same `generate` command to finish it.')
+        raise DataError(f'{reader.unfinished(store)}.')
     if store.format == 'tfrecord':
         return store
     if store.manifest.env:

@@ -34,7 +34,7 @@ def verify(
     """
     manifest = store.manifest
     if not manifest.complete:
-        raise DataError(f'{reader.unfinished(store)}; run the same `generate` command to finish it.')
+        raise DataError(f'{reader.unfinished(store)}.')
     notes = _check_files(store)
     total = sum(shard.episodes for shard in manifest.shards)
     count = total if replay is None else min(replay, total)

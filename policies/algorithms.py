@@ -6,7 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..datagen.errors import require_choice
-from .settings import NetworkSettings, PpoSettings, Preset, ReplaySettings, RolloutSettings, SacSettings
+from .settings import (
+    ActorCriticSettings,
+    DistillSettings,
+    NetworkSettings,
+    PpoSettings,
+    Preset,
+    ReplaySettings,
+    RolloutSettings,
+    TeachingSettings,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,7 +23,7 @@ class Algorithm:
     """A learner, and the numbers that it is known to work with.
 
     Attributes:
-        learner: `module:Class` under `learners`, named in text because importing it loads TensorFlow.
+        learner: `module:name` under `learners`, named in text because importing it loads TensorFlow.
         discrete: whether it can learn discrete actions as well as continuous ones.
         checkpoint_every: the default, in agent steps.
     """
@@ -24,26 +33,67 @@ class Algorithm:
     checkpoint_every: int
     presets: Mapping[str, Preset]
 
+    @property
+    def taught(self) -> bool:
+        return isinstance(self.presets['cpu'].feed, TeachingSettings)
+
     def learner_class(self) -> Any:
         module, _, name = self.learner.partition(':')
         return getattr(importlib.import_module(f'.learners.{module}', __package__), name)
 
 
+_ACTOR_CRITIC_PRESETS = {
+    'cpu': Preset(
+        NetworkSettings('narrow', projection=50, hidden=(256, 256)),
+        ReplaySettings(num_envs=4, batch_size=64, updates_per_step=0.5, n_step=3),
+        ActorCriticSettings(learning_rate=1e-3, tau=0.01),
+    ),
+    'paper': Preset(
+        NetworkSettings('drq', projection=50, hidden=(256, 256)),
+        ReplaySettings(num_envs=1, batch_size=256, updates_per_step=1.0, n_step=1),
+        ActorCriticSettings(),
+    ),
+}
+_NO_TEMPERATURE = {'initial_temperature': None, 'target_entropy': None}
+_CROSS_NORM = {'tau': None, 'adam_beta1': 0.0}
+# How each differs from SAC's numbers.
+_ACTOR_CRITICS: dict[str, dict[str, Any]] = {
+    'sac': {},
+    'pc_sac': {'target_entropy': -0.5},
+    'crossnorm_sac': _CROSS_NORM,
+    'sac_v1': {},
+    'asac': {'discriminator_scale': 10.0, 'adam_beta1': 0.0},
+    'ddpg': _NO_TEMPERATURE | {'noise': 0.3},
+    'crossnorm_ddpg': _NO_TEMPERATURE | _CROSS_NORM | {'noise': 0.3},
+    'crr': _NO_TEMPERATURE | {'samples': 4},
+    'awr': _NO_TEMPERATURE | {'samples': 4, 'advantage_temperature': 0.05, 'max_weight': 20.0},
+    'pcl': {'n_step': 1},
+}
+
 _ALGORITHMS = {
-    'sac': Algorithm(
-        'sac:Sac',
+    **{
+        name: Algorithm(
+            f'actor_critics:{name}',
+            discrete=False,
+            checkpoint_every=10_000,
+            presets={size: preset.replaced(changes) for size, preset in _ACTOR_CRITIC_PRESETS.items()},
+        )
+        for name, changes in _ACTOR_CRITICS.items()
+    },
+    'distill': Algorithm(
+        'distill:Distill',
         discrete=False,
-        checkpoint_every=10_000,
+        checkpoint_every=20_000,
         presets={
             'cpu': Preset(
-                NetworkSettings('narrow', projection=50, hidden=(256, 256)),
-                ReplaySettings(num_envs=4, batch_size=64, updates_per_step=0.5, n_step=3),
-                SacSettings(learning_rate=1e-3, tau=0.01),
+                NetworkSettings('narrow', projection=128, hidden=(256, 256)),
+                TeachingSettings(num_envs=8, batch_size=128, updates_per_step=0.0625),
+                DistillSettings(),
             ),
             'paper': Preset(
                 NetworkSettings('drq', projection=50, hidden=(256, 256)),
-                ReplaySettings(num_envs=1, batch_size=256, updates_per_step=1.0, n_step=1),
-                SacSettings(),
+                TeachingSettings(num_envs=8, batch_size=256, updates_per_step=0.25),
+                DistillSettings(learning_rate=3e-4, shift=4),
             ),
         },
     ),

@@ -8,7 +8,7 @@ import numpy as np
 from ..datagen import seeds
 from ..datagen.actions import Exploration
 from ..datagen.config import EnvConfig
-from ..datagen.errors import require_int
+from ..datagen.errors import UsageError, require_int
 from ..datagen.policy import Policy
 from ..datagen.rollout import Actor, open_unstacked
 
@@ -32,3 +32,13 @@ def evaluate(
         for episode_id in range(num_episodes):
             episode = actor.play(seed, seeds.Purpose.EVALUATION, episode_id, exploration)
             yield float(episode.reward.sum(dtype=np.float64))
+
+
+def film(config: EnvConfig, policy: Policy, seed: int) -> np.ndarray | None:
+    """Returns the [T+1, H, W, 3] frames of the first evaluation episode, or None if the renderer cannot draw them."""
+    try:
+        env = open_unstacked(dataclasses.replace(config, obs_type='pixels'))
+    except UsageError:  # A policy can learn from the state in a scene of meshes.
+        return None
+    with env:
+        return Actor(env, policy, policy.spec.algorithm).play(seed, seeds.Purpose.EVALUATION, 0).observation['pixels']

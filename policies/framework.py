@@ -24,8 +24,16 @@ def agents(module: str) -> Any:
         return importlib.import_module(f'tf_agents.{module}')
 
 
-def limit_threads(count: int) -> None:
-    """Has no effect once TensorFlow has run something in this process: its pools are fixed by then."""
-    with contextlib.suppress(RuntimeError):
-        tf.config.threading.set_intra_op_parallelism_threads(count)
-        tf.config.threading.set_inter_op_parallelism_threads(1)
+def configure(threads: int | None) -> None:
+    """Has no effect once TensorFlow has run something in this process: its pools and devices are fixed by then."""
+    with contextlib.suppress(RuntimeError), muted():
+        for gpu in tf.config.list_physical_devices('GPU'):
+            tf.config.experimental.set_memory_growth(gpu, True)  # So that several runs can share it.
+        if threads:
+            tf.config.threading.set_intra_op_parallelism_threads(threads)
+            tf.config.threading.set_inter_op_parallelism_threads(1)
+
+
+def device() -> str:
+    """Where TensorFlow puts a learner: on the first GPU if it sees one."""
+    return 'GPU' if tf.config.get_visible_devices('GPU') else 'CPU'

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from ..datagen.errors import UsageError, nearest, require, require_choice, require_int
@@ -22,15 +22,18 @@ CONVOLUTIONS = {
 }
 
 
+def _present(settings: object, names: Iterable[str]) -> list[tuple[str, Any]]:
+    return [(name, getattr(settings, name)) for name in names if getattr(settings, name) is not None]
+
+
 def _at_least(low: int, settings: object, *names: str) -> None:
-    for name in names:
-        require_int(name, getattr(settings, name), low)
+    for name, value in _present(settings, names):
+        require_int(name, value, low)
 
 
 def _within(low: float, high: float, settings: object, *names: str) -> None:
     span = f'from {low} to {high}' if math.isfinite(high) else f'{low} or more'
-    for name in names:
-        value = getattr(settings, name)
+    for name, value in _present(settings, names):
         require(math.isfinite(value) and low <= value <= high, f'{name} must be {span}; got {value}.')
 
 
@@ -54,28 +57,66 @@ class NetworkSettings:
         require(self.hidden and min(self.hidden) > 0, f'hidden must list widths, as in 256,256; got {self.hidden}.')
 
 
-@dataclasses.dataclass(frozen=True)
-class ReplaySettings:
-    """How an off-policy learner is fed.
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PaceSettings:
+    """How experience is gathered into a replay, and how much is learned from it.
 
     Attributes:
-        warmup_steps: agent steps of uniform actions before the first update.
+        warmup_steps: agent steps before the learner first acts or is updated.
         capacity: the most observations kept; the oldest episodes go first.
     """
 
     num_envs: int
     batch_size: int
     updates_per_step: float
-    n_step: int
-    discount: float = 0.99
     warmup_steps: int = 1000
     capacity: int = 100_000
 
     def __post_init__(self) -> None:
-        _at_least(1, self, 'num_envs', 'batch_size', 'n_step', 'capacity')
+        _at_least(1, self, 'num_envs', 'batch_size', 'capacity')
         _at_least(0, self, 'warmup_steps')
-        _within(0, 1, self, 'discount')
         _within(0.001, 1000, self, 'updates_per_step')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReplaySettings(PaceSettings):
+    """How an off-policy learner is fed.
+
+    Attributes:
+        hindsight: where a transition's new goal comes from.
+        hindsight_share: of the transitions in a batch that get one.
+    """
+
+    n_step: int
+    discount: float = 0.99
+    hindsight: str = 'none'
+    hindsight_share: float = 0.8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _at_least(1, self, 'n_step')
+        _within(0, 1, self, 'discount', 'hindsight_share')
+        require_choice('hindsight', self.hindsight, ('none', 'final', 'future', 'episode', 'random'))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TeachingSettings(PaceSettings):
+    """How a student is fed.
+
+    Attributes:
+        teacher_half_life: the agent steps in which the teacher's share of the actions halves.
+        redraw_every: the agent steps after which an episode gets new distractors.
+        clean_envs: how many of the environments have no distractors.
+    """
+
+    teacher_half_life: int = 20_000
+    redraw_every: int = 16
+    clean_envs: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _at_least(1, self, 'teacher_half_life', 'redraw_every')
+        require_int('clean_envs', self.clean_envs, 0, self.num_envs - 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,26 +138,62 @@ class RolloutSettings:
 
 
 @dataclasses.dataclass(frozen=True)
-class SacSettings:
-    """Soft actor-critic's own numbers.
+class ActorCriticSettings:
+    """An algorithm has only those of these that its preset does not leave as None.
 
     Attributes:
-        tau: how far the target critic moves towards the critic at each update.
+        tau: how far the target network moves towards the critic at each update.
+        target_entropy: for each dimension of the action.
+        noise: the fixed std, before the squash, with which a deterministic actor explores.
+        samples: fresh actions that a replayed one is compared with.
+        advantage_temperature, max_weight: a replayed action weighs exp(advantage / temperature), up to the maximum.
+        discriminator_scale: how far Q may stray from its target to tell replayed actions from the policy's.
         shift: frames are moved at random by up to this many pixels.
         state_critic: the critic reads the simulator's state while the actor reads pixels.
         state_loss_weight: with a state critic, the weight of a loss that has the actor's encoder predict the state.
     """
 
     learning_rate: float = 3e-4
-    tau: float = 0.005
-    initial_temperature: float = 0.1
+    adam_beta1: float = 0.9
+    tau: float | None = 0.005
+    initial_temperature: float | None = 0.1
+    target_entropy: float | None = -1.0
+    noise: float | None = None
+    samples: int | None = None
+    advantage_temperature: float | None = None
+    max_weight: float | None = None
+    discriminator_scale: float | None = None
     shift: int = 4
     state_critic: bool = False
     state_loss_weight: float = 30.0
 
     def __post_init__(self) -> None:
         _within(0, 1, self, 'learning_rate', 'tau')
-        _within(1e-6, math.inf, self, 'initial_temperature')
+        _within(0, 0.999, self, 'adam_beta1')
+        _within(1e-6, math.inf, self, 'initial_temperature', 'noise', 'advantage_temperature', 'discriminator_scale')
+        _within(-100, 0.69, self, 'target_entropy')  # Uniform actions have log 2.
+        _within(0, math.inf, self, 'state_loss_weight', 'max_weight')
+        _at_least(0, self, 'shift')
+        _at_least(1, self, 'samples')
+
+
+@dataclasses.dataclass(frozen=True)
+class DistillSettings:
+    """A student's own numbers.
+
+    Attributes:
+        tau: how far the policy, a running average, moves towards the student at each update.
+        shift: frames are moved at random by up to this many pixels.
+        state_loss_weight: of a loss that has the encoder predict the state.
+    """
+
+    learning_rate: float = 1e-3
+    tau: float = 0.005
+    shift: int = 0
+    state_loss_weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        _within(0, 1, self, 'learning_rate', 'tau')
         _within(0, math.inf, self, 'state_loss_weight')
         _at_least(0, self, 'shift')
 
@@ -134,26 +211,30 @@ class PpoSettings:
         _within(0, math.inf, self, 'clip', 'entropy_weight', 'value_weight', 'max_gradient_norm')
 
 
+FeedSettings = ReplaySettings | TeachingSettings | RolloutSettings
+
+
 @dataclasses.dataclass(frozen=True)
 class Preset:
     """Every number of one algorithm. Field names are unique across the three parts, so users see one flat list."""
 
     network: NetworkSettings
-    feed: ReplaySettings | RolloutSettings
+    feed: FeedSettings
     learner: Any
 
     def flat(self) -> dict[str, Any]:
-        return {name: value for part in (self.network, self.feed, self.learner) for name, value in vars(part).items()}
+        return dict(pair for part in (self.network, self.feed, self.learner) for pair in _present(part, vars(part)))
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """Values may be text, as on a command line: `3e-4`, `true`, `256,256`."""
         known = self.flat()
         for name in changes:
             require(name in known, f'This algorithm has no setting {name!r}. The nearest are {nearest(name, known)}.')
-        parsed = {name: _parse(name, value, known[name]) for name, value in changes.items()}
+        return self.replaced({name: _parse(name, value, known[name]) for name, value in changes.items()})
 
+    def replaced(self, values: Mapping[str, Any]) -> Self:
         def update(part: Any) -> Any:
-            return dataclasses.replace(part, **{name: parsed[name] for name in parsed if name in vars(part)})
+            return dataclasses.replace(part, **{name: values[name] for name in values if name in vars(part)})
 
         return type(self)(update(self.network), update(self.feed), update(self.learner))
 

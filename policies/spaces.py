@@ -1,6 +1,7 @@
 """What a learner is told of its problem, in place of an environment."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Literal, Self
 
@@ -39,6 +40,16 @@ class Spaces:
             return action
         low, high = self.action.minimum, self.action.maximum
         return (high + low) / 2 + (high - low) / 2 * action
+
+    def stretch_log_prob(self, log_prob: np.ndarray) -> np.ndarray:
+        if self.discrete:
+            return log_prob
+        half = np.broadcast_to((self.action.maximum - self.action.minimum) / 2, self.action.shape)
+        return log_prob - np.log(half).sum()
+
+    @property
+    def uniform_log_prob(self) -> float:
+        return -math.log(self.action_size) if self.discrete else -self.action_size * math.log(2)
 
     def uniform_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if self.discrete:

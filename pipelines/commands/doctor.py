@@ -21,7 +21,7 @@ _PACKAGES = (
     'pixelroll', 'numpy', 'mujoco', 'dm-control', 'procgen-mirror', 'numba', 'ai-edge-litert', 'apache-beam',
     'tensorflow', 'tensorflow-datasets',
 )  # fmt: skip
-_EXTRAS = {'agents': 'tf-agents', 'dask': 'distributed', 's3': 's3fs', 'gcs': 'gcsfs'}
+_EXTRAS = {'agents': 'tf-agents', 'onnx': 'onnxruntime', 'dask': 'distributed', 's3': 's3fs', 'gcs': 'gcsfs'}
 _SYSTEM_LIBRARIES = {
     'GL': 'libgl1 (for Procgen)',
     'glib-2.0': 'libglib2.0-0 (for Procgen)',

@@ -7,18 +7,19 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datagen.config import EnvConfig
+from ...datagen import matching
 from ...datagen.errors import require, require_int
 from ...policies import algorithms
 from ...policies.checkpoint import RECORD, Record
+from ...policies.training import recording
 from ...policies.training.loop import train
 from ...policies.training.run import Run, Schedule
+from ...policies.training.teacher import Teacher
 from . import options
 
 
 def define_flags(flags: absl_flags.FlagValues) -> None:
     define = options.Definer(flags)
-    periods = ', '.join(f'{name} {algorithms.find(name).checkpoint_every:,}' for name in algorithms.names())
     define.string('algo_name', None, f'One of {", ".join(algorithms.names())}. Required.')
     define.string('save_dir', None, 'The folder of this run. Required.')
     define.integer('max_timesteps', 100_000, 'Agent steps in all, rounded up to whole rollouts.')
@@ -27,7 +28,13 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     define.string('preset', 'cpu', 'cpu, or paper for the published sizes, which want a GPU.')
     define.strings('set', "Changes one of the preset's numbers, as in --set=learning_rate=1e-4. May be repeated.")
     define.boolean('state_critic', 'The critic reads the state while the actor reads pixels: --set=state_critic=true.')
-    define.integer('checkpoint_every', None, f'Agent steps between checkpoints. Default: {periods}.')
+    define.integer('checkpoint_every', None, "Agent steps between checkpoints. Default: the algorithm's own.")
+    define.strings('checkpoint_at', 'Further steps to keep a checkpoint at, as in 5000,25000.')
+    define.string(
+        'teacher', None, 'For distill: a policy that reads the state, given as for --policy. Default: zoo:state.'
+    )
+    define.boolean('record', f'Keep all that is collected as a dataset, <save_dir>/{recording.NAME}.')
+    define.string('format', None, 'Of that dataset: tfrecord (the default) or numpy.')
     define.integer('eval_episodes', 10, 'Episodes on which each checkpoint is measured.')
     define.integer('threads', None, "TensorFlow's threads. Default: all cores.")
 
@@ -43,10 +50,19 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
         name, equals, value = change.partition('=')
         require(equals, f'--set takes NAME=VALUE, as in --set=learning_rate=1e-4; got {change!r}.')
         changes[name] = value
-    env = EnvConfig.resolve(flags.env_name, **options.env_options(flags))
-    wanted = Run.resolve(flags.algo_name, env, flags.preset, changes, flags.seed, flags.mix_distractors)
+    require(flags.record or not flags.format, 'format is that of a recording; add --record.')
+    record_format = (flags.format or 'tfrecord') if flags.record else None
+    teacher = None
+    if flags.teacher or algorithms.find(flags.algo_name).taught:
+        teacher = Teacher.load(flags.teacher or 'zoo:state', flags.env_name)
+    specs = {teacher.source.label: teacher.policy.spec} if teacher else {}
+    env = matching.config_for(flags.env_name, specs, **options.env_options(flags))
+    wanted = Run.resolve(
+        flags.algo_name, env, flags.preset, changes, flags.seed, flags.mix_distractors, teacher, record_format
+    )
     period = wanted.algorithm.checkpoint_every if flags.checkpoint_every is None else flags.checkpoint_every
-    schedule = Schedule(flags.max_timesteps, period, flags.eval_episodes)
+    chosen = tuple(options.listed(flags, 'checkpoint_at', options.whole_number))
+    schedule = Schedule(flags.max_timesteps, period, flags.eval_episodes, chosen)
 
     newest = train(wanted, schedule, flags.save_dir, flags.threads)
     record = Record.read(newest / RECORD)
@@ -54,3 +70,5 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     if (curve := record.provenance['curve']) and curve[-1]['step'] == record.step:
         summary += f', mean return {curve[-1]["mean_return"]:.1f} over {curve[-1]["episodes"]} episodes'
     print(summary)
+    if wanted.record:
+        print(f'All that it collected is the dataset {newest.parents[1] / recording.NAME}.')

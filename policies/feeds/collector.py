@@ -1,13 +1,15 @@
 """Steps several environments side by side, and starts a new episode wherever one ends."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...datagen.env import Env, Observation
 from ...datagen.seeds import Purpose, episode_seed
+from ..learners.learner import diverged
 from ..spaces import Spaces
 
 
@@ -16,35 +18,53 @@ class Trajectory:
     """An episode so far: one more observation than actions, frames stacked, actions as the learner gave them."""
 
     episode_id: int
+    seed: int
     observations: list[Observation]
+    physics: list[np.ndarray | None]
     actions: list[np.ndarray] = dataclasses.field(default_factory=list)
+    log_probs: list[float] = dataclasses.field(default_factory=list)
     rewards: list[float] = dataclasses.field(default_factory=list)
     discounts: list[float] = dataclasses.field(default_factory=list)
+    metadata: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     ended: bool = False
+
+    def unstacked(self) -> dict[str, np.ndarray]:
+        """Returns [T+1, ...] observations, with only the newest frame of each stack."""
+        return {
+            key: np.array([each[key][..., -3:] if key == 'pixels' else each[key] for each in self.observations])
+            for key in self.observations[0]
+        }
 
 
 class Collector:
+    """Calls each of `listeners` with every episode that ends."""
+
     def __init__(self, envs: Sequence[Env], seed: int) -> None:
+        self.listeners: list[Callable[[Trajectory], None]] = []
         self.spaces = Spaces.of(envs[0])
         self.config = envs[0].config
         self.steps = 0
         self._envs, self._seed = envs, seed
         self._returns: list[float] = []
-        self._running = [self._start(env, episode_id) for episode_id, env in enumerate(envs)]
+        self.running = [self._start(env, episode_id) for episode_id, env in enumerate(envs)]
         self._episodes = len(envs)
 
     def observe(self) -> np.ndarray:
         """Returns [N, ...], what the policy sees now in each environment."""
-        return np.array([each.observations[-1][self.spaces.seen] for each in self._running])
+        return np.array([each.observations[-1][self.spaces.seen] for each in self.running])
 
-    def step(self, actions: np.ndarray) -> list[Trajectory]:
+    def step(self, actions: np.ndarray, log_probs: np.ndarray | None = None) -> list[Trajectory]:
         """Returns the episode that each of the [N] actions went into. One that has ended keeps its last observation."""
-        stepped = list(self._running)
+        if not all(np.isfinite(each).all() for each in (actions, log_probs) if each is not None):
+            raise diverged('the policy gave numbers that are not finite')
+        stepped = list(self.running)
         for index, (env, trajectory, action) in enumerate(zip(self._envs, stepped, actions, strict=True)):
-            self._play(env, trajectory, action)
+            self._play(env, trajectory, action, math.nan if log_probs is None else float(log_probs[index]))
             if trajectory.ended:
                 self._returns.append(sum(trajectory.rewards))
-                self._running[index] = self._start(env, self._episodes)
+                for listener in self.listeners:
+                    listener(trajectory)
+                self.running[index] = self._start(env, self._episodes)
                 self._episodes += 1
         self.steps += len(stepped)
         return stepped
@@ -55,23 +75,30 @@ class Collector:
 
     def save(self) -> dict[str, Any]:
         """An episode is a function of its seed and its actions, so those stand in for the simulator's state."""
-        running = [{'id': each.episode_id, 'actions': np.array(each.actions).tolist()} for each in self._running]
+        running = [
+            {'id': each.episode_id, 'actions': np.array(each.actions).tolist(), 'log_probs': each.log_probs}
+            for each in self.running
+        ]
         return {'steps': self.steps, 'episodes': self._episodes, 'running': running}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.steps, self._episodes = state['steps'], state['episodes']
         for index, (env, saved) in enumerate(zip(self._envs, state['running'], strict=True)):
-            self._running[index] = self._start(env, saved['id'])
-            for action in np.array(saved['actions'], self.spaces.action.dtype):
-                self._play(env, self._running[index], action)
+            self.running[index] = self._start(env, saved['id'])
+            actions = np.array(saved['actions'], self.spaces.action.dtype)
+            for action, log_prob in zip(actions, saved.get('log_probs', [math.nan] * len(actions)), strict=True):
+                self._play(env, self.running[index], action, log_prob)
 
     def _start(self, env: Env, episode_id: int) -> Trajectory:
-        return Trajectory(episode_id, [env.reset(episode_seed(self._seed, Purpose.LEARNING, episode_id)).observation])
+        seed = episode_seed(self._seed, Purpose.LEARNING, episode_id)
+        return Trajectory(episode_id, seed, [env.reset(seed).observation], [env.physics_state()])
 
-    def _play(self, env: Env, trajectory: Trajectory, action: np.ndarray) -> None:
+    def _play(self, env: Env, trajectory: Trajectory, action: np.ndarray, log_prob: float) -> None:
         time_step = env.step(self.spaces.stretch(action))
         trajectory.observations.append(time_step.observation)
+        trajectory.physics.append(env.physics_state())
         trajectory.actions.append(action)
+        trajectory.log_probs.append(log_prob)
         trajectory.rewards.append(time_step.reward)
         trajectory.discounts.append(time_step.discount)
-        trajectory.ended = time_step.last()
+        trajectory.metadata, trajectory.ended = env.episode_metadata(), time_step.last()

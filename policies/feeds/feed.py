@@ -4,11 +4,13 @@ import pathlib
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
+from ...datagen.policy import Policy
 from ..learners.learner import Batch, Learner
-from ..settings import ReplaySettings, RolloutSettings
+from ..settings import FeedSettings, ReplaySettings, TeachingSettings
 from .collector import Collector
 from .off_policy import ReplayFeed
 from .on_policy import RolloutFeed
+from .teaching import TeachingFeed
 
 
 class Feed(Protocol):
@@ -36,7 +38,10 @@ class Feed(Protocol):
     def restore(self, state: Mapping[str, Any], store: pathlib.Path) -> None: ...
 
 
-def open_feed(collector: Collector, settings: ReplaySettings | RolloutSettings, seed: int) -> Feed:
+def open_feed(collector: Collector, settings: FeedSettings, seed: int, teacher: Policy | None = None) -> Feed:
+    if isinstance(settings, TeachingSettings):
+        assert teacher
+        return TeachingFeed(collector, settings, seed, teacher)
     if isinstance(settings, ReplaySettings):
         return ReplayFeed(collector, settings, seed)
     return RolloutFeed(collector, settings, seed)

@@ -1,5 +1,6 @@
 """Steps the environments, keeps what happened, and serves batches from all of it."""
 
+import abc
 import math
 import pathlib
 from collections.abc import Iterator, Mapping
@@ -7,50 +8,83 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen import returns
 from ...datagen.errors import require
 from ..learners.learner import Batch, Learner
-from ..settings import ReplaySettings
-from .collector import Collector
-from .replay import Replay
+from ..settings import PaceSettings, ReplaySettings
+from .collector import Collector, Trajectory
+from .hindsight import Hindsight
+from .replay import Layout, Replay
 
 
-class ReplayFeed:
+class PacedFeed(abc.ABC):
     """An episode enters the replay when it ends, so updates wait for the first to end as well as for the warm-up."""
 
-    def __init__(self, collector: Collector, settings: ReplaySettings, seed: int) -> None:
+    def __init__(self, collector: Collector, pace: PaceSettings, seed: int, fields: Layout) -> None:
         longest = collector.config.max_steps
-        require(settings.capacity > longest, f'capacity must exceed an episode, {longest}; got {settings.capacity}.')
-        self._collector, self._settings, self._seed = collector, settings, seed
-        self._replay = Replay(
-            collector.spaces, settings.capacity, collector.config.frame_stack, settings.n_step, settings.discount
-        )
+        require(pace.capacity > longest, f'capacity must exceed an episode, {longest}; got {pace.capacity}.')
+        self._collector, self._pace, self._seed = collector, pace, seed
+        self.replay = Replay(collector.spaces, pace.capacity, collector.config.frame_stack, fields)
+        collector.listeners.append(lambda episode: self.replay.add(episode, self._fields_of(episode)))
 
     @property
     def steps(self) -> int:
         return self._collector.steps
 
     def advance(self, learner: Learner) -> Iterator[Batch]:
-        collector, settings, before = self._collector, self._settings, self.steps
+        pace, before = self._pace, self.steps
         rng = np.random.default_rng([self._seed, before])
-        warming_up = before < settings.warmup_steps
-        if warming_up:
-            actions = collector.spaces.uniform_actions(settings.num_envs, rng)
-        else:
-            actions = np.asarray(learner.act(collector.observe())['action'])
-        for episode in collector.step(actions):
-            if episode.ended:
-                self._replay.add(episode)
-        if len(self._replay) and not warming_up:
-            rate = settings.updates_per_step
-            for _ in range(math.floor(self.steps * rate) - math.floor(before * rate)):
-                yield self._replay.sample(settings.batch_size, rng)
+        warming_up = before < pace.warmup_steps
+        chosen = self._act(None if warming_up else learner, rng)
+        self._collector.step(chosen['action'], chosen.get('log_prob'))
+        if len(self.replay) and not warming_up:
+            for _ in range(math.floor(self.steps * pace.updates_per_step) - math.floor(before * pace.updates_per_step)):
+                yield self.sample(pace.batch_size, rng)
 
     def take_returns(self) -> list[float]:
         return self._collector.take_returns()
 
     def save(self, store: pathlib.Path) -> dict[str, Any]:
-        return {'collector': self._collector.save(), 'replay': self._replay.save(store)}
+        return {'collector': self._collector.save(), 'replay': self.replay.save(store)}
 
     def restore(self, state: Mapping[str, Any], store: pathlib.Path) -> None:
-        self._replay.restore(state['replay'], store)
+        self.replay.restore(state['replay'], store)
         self._collector.restore(state['collector'])
+
+    @abc.abstractmethod
+    def sample(self, batch_size: int, rng: np.random.Generator) -> Batch: ...
+
+    @abc.abstractmethod
+    def _act(self, learner: Learner | None, rng: np.random.Generator) -> Mapping[str, np.ndarray]:
+        """Returns an `action` for each environment, and perhaps its `log_prob`. The warm-up has no learner."""
+
+    @abc.abstractmethod
+    def _fields_of(self, episode: Trajectory) -> Mapping[str, Any]: ...
+
+
+class ReplayFeed(PacedFeed):
+    """Serves n-step transitions. Their target is `n_step_return + n_step_discount * V(next_observation)`."""
+
+    def __init__(self, collector: Collector, settings: ReplaySettings, seed: int) -> None:
+        self._settings, action = settings, collector.spaces.action
+        self._hindsight = None if settings.hindsight == 'none' else Hindsight(collector.config, settings)
+        scalars = dict.fromkeys(('n_step_return', 'n_step_discount'), ((), np.float32))
+        super().__init__(collector, settings, seed, {'action': (action.shape, action.dtype), **scalars})
+
+    def sample(self, batch_size: int, rng: np.random.Generator) -> Batch:
+        replay = self.replay
+        rows = replay.draw(batch_size, rng)
+        batch = replay.batch(rows) | {'next_observation': replay.observe(replay.ahead(rows, self._settings.n_step))}
+        return batch | self._hindsight.relabel(replay, rows, rng) if self._hindsight else batch
+
+    def _act(self, learner: Learner | None, rng: np.random.Generator) -> Mapping[str, np.ndarray]:
+        spaces, count = self._collector.spaces, self._settings.num_envs
+        if learner is None:
+            return {'action': spaces.uniform_actions(count, rng), 'log_prob': np.full(count, spaces.uniform_log_prob)}
+        return {name: np.asarray(value) for name, value in learner.act(self._collector.observe()).items()}
+
+    def _fields_of(self, episode: Trajectory) -> Mapping[str, Any]:
+        total, weight = returns.n_step(
+            episode.rewards, episode.discounts, self._settings.n_step, self._settings.discount
+        )
+        return {'action': episode.actions, 'n_step_return': total, 'n_step_discount': weight}

@@ -51,7 +51,7 @@ class RolloutFeed:
             observation = collector.observe()
             row = {key: np.asarray(value) for key, value in learner.act(observation).items()}
             rows.append(row | {'observation': observation})
-            for n, episode in enumerate(collector.step(row['action'])):
+            for n, episode in enumerate(collector.step(row['action'], row.get('log_prob'))):
                 reward[t, n], discount[t, n], last[t, n] = episode.rewards[-1], episode.discounts[-1], episode.ended
                 if episode.ended and episode.discounts[-1]:  # A time limit: the future still counts.
                     final_value[t, n] = learner.act(episode.observations[-1][collector.spaces.seen][None])['value'][0]

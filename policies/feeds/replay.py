@@ -1,37 +1,38 @@
-"""A ring of whole episodes, from which n-step transitions are drawn."""
+"""A ring of whole episodes, with named fields."""
 
 import collections
 import os
 import pathlib
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ...datagen import returns
 from ...datagen.errors import UsageError
-from ..learners.learner import Batch
 from ..spaces import Spaces
 from .collector import Trajectory
+
+Layout = Mapping[str, tuple[tuple[int, ...], Any]]  # A row's shape and type, by the name of its field.
 
 
 class Replay:
     """An episode of T steps takes T+1 rows, so no transition or frame stack can reach into its neighbour.
 
     Rows are numbered from the start of the run, and row r lies at r % capacity. Each frame is stored once, as uint8.
+
+    Args:
+        fields: what is kept of each step, beside the observations. Every row also has `step` and `steps_left`.
     """
 
-    def __init__(self, spaces: Spaces, capacity: int, frame_stack: int, n_step: int, gamma: float) -> None:
-        self._capacity, self._frame_stack, self._n_step, self._gamma = capacity, frame_stack, n_step, gamma
-        self._keys = list(spaces.observations)
-        layout: dict[str, tuple[tuple[int, ...], Any]] = {
+    def __init__(self, spaces: Spaces, capacity: int, frame_stack: int, fields: Layout) -> None:
+        self._capacity, self._frame_stack = capacity, frame_stack
+        self._keys, self._names = list(spaces.observations), list(fields)
+        layout = {
             key: ((*spec.shape[:2], 3) if key == 'pixels' else spec.shape, spec.dtype)
             for key, spec in spaces.observations.items()
         }
-        layout['action'] = spaces.action.shape, spaces.action.dtype
-        layout |= dict.fromkeys(('n_step_return', 'n_step_discount'), ((), np.float32))
-        layout |= dict.fromkeys(('step', 'steps_left'), ((), np.int32))
+        layout |= {**fields, **dict.fromkeys(('step', 'steps_left'), ((), np.int32))}
         try:
             self._fields = {name: np.zeros((capacity, *shape), dtype) for name, (shape, dtype) in layout.items()}
         except (MemoryError, ValueError):
@@ -42,30 +43,59 @@ class Replay:
     def __len__(self) -> int:
         return self._end - self._begin
 
-    def add(self, episode: Trajectory) -> None:
+    def add(self, episode: Trajectory, fields: Mapping[str, Any]) -> None:
+        """Each of the fields is [T, ...]."""
         steps = len(episode.actions)
-        n_step_return, n_step_discount = returns.n_step(episode.rewards, episode.discounts, self._n_step, self._gamma)
-        columns: dict[str, Any] = {
-            key: [each[key][..., -3:] if key == 'pixels' else each[key] for each in episode.observations]
-            for key in self._keys
-        }
-        columns |= {'action': episode.actions, 'n_step_return': n_step_return, 'n_step_discount': n_step_discount}
+        columns = episode.unstacked() | {name: fields[name] for name in self._names}
         columns |= {'step': np.arange(steps + 1), 'steps_left': np.arange(steps, -1, -1)}
         while len(self) + steps + 1 > self._capacity:
-            self._begin += int(self._fields['steps_left'][self._begin % self._capacity]) + 1
+            self._begin += int(self.read('steps_left', self._begin)) + 1
         for name, column in columns.items():
             self._fields[name][self._places(self._end, self._end + len(column))] = column
         self._end += steps + 1
 
-    def sample(self, batch_size: int, rng: np.random.Generator) -> Batch:
-        """Draws uniformly. The target is `n_step_return + n_step_discount * V(next_observation)`."""
-        fields = self._fields
-        rows = rng.integers(self._begin, self._end, batch_size) % self._capacity
-        while (final := fields['steps_left'][rows] == 0).any():  # A last observation starts no transition.
-            rows[final] = rng.integers(self._begin, self._end, final.sum()) % self._capacity
-        following = (rows + np.minimum(self._n_step, fields['steps_left'][rows])) % self._capacity
-        batch = {name: fields[name][rows] for name in ('action', 'n_step_return', 'n_step_discount')}
-        return batch | {'observation': self._observe(rows), 'next_observation': self._observe(following)}
+    def draw(
+        self, count: int, rng: np.random.Generator, avoid: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> np.ndarray:
+        """Returns [count] rows, uniformly from those that have an action.
+
+        Args:
+            avoid: takes steps within episodes, and says which not to draw. It must allow step 0.
+        """
+        rows = rng.integers(self._begin, self._end, count)
+        while True:
+            bad = self.read('steps_left', rows) == 0
+            if avoid:
+                bad |= avoid(self.read('step', rows))
+            if not bad.any():
+                return rows
+            rows[bad] = rng.integers(self._begin, self._end, bad.sum())
+
+    def read(self, name: str, rows: np.ndarray | int) -> np.ndarray:
+        return self._fields[name][rows % self._capacity]
+
+    def observe(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Takes rows of any shape. Frames are stacked as the policy saw them."""
+        return {key: self._stacks(rows) if key == 'pixels' else self.read(key, rows) for key in self._keys}
+
+    def batch(self, rows: np.ndarray) -> dict[str, Any]:
+        return {'observation': self.observe(rows), **{name: self.read(name, rows) for name in self._names}}
+
+    def ahead(self, rows: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
+        """The rows that many steps later, or the episode's last."""
+        return rows + np.minimum(steps, self.read('steps_left', rows))
+
+    def sequences(self, batch_size: int, length: int, rng: np.random.Generator) -> dict[str, Any]:
+        """Returns [B, length, ...] windows that end at uniformly drawn steps.
+
+        `mask` is false, and the rest is zero, where a window reaches back past its episode's start.
+        """
+        ends, ages = self.draw(batch_size, rng)[:, None], np.arange(length)[::-1]
+        mask = ages <= self.read('step', ends)
+        batch = self.batch(np.where(mask, ends - ages, ends))
+        for array in (*batch['observation'].values(), *(batch[name] for name in self._names)):
+            array[~mask] = 0
+        return batch | {'mask': mask}
 
     def save(self, store: pathlib.Path) -> dict[str, Any]:
         """Writes only the rows that are new since the last call."""
@@ -100,14 +130,13 @@ class Replay:
     def _places(self, start: int, end: int) -> np.ndarray:
         return np.arange(start, end) % self._capacity
 
-    def _observe(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {key: self._stacks(rows) if key == 'pixels' else self._fields[key][rows] for key in self._keys}
-
     def _stacks(self, rows: np.ndarray) -> np.ndarray:
         from .stacking import stack_frames  # It brings Numba, which learning from the state can do without.
 
-        ages = np.minimum(np.arange(self._frame_stack)[::-1], self._fields['step'][rows, None])
-        return stack_frames(self._fields['pixels'], (rows[:, None] - ages) % self._capacity)
+        ages = np.minimum(np.arange(self._frame_stack)[::-1], self.read('step', rows)[..., None])
+        places = (rows[..., None] - ages) % self._capacity
+        stacks = stack_frames(self._fields['pixels'], places.reshape(-1, self._frame_stack))
+        return stacks.reshape(*rows.shape, *stacks.shape[1:])
 
 
 def _chunk_name(start: int, end: int) -> str:

@@ -43,9 +43,9 @@ def target_of(task: tasks.Task) -> Target:
         from ...datagen.procgen_game import NUM_ACTIONS
 
         return Target(task.key, {}, NUM_ACTIONS, None)
-    from ...datagen.control_env import _load
+    from ...datagen.control_env import load_task
 
-    env = _load(task)
+    env = load_task(task)
     parts, start = {}, 0
     for name, spec in env.observation_spec().items():
         parts[name] = range(start, start := start + math.prod(spec.shape))

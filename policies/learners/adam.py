@@ -4,17 +4,22 @@ from collections.abc import Sequence
 
 from ..framework import Tensor, tf
 
-_BETA1, _BETA2 = 0.9, 0.999
+_BETA2 = 0.999
 
 
 class Adam(tf.Module):
     def __init__(
-        self, variables: Sequence[Tensor], rate: float, epsilon: float = 1e-8, max_norm: float | None = None
+        self,
+        variables: Sequence[Tensor],
+        rate: float,
+        epsilon: float = 1e-8,
+        max_norm: float | None = None,
+        beta1: float = 0.9,
     ) -> None:
         super().__init__()
         # Behind a function, so that checkpoints do not hold the weights under a second name.
         self._variables = lambda: list(variables)
-        self._rate, self._epsilon, self._max_norm = rate, epsilon, max_norm
+        self._rate, self._epsilon, self._max_norm, self._beta1 = rate, epsilon, max_norm, beta1
         self.count = tf.Variable(0, dtype=tf.int64, trainable=False)
         self.means = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
         self.squares = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
@@ -29,7 +34,7 @@ class Adam(tf.Module):
             gradients, _ = tf.clip_by_global_norm(gradients, self._max_norm)
         count = tf.cast(self.count.assign_add(1), tf.float32)
         shared = {
-            'beta1': _BETA1, 'beta2': _BETA2, 'beta1_power': _BETA1**count, 'beta2_power': _BETA2**count,
+            'beta1': self._beta1, 'beta2': _BETA2, 'beta1_power': self._beta1**count, 'beta2_power': _BETA2**count,
             'lr': self._rate, 'epsilon': self._epsilon,
         }  # fmt: skip
         for variable, mean, square, gradient in zip(variables, self.means, self.squares, gradients, strict=True):

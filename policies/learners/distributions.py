@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..framework import Tensor, tf
 
 _LOG_SQRT_TAU = 0.5 * math.log(math.tau)
+_EDGE = 0.999
 
 
 class Categorical(NamedTuple):
@@ -46,6 +47,10 @@ class SquashedNormal(NamedTuple):
         gaussian = -0.5 * tf.square((draw - self.mean) / self.std) - tf.math.log(self.std) - _LOG_SQRT_TAU
         log_slope = 2 * (math.log(2) - draw - tf.nn.softplus(-2 * draw))  # log(1 - tanh(draw)^2)
         return tf.reduce_sum(gaussian - log_slope, -1)
+
+    def action_log_prob(self, action: Tensor) -> Tensor:
+        """For replayed actions, whose draws are lost. One at a bound counts as lying just inside it."""
+        return self.log_prob(tf.atanh(tf.clip_by_value(action, -_EDGE, _EDGE)))
 
     def entropy(self) -> Tensor:
         """[B] entropies of the Gaussian: the squashed one has no closed form."""

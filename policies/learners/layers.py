@@ -40,17 +40,44 @@ class Conv(tf.Module):
         return tf.nn.bias_add(tf.nn.conv2d(x, self.kernel, self._stride, self._padding), self.bias)
 
 
-class Mlp(tf.Module):
-    """Dense layers, each followed by a ReLU."""
+class BatchRenorm(tf.Module):
+    """Batch renormalisation (Ioffe, 2017). Its gradient is batch normalisation's, and within limits its output is that
+    of the running statistics, so training and use agree.
+    """
 
-    def __init__(self, rng: np.random.Generator, inputs: int, widths: Sequence[int]) -> None:
+    _STEP, _EPSILON, _MAX_RATIO, _MAX_OFFSET = 0.01, 1e-3, 3.0, 5.0
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.scale, self.offset = tf.Variable(tf.ones(size)), tf.Variable(tf.zeros(size))
+        self.mean, self.std = (tf.Variable(each, trainable=False) for each in (tf.zeros(size), tf.ones(size)))
+
+    def __call__(self, x: Tensor, training: bool) -> Tensor:
+        if not training:
+            return (x - self.mean) / self.std * self.scale + self.offset
+        mean, variance = tf.nn.moments(x, [0])
+        std = tf.sqrt(variance + self._EPSILON)
+        ratio = tf.stop_gradient(tf.clip_by_value(std / self.std, 1 / self._MAX_RATIO, self._MAX_RATIO))
+        gap = tf.stop_gradient(tf.clip_by_value((mean - self.mean) / self.std, -self._MAX_OFFSET, self._MAX_OFFSET))
+        self.mean.assign_add(self._STEP * (mean - self.mean))
+        self.std.assign_add(self._STEP * (std - self.std))
+        return ((x - mean) / std * ratio + gap) * self.scale + self.offset
+
+
+class Mlp(tf.Module):
+    """Dense layers, each followed by a ReLU, and before that by batch renormalisation if asked for."""
+
+    def __init__(
+        self, rng: np.random.Generator, inputs: int, widths: Sequence[int], renormalized: bool = False
+    ) -> None:
         super().__init__()
         self.layers = [Dense(rng, *pair, RELU_GAIN) for pair in zip((inputs, *widths), widths, strict=False)]
+        self.norms = [BatchRenorm(width) for width in widths] if renormalized else None
         self.size = widths[-1]
 
-    def __call__(self, x: Tensor) -> Tensor:
-        for layer in self.layers:
-            x = tf.nn.relu(layer(x))
+    def __call__(self, x: Tensor, training: bool = False) -> Tensor:
+        for index, layer in enumerate(self.layers):
+            x = tf.nn.relu(self.norms[index](layer(x), training) if self.norms else layer(x))
         return x
 
 

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from ...datagen.errors import PixelrollError
+
 Batch = Mapping[str, Any]
+
+
+def diverged(cause: str) -> PixelrollError:
+    return PixelrollError(
+        f'Training diverged: {cause}. The earlier checkpoints are sound; for a new run, lower --set=learning_rate.'
+    )
 
 
 class Learner(Protocol):
@@ -23,7 +31,10 @@ class Learner(Protocol):
         ...
 
     def act(self, observation: Any) -> Batch:
-        """Takes a batch of what the actor sees. Returns a sampled `action`, and whatever else `update` wants back."""
+        """Takes a batch of what the actor sees. Returns a sampled `action`, and whatever else `update` wants back.
+
+        To be recorded, a learner also returns the action's `log_prob`, which if continuous is on [-1, 1].
+        """
         ...
 
     def update(self, batch: Batch) -> Batch:

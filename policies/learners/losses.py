@@ -1,6 +1,14 @@
 """Each loss is one pure function of tensors. Unless a shape is stated it is [B], and the result is a scalar."""
 
 from ..framework import Tensor, tf
+from .distributions import SquashedNormal
+
+_SATURATED = 2.0  # tanh is 0.96 here.
+
+
+def soft_value(q: Tensor, log_prob: Tensor, alpha: Tensor) -> Tensor:
+    """Returns [B] one-sample values; `q` is [critics, B], for actions that the policy drew."""
+    return tf.reduce_min(q, 0) - alpha * log_prob
 
 
 def soft_target(reward: Tensor, discount: Tensor, next_q: Tensor, next_log_prob: Tensor, alpha: Tensor) -> Tensor:
@@ -10,7 +18,7 @@ def soft_target(reward: Tensor, discount: Tensor, next_q: Tensor, next_log_prob:
         discount: gamma included; 0 where the episode terminated, and not at a time limit.
         next_q: [critics, B], for an action that the policy drew at the next observation.
     """
-    return tf.stop_gradient(reward + discount * (tf.reduce_min(next_q, 0) - alpha * next_log_prob))
+    return tf.stop_gradient(reward + discount * soft_value(next_q, next_log_prob, alpha))
 
 
 def critic_loss(q: Tensor, target: Tensor) -> Tensor:
@@ -18,9 +26,49 @@ def critic_loss(q: Tensor, target: Tensor) -> Tensor:
     return tf.reduce_sum(tf.reduce_mean(tf.square(q - target), 1))
 
 
+def discriminator_loss(q: Tensor, target: Tensor, policy_q: Tensor, scale: float) -> Tensor:
+    """Raises Q on replayed actions and lowers it on the policy's, as far as the squared error allows.
+
+    It is scale * exp(error / scale) to second order, less its constant, plus `policy_q`. Both Qs are [critics, B].
+    """
+    error = target - q
+    return tf.reduce_sum(tf.reduce_mean(error + tf.square(error) / (2 * scale) + policy_q, 1))
+
+
 def soft_actor_loss(q: Tensor, log_prob: Tensor, alpha: Tensor) -> Tensor:
     """`q` is [critics, B], for reparameterised draws from the policy."""
-    return tf.reduce_mean(tf.stop_gradient(alpha) * log_prob - tf.reduce_min(q, 0))
+    return -tf.reduce_mean(soft_value(q, log_prob, tf.stop_gradient(alpha)))
+
+
+def saturation_penalty(mean: Tensor) -> Tensor:
+    """Zero until a [B, A] mean, before the squash, is all but at an action's bound."""
+    return tf.reduce_mean(tf.reduce_sum(tf.square(tf.nn.relu(tf.abs(mean) - _SATURATED)), -1))
+
+
+def weighted_cloning_loss(log_prob: Tensor, weight: Tensor) -> Tensor:
+    """Makes replayed actions more likely where the weight is positive, and less where it is negative."""
+    return -tf.reduce_mean(log_prob * tf.stop_gradient(weight))
+
+
+def beats_all(q: Tensor, sampled_q: Tensor) -> Tensor:
+    """Returns [B]: 1 where `q` is above each of the [samples, B] others, and otherwise 0."""
+    return tf.cast(q > tf.reduce_max(sampled_q, 0), tf.float32)
+
+
+def advantage_weight(q: Tensor, sampled_q: Tensor, temperature: float, cap: float) -> Tensor:
+    """Returns [B] exponentiated advantages over the mean of the [samples, B] others."""
+    return tf.minimum(tf.exp((q - tf.reduce_mean(sampled_q, 0)) / temperature), cap)
+
+
+def coupled_action_loss(student: SquashedNormal, teacher: SquashedNormal, noise: Tensor) -> Tensor:
+    """The mean squared gap between two policies' actions under the same [B, A] noise, and under its opposite.
+
+    A divergence would have a student that is unsure of the state widen its Gaussian, and so act worse when sampled.
+    """
+    both = tf.stack([noise, -noise])
+    return tf.reduce_mean(
+        tf.square(tf.tanh(student.mean + student.std * both) - tf.tanh(teacher.mean + teacher.std * both))
+    )
 
 
 def temperature_loss(log_alpha: Tensor, log_prob: Tensor, target_entropy: float) -> Tensor:

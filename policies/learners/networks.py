@@ -22,16 +22,23 @@ def _projection(rng: np.random.Generator, encoder: Encoder, settings: NetworkSet
 
 
 class Actor(tf.Module):
-    """encoder -> projection -> trunk -> head. Learners may tap any stage; a checkpoint exports the whole."""
+    """encoder -> projection -> trunk -> head. Learners may tap any stage; a checkpoint exports the whole.
 
-    def __init__(self, rng: np.random.Generator, spaces: Spaces, settings: NetworkSettings) -> None:
+    Args:
+        fixed_std: the Gaussian's std, where that is not to be learned.
+    """
+
+    def __init__(
+        self, rng: np.random.Generator, spaces: Spaces, settings: NetworkSettings, fixed_std: float | None = None
+    ) -> None:
         super().__init__()
-        self._discrete = spaces.discrete
+        self._discrete, self._fixed_std = spaces.discrete, fixed_std
         self.encoder = make_encoder(rng, spaces.observations[spaces.seen].shape, settings.encoder)
         self.projection = _projection(rng, self.encoder, settings)
         self.trunk = Mlp(rng, self.projection.size, settings.hidden)
         # Small weights, so that the first policy is the same wide one everywhere.
-        self.head = Dense(rng, self.trunk.size, spaces.action_size * (1 if spaces.discrete else 2), gain=0.01)
+        outputs = spaces.action_size * (1 if spaces.discrete or fixed_std else 2)
+        self.head = Dense(rng, self.trunk.size, outputs, gain=0.01)
 
     def __call__(self, observation: Tensor) -> Distribution:
         return self.distribution(self.hidden(self.encoder(observation)))
@@ -43,6 +50,8 @@ class Actor(tf.Module):
         output = self.head(hidden)
         if self._discrete:
             return Categorical(output)
+        if self._fixed_std:
+            return SquashedNormal(output, 0 * output + self._fixed_std)  # A constant would be no output in LiteRT.
         mean, spread = tf.split(output, 2, -1)
         log_std = _MIN_LOG_STD + (_MAX_LOG_STD - _MIN_LOG_STD) * tf.sigmoid(spread + _UNIT_STD_LOGIT)
         return SquashedNormal(mean, tf.exp(log_std))
@@ -51,19 +60,49 @@ class Actor(tf.Module):
 class TwinCritic(tf.Module):
     """Two Q functions of an encoder's features. The encoder is not part of it, so that an actor can share it."""
 
-    def __init__(self, rng: np.random.Generator, encoder: Encoder, action_size: int, settings: NetworkSettings) -> None:
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        encoder: Encoder,
+        action_size: int,
+        settings: NetworkSettings,
+        renormalized: bool = False,
+    ) -> None:
         super().__init__()
         self.projection = _projection(rng, encoder, settings)
-        self.trunks = [Mlp(rng, self.projection.size + action_size, settings.hidden) for _ in range(2)]
+        self.trunks = [Mlp(rng, self.projection.size + action_size, settings.hidden, renormalized) for _ in range(2)]
         self.heads = [Dense(rng, trunk.size, 1) for trunk in self.trunks]
 
-    def __call__(self, features: Tensor, action: Tensor) -> Tensor:
+    def __call__(self, features: Tensor, action: Tensor, training: bool = False) -> Tensor:
         """Returns [2, B]."""
         x = tf.concat([self.projection(features), action], -1)
-        return tf.stack([head(trunk(x))[:, 0] for trunk, head in zip(self.trunks, self.heads, strict=True)])
+        return tf.stack([head(trunk(x, training))[:, 0] for trunk, head in zip(self.trunks, self.heads, strict=True)])
 
 
-def move_towards(target: Tensor, source: Tensor, fraction: float) -> None:
+class Value(tf.Module):
+    def __init__(self, rng: np.random.Generator, encoder: Encoder, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.projection = _projection(rng, encoder, settings)
+        self.trunk = Mlp(rng, self.projection.size, settings.hidden)
+        self.head = Dense(rng, self.trunk.size, 1)
+
+    def __call__(self, features: Tensor) -> Tensor:
+        """Returns [B]."""
+        return self.head(self.trunk(self.projection(features)))[:, 0]
+
+
+class CriticAndValue(tf.Module):
+    """A twin critic, with a value network beside it."""
+
+    def __init__(self, rng: np.random.Generator, encoder: Encoder, action_size: int, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.twin, self.value = TwinCritic(rng, encoder, action_size, settings), Value(rng, encoder, settings)
+
+    def __call__(self, features: Tensor, action: Tensor) -> Tensor:
+        return self.twin(features, action)
+
+
+def move_towards(target: Tensor, source: Tensor, fraction: Tensor) -> None:
     """Polyak averaging of one module's variables into those of its twin."""
     for old, new in zip(target.variables, source.variables, strict=True):
         old.assign_add(fraction * (new - old))

@@ -12,6 +12,7 @@ from typing import Any
 from ...datagen import remote
 from ...datagen.errors import UsageError, require
 from .. import checkpoint
+from . import recording
 from .run import Run
 
 
@@ -22,9 +23,11 @@ class RunFolder:
         location = remote.absolute(save_dir)
         require(not remote.is_url(location), f'train writes to a local folder, not {location}; copy it there after.')
         self.path = pathlib.Path(location)
-        self.store = self.path / 'replay'
+        self.store, self.board, self.gifs = (self.path / name for name in ('replay', 'tensorboard', 'gifs'))
         self._run_file, self._log = self.path / 'run.json', self.path / 'metrics.jsonl'
         self._description = run.describe()
+        # What a run from before a setting existed had for it.
+        self._defaults = {'record': None, 'teacher': None} | run.algorithm.presets[run.preset].flat()
         nearest = next(each for each in (self.path, *self.path.parents) if each.exists())
         require(
             nearest.is_dir() and os.access(nearest, os.W_OK),
@@ -88,11 +91,11 @@ class RunFolder:
 
     def _check_owner(self) -> None:
         if not self._run_file.exists():
-            for taken in (self.path / checkpoint.CHECKPOINTS, self.store, self._log):
+            for taken in (self.path / checkpoint.CHECKPOINTS, self.store, self._log, self.path / recording.NAME):
                 require(not taken.exists(), f'{taken} exists but belongs to no run; choose another --save_dir.')
             return
-        given = _flat(self._description)
-        for name, saved in _flat(checkpoint.read_json(self._run_file)).items():
+        given, stored = _flat(self._description), _flat(checkpoint.read_json(self._run_file))
+        for name, saved in (stored | self._defaults | stored).items():
             require(
                 given.get(name) == saved,
                 f'{self.path} holds a run with {name}={saved}, not {given.get(name)}; repeat its settings to resume '

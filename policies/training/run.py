@@ -3,14 +3,20 @@
 import dataclasses
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
-from ...datagen import seeds
+from ...datagen import matching, seeds
 from ...datagen.config import DISTRACTOR_SCALES, EnvConfig
+from ...datagen.env import Env
+from ...datagen.envs import open_env
 from ...datagen.errors import require, require_choice, require_int
+from ...datasets.manifest import COMPRESSIONS
 from .. import algorithms
-from ..settings import Preset
+from ..settings import Preset, TeachingSettings
+from .teacher import Teacher
+
+_LOGS_PER_CHECKPOINT = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +25,7 @@ class Run:
 
     Attributes:
         mix_distractors: the training environments take each difficulty in turn, from the given one down to none.
+        record: the format in which to keep all that is collected, if any.
     """
 
     algo_name: str
@@ -27,6 +34,8 @@ class Run:
     env: EnvConfig
     seed: int
     mix_distractors: bool
+    teacher: Teacher | None = None
+    record: str | None = None
 
     @classmethod
     def resolve(
@@ -37,10 +46,14 @@ class Run:
         changes: Mapping[str, Any] | None = None,
         seed: int = 42,
         mix_distractors: bool = False,
+        teacher: Teacher | None = None,
+        record: str | None = None,
     ) -> Self:
         presets = algorithms.find(algo_name).presets
         require_choice('preset', preset, presets)
-        return cls(algo_name, preset, presets[preset].changed(changes or {}), env, seed, mix_distractors)
+        return cls(
+            algo_name, preset, presets[preset].changed(changes or {}), env, seed, mix_distractors, teacher, record
+        )
 
     def __post_init__(self) -> None:
         require_int('seed', self.seed, 0, seeds.MAX_SEED)
@@ -52,31 +65,62 @@ class Run:
             not self.mix_distractors or (self.env.distractor != 'none' and self.settings.feed.num_envs > 1),
             'mix_distractors needs distractors and several environments; add --distractor, or --set=num_envs=4.',
         )
+        if self.algorithm.taught:
+            require(
+                self.env.obs_type == 'pixels',
+                f'{self.algo_name} makes a policy that reads pixels; use a pixels-dm-... environment.',
+            )
+            require(self.teacher, f'{self.algo_name} needs --teacher, a policy that reads the state.')
+        else:
+            require(not self.teacher, f'{self.algo_name} has no teacher; leave --teacher out, or use distill.')
+        if self.record:
+            require_choice('format', self.record, tuple(COMPRESSIONS))
+            require(
+                not self.mix_distractors and not self.algorithm.taught,
+                'A dataset has one environment, and this run varies its distractors; leave --record out.',
+            )
 
     @property
     def algorithm(self) -> algorithms.Algorithm:
         return algorithms.find(self.algo_name)
 
     def training_envs(self) -> list[EnvConfig]:
-        choices = [self.env]
+        feed, choices = self.settings.feed, [self.env]
+        clean = dataclasses.replace(self.env, distractor='none', dynamic=False, background_dir=None)
         if self.mix_distractors:
             levels = list(DISTRACTOR_SCALES)
             easier = levels[1 : levels.index(self.env.distractor)]
             choices += [dataclasses.replace(self.env, distractor=level) for level in reversed(easier)]
-            choices.append(dataclasses.replace(self.env, distractor='none', dynamic=False, background_dir=None))
-        return [choices[index % len(choices)] for index in range(self.settings.feed.num_envs)]
+            choices.append(clean)
+        varied = feed.num_envs - (feed.clean_envs if isinstance(feed, TeachingSettings) else 0)
+        return [choices[index % len(choices)] if index < varied else clean for index in range(feed.num_envs)]
+
+    def open_envs(self) -> Iterator[Env]:
+        feed = self.settings.feed
+        for config in self.training_envs():
+            if isinstance(feed, TeachingSettings) and config.distractor != 'none':
+                from ...datagen.redrawn_env import RedrawnEnv
+
+                env = RedrawnEnv(config, feed.redraw_every)
+            else:
+                env = open_env(config)
+            if self.teacher:
+                matching.check_fit(self.teacher.source.label, self.teacher.policy.spec, env)
+            yield env
 
     def describe(self) -> dict[str, Any]:
         """The run as it reads back from JSON."""
-        own = {name: getattr(self, name) for name in ('algo_name', 'preset', 'seed', 'mix_distractors')}
+        own = {name: getattr(self, name) for name in ('algo_name', 'preset', 'seed', 'mix_distractors', 'record')}
+        own['teacher'] = self.teacher and self.teacher.digest
         return json.loads(json.dumps(own | {'env': dataclasses.asdict(self.env), 'settings': self.settings.flat()}))
 
     def command(self, max_timesteps: int) -> str:
         """The shortest `pixelroll train` command that repeats this run, in a folder of its own."""
-        default = Run.resolve(self.algo_name, EnvConfig.resolve(self.env.env_name))
         flags: dict[str, Any] = {'algo_name': self.algo_name, 'env_name': self.env.env_name}
-        flags |= _changes(dataclasses.asdict(default.env), dataclasses.asdict(self.env))
-        flags |= _changes(vars(default), {name: vars(self)[name] for name in ('mix_distractors', 'preset', 'seed')})
+        flags |= _changes(dataclasses.asdict(EnvConfig.resolve(self.env.env_name)), dataclasses.asdict(self.env))
+        defaults = {'mix_distractors': False, 'preset': 'cpu', 'seed': 42}
+        flags |= _changes(defaults, {name: vars(self)[name] for name in defaults})
+        flags |= {'teacher': self.teacher.source.location} if self.teacher else {}
         words = [f'--{name}' if value is True else f'--{name}={value}' for name, value in flags.items()]
         for name, value in _changes(self.algorithm.presets[self.preset].flat(), self.settings.flat()).items():
             words.append(
@@ -93,11 +137,26 @@ class Schedule:
     max_timesteps: int
     checkpoint_every: int
     eval_episodes: int = 10
+    checkpoint_at: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         require_int('max_timesteps', self.max_timesteps, 1)
         require_int('checkpoint_every', self.checkpoint_every, 1)
         require_int('eval_episodes', self.eval_episodes, 0)
+        for step in self.checkpoint_at:
+            require_int('checkpoint_at', step, 1, self.max_timesteps)
+
+    def saves(self, before: int, after: int) -> bool:
+        """Whether a checkpoint falls due as the clock moves from `before` to `after`."""
+        chosen = any(before < step <= after for step in (*self.checkpoint_at, self.max_timesteps))
+        return chosen or _crossed(before, after, self.checkpoint_every)
+
+    def logs(self, before: int, after: int) -> bool:
+        return _crossed(before, after, -(-self.checkpoint_every // _LOGS_PER_CHECKPOINT))
+
+
+def _crossed(before: int, after: int, period: int) -> bool:
+    return after // period > before // period
 
 
 def _changes(default: Mapping[str, Any], actual: Mapping[str, Any]) -> dict[str, Any]:

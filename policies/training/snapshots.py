@@ -8,26 +8,32 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen import gif
 from ...datagen.errors import UsageError
 from .. import checkpoint
 from ..checkpoint import LITERT, RECORD, RESUME, SAVED_MODEL, SAVED_MODEL_RECORD, Record
-from ..evaluation import evaluate
+from ..evaluation import evaluate, film
 from ..feeds.feed import Feed
-from ..framework import tf
-from ..learners.learner import Learner
+from ..framework import device, tf
+from ..learners.learner import Learner, diverged
 from ..litert import LiteRtPolicy
 from ..spaces import Spaces
 from . import export
 from .folder import RunFolder
-from .run import Run
+from .recording import Recorder
+from .run import Run, Schedule
 
-_LEARNER, _FEED = 'learner', 'feed.json'
+_LEARNER, _FEED, _RECORDING = 'learner', 'feed.json', 'recording.json'
+_GIF_FRAMES = 125
 _LIBRARIES = ('pixelroll', 'tensorflow', 'tf-agents', 'numpy', 'mujoco', 'dm-control', 'procgen-mirror')
 
 
 class Snapshots:
-    def __init__(self, folder: RunFolder, run: Run, spaces: Spaces, learner: Learner, feed: Feed) -> None:
+    def __init__(
+        self, folder: RunFolder, run: Run, spaces: Spaces, learner: Learner, feed: Feed, recorder: Recorder | None
+    ) -> None:
         self._folder, self._run, self._spaces, self._learner, self._feed = folder, run, spaces, learner, feed
+        self._recorder = recorder
         self._variables = tf.train.Checkpoint(learner=learner)
         self._saved_model = export.SavedModelWriter(learner.actor, spaces)
         self._spec = export.policy_spec(run.algo_name, run.env, spaces)
@@ -39,33 +45,58 @@ class Snapshots:
         """Of the whole run, less start-up and any work that a kill threw away."""
         return round(time.process_time() - self._cpu_origin, 1)
 
-    def save(self, eval_episodes: int) -> float | None:
-        """Writes the present step's checkpoint. Returns its LiteRT file's mean return, if asked to measure it."""
-        step, run, mean_return = self._feed.steps, self._run, None
+    def save(self, schedule: Schedule) -> tuple[dict[str, float], pathlib.Path | None]:
+        """Writes the present step's checkpoint. If asked to measure its LiteRT file, returns the figures and a GIF."""
+        step, run, scores, clip = self._feed.steps, self._run, {}, None
+        learner: Any = self._learner
+        if not all(np.isfinite(variable).all() for variable in learner.variables):
+            raise diverged('a weight is not finite')
         with self._folder.new_checkpoint(step) as partial:
-            (partial / LITERT).write_bytes(export.to_litert(self._learner.actor, self._spaces))
+            (partial / LITERT).write_bytes(export.to_litert(learner.actor, self._spaces))
             self._saved_model.write(partial / SAVED_MODEL, step)
             checkpoint.write_json(partial / RESUME / _FEED, self._feed.save(self._folder.store))
+            if self._recorder:
+                checkpoint.write_json(
+                    partial / RESUME / _RECORDING, self._recorder.save(step >= schedule.max_timesteps)
+                )
             self._variables.write(str(partial / RESUME / _LEARNER))
             files = checkpoint.digests(partial)
-            if eval_episodes:
+            if episodes := schedule.eval_episodes:
                 policy = LiteRtPolicy(str(partial / LITERT), Record(self._spec, step, files, {}))
-                returns = list(evaluate(run.env, policy, run.algo_name, eval_episodes, run.seed))
-                mean_return = round(float(np.mean(returns)), 2)
-                self._curve.append({'step': step, 'mean_return': mean_return, 'episodes': eval_episodes})
+                returns = list(evaluate(run.env, policy, run.algo_name, episodes, run.seed))
+                scores['eval_return'] = round(float(np.mean(returns)), 2)
+                self._curve.append({'step': step, 'mean_return': scores['eval_return'], 'episodes': episodes})
+                clip = self._film(policy, step)
             provenance = {
                 'method': self._learner.method,
                 'command': run.command(step),
                 'cpu_seconds': self.cpu_seconds,
+                'device': device(),
                 'curve': self._curve,
                 'run': run.describe(),
                 'versions': {name: importlib.metadata.version(name) for name in _LIBRARIES},
             }
             for path in (partial / RECORD, partial / SAVED_MODEL / SAVED_MODEL_RECORD):
                 Record(self._spec, step, files, provenance).write(path)
-        return mean_return
+        return scores, clip
 
-    def restore(self, source: pathlib.Path) -> None:
+    def restore(self, source: pathlib.Path | None) -> None:
+        """Takes the checkpoint to go on from, or None at the start of a run."""
+        if source:
+            self._restore(source)
+        if self._recorder:
+            self._recorder.begin(source and checkpoint.read_json(source / RESUME / _RECORDING))
+
+    def _film(self, policy: LiteRtPolicy, step: int) -> pathlib.Path | None:
+        frames = film(self._run.env, policy, self._run.seed)
+        if frames is None:
+            return None
+        self._folder.gifs.mkdir(exist_ok=True)
+        path = self._folder.gifs / f'{step}.gif'
+        gif.save(frames[:: -(-len(frames) // _GIF_FRAMES)], path)
+        return path
+
+    def _restore(self, source: pathlib.Path) -> None:
         try:
             record = Record.read(source / RECORD)
             for name, digest in record.files_under(RESUME).items():

@@ -8,7 +8,7 @@ from ...datagen.errors import UsageError, require
 from ..checkpoint import RECORD, Record
 
 ROOT = pathlib.Path(__file__).parent
-TIERS = ('best', 'medium')
+TIERS = ('best', 'medium', 'state')
 
 
 def entries() -> list[dict[str, Any]]:
@@ -33,7 +33,7 @@ def entries() -> list[dict[str, Any]]:
 def folder(name: str, env_name: str | None) -> pathlib.Path:
     """Finds `zoo:<tier>` for an environment's task."""
     tier = name.removeprefix('zoo:')
-    require(tier in TIERS, f'The zoo has zoo:best and zoo:medium; got {name}.')
+    require(tier in TIERS, f'The zoo has zoo:best, zoo:medium and zoo:state; got {name}.')
     if env_name is None:
         raise UsageError(f'{name} is a different policy for each task; give env_name too.')
     task = tasks.parse_name(env_name).key

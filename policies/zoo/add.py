@@ -29,9 +29,11 @@ def add(source: pathlib.Path, tier: str, root: pathlib.Path = ROOT, episodes: in
     require_choice('tier', tier, TIERS)
     record, policy = Record.read(source / RECORD), load(source)
     task = tasks.parse_name(env_name := record.provenance['run']['env']['env_name'])
+    require((tier == 'state') == (policy.spec.observation == 'state'), 'Only the tier `state` reads the state.')
     if task.suite == 'dmc':
         episodes = episodes or _CONTROL_EPISODES
-        conditions = [(f'pixels-dm-{task.key}', {'distractor': level}) for level in DISTRACTOR_SCALES]
+        views = [(f'pixels-dm-{task.key}', {'distractor': level}) for level in DISTRACTOR_SCALES]
+        conditions = views if policy.spec.observation == 'pixels' else [(f'dm-{task.key}', {})]
     else:
         episodes = episodes or _PROCGEN_EPISODES
         mode = {'distribution_mode': record.provenance['run']['env']['distribution_mode']}

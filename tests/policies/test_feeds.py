@@ -22,25 +22,28 @@ class Reader:
         return {'action': np.zeros((len(observation), 1), np.float32), 'value': observation[:, 0]}
 
 
-def fill(replay, collector, episodes):
+def fill(collector, episodes):
     while episodes:
         (episode,) = collector.step(collector.observe().reshape(1, -1)[:, -1:].astype(np.float32) / 100)
-        if episode.ended:
-            replay.add(episode)
-            episodes -= 1
+        episodes -= episode.ended
+
+
+def replay_feed(env, **settings):
+    collector = Collector([env], seed=0)
+    return ReplayFeed(collector, ReplaySettings(num_envs=1, batch_size=1, updates_per_step=1, **settings), 0), collector
 
 
 def counting_replay(episodes, capacity=100, terminates=False):
     """Episodes of 4 steps, with 3 frames to a stack, n = 2 and gamma = 0.5. Each action is its count over 100."""
-    collector = Collector([Counter(pixels=True, length=4, terminates=terminates, frame_stack=3)], seed=0)
-    replay = Replay(collector.spaces, capacity, frame_stack=3, n_step=2, gamma=0.5)
-    fill(replay, collector, episodes)
-    return replay, collector
+    env = Counter(pixels=True, length=4, terminates=terminates, frame_stack=3)
+    feed, collector = replay_feed(env, capacity=capacity, n_step=2, discount=0.5)
+    fill(collector, episodes)
+    return feed, collector
 
 
-def transitions(replay):
+def transitions(feed):
     """Every distinct transition, by its count: (stack, next stack, return, weight of the bootstrap)."""
-    batch, found = replay.sample(500, np.random.default_rng(0)), {}
+    batch, found = feed.sample(500, np.random.default_rng(0)), {}
     for row, count in enumerate(batch['observation']['state'][:, 0]):
         stacks = [batch[key]['pixels'][row, 5, 7, ::3].tolist() for key in ('observation', 'next_observation')]
         assert batch['action'][row, 0] == pytest.approx(count / 100)
@@ -72,9 +75,9 @@ def test_replay_keeps_every_pixel_in_place():
     frames = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
     for observation, frame in zip(episode.observations, frames, strict=True):
         observation['pixels'] = np.concatenate([frame * 0, frame], -1)
-    replay = Replay(collector.spaces, 10, frame_stack=2, n_step=2, gamma=1)
-    replay.add(episode)
-    stack = replay.sample(1, np.random.default_rng(0))['next_observation']['pixels'][0]
+    replay = Replay(collector.spaces, 10, frame_stack=2, fields={})
+    replay.add(episode, {})
+    stack = replay.observe(np.array([2]))['pixels'][0]
     np.testing.assert_array_equal(stack, np.concatenate(frames[1:], -1))
 
 
@@ -84,20 +87,30 @@ def test_replay_samples_uniformly():
     assert len(counts) == 8 and all(900 < each < 1100 for each in counts.values())
 
 
+def test_sequences_are_masked_before_their_episode_starts():
+    batch = counting_replay(5, capacity=13)[0].replay.sequences(200, 3, np.random.default_rng(0))
+    counts = batch['observation']['state'][..., 0]
+    windows = [[0, 0, 40], [0, 40, 41], [40, 41, 42], [41, 42, 43], [0, 0, 50], [0, 50, 51], [50, 51, 52], [51, 52, 53]]
+    assert np.unique(counts, axis=0).tolist() == sorted(windows)
+    np.testing.assert_array_equal(batch['mask'], counts > 0)
+    np.testing.assert_array_equal(batch['observation']['pixels'][:, :, 3, 4, -1], counts)
+    np.testing.assert_allclose(batch['action'][..., 0], counts / 100)
+
+
 def test_replay_saves_only_new_rows_and_the_last_two_saves_restore(tmp_path):
-    replay, collector = counting_replay(0, capacity=13)
+    feed, collector = counting_replay(0, capacity=13)
     saves = []
     for _ in range(5):
-        fill(replay, collector, 1)
-        saves.append((replay.save(tmp_path), transitions(replay)))
+        fill(collector, 1)
+        saves.append((feed.replay.save(tmp_path), transitions(feed)))
     assert sorted(path.name for path in tmp_path.iterdir()) == ['10-15.npz', '15-20.npz', '20-25.npz']
     for state, expected in saves[-2:]:
         restored = counting_replay(0, capacity=13)[0]
-        restored.restore(state, tmp_path)
+        restored.replay.restore(state, tmp_path)
         assert transitions(restored) == expected
     (tmp_path / '20-25.npz').write_bytes((tmp_path / '20-25.npz').read_bytes()[:-100])
     with pytest.raises(UsageError, match='missing or damaged'):
-        replay.restore(saves[-1][0], tmp_path)
+        feed.replay.restore(saves[-1][0], tmp_path)
 
 
 def test_updates_start_after_the_warm_up_and_keep_their_rate():

@@ -6,30 +6,34 @@ import pytest
 from pixelroll.policies import algorithms
 from pixelroll.policies.feeds.collector import Collector
 from pixelroll.policies.feeds.feed import open_feed
-from pixelroll.policies.training.loop import Averages, learn
+from pixelroll.policies.training.loop import learn
+from pixelroll.policies.training.meters import Meters
 
-from .toys import Toy
+from .toys import Sage, Toy
 
-SMALL = {'hidden': (32, 32), 'encoder': 'narrow', 'learning_rate': 3e-3, 'discount': 0.5}
+# Each algorithm takes those of these that it has.
 QUICK = {
-    'sac': {'warmup_steps': 100, 'batch_size': 32, 'tau': 0.1, 'projection': 8, 'initial_temperature': 0.02},
-    'ppo': {'num_envs': 10, 'rollout_length': 20, 'minibatches': 4, 'epochs': 3},
-}
-STEPS = {'sac': 1000, 'ppo': 4000}
+    'hidden': (32, 32), 'encoder': 'narrow', 'learning_rate': 3e-3, 'discount': 0.5, 'warmup_steps': 100,
+    'batch_size': 32, 'updates_per_step': 0.5, 'tau': 0.1, 'projection': 8, 'initial_temperature': 0.02, 'num_envs': 10,
+    'rollout_length': 20, 'minibatches': 4, 'epochs': 3, 'n_step': 1, 'capacity': 300, 'discriminator_scale': 0.3,
+}  # fmt: skip
+STEPS = {'ppo': 4000, 'pc_sac': 3000, 'pcl': 3000}  # They have no slope of Q to follow, only sampled actions.
+UNTAUGHT = [name for name in algorithms.names() if not algorithms.find(name).taught]
 
 
 def trained(name, toy, **changes):
     algorithm = algorithms.find(name)
-    settings = algorithm.presets['cpu'].changed(SMALL | QUICK[name] | changes)
+    preset = algorithm.presets['cpu']
+    settings = preset.changed({key: value for key, value in QUICK.items() if key in preset.flat()} | changes)
     collector = Collector([Toy(**toy) for _ in range(settings.feed.num_envs)], seed=0)
-    feed = open_feed(collector, settings.feed, seed=0)
+    feed = open_feed(collector, settings.feed, seed=0, teacher=Sage())
     learner = algorithm.learner_class()(collector.spaces, settings.network, settings.learner, seed=0)
-    losses = Averages()
-    while feed.steps < STEPS[name]:
-        if feed.steps < 0.9 * STEPS[name]:
-            losses.take()
-        learn(feed, learner, losses)
-    return learner, losses.take()
+    meters, steps = Meters(), STEPS.get(name, 800)
+    while feed.steps < steps:
+        if feed.steps < 0.9 * steps:
+            meters.take()
+        learn(feed, learner, meters)
+    return learner, meters.take()
 
 
 def both_cues(toy):
@@ -38,7 +42,7 @@ def both_cues(toy):
 
 @pytest.mark.parametrize(
     ('name', 'toy', 'changes'),
-    [(name, {}, {}) for name in algorithms.names()]
+    [(name, {}, {}) for name in UNTAUGHT]
     + [('sac', {'pixels': True}, {}), ('sac', {'pixels': True}, {'state_critic': True})],
 )
 def test_continuous_actions_follow_the_cue(name, toy, changes):
@@ -50,6 +54,22 @@ def test_continuous_actions_follow_the_cue(name, toy, changes):
     assert ('state critic' in learner.method) == bool(changes)
     if changes:
         assert logged['state_loss'] < 0.2  # A constant guess scores 1.
+
+
+def test_a_student_takes_on_its_teachers_mean_and_spread():
+    toy = {'pixels': True}
+    learner, logged = trained('distill', toy)
+    policy = learner.actor(both_cues(toy))
+    np.testing.assert_allclose(np.tanh(policy.mean[:, 0]), [-0.5, 0.5], atol=0.02)
+    np.testing.assert_allclose(policy.std, 0.2, atol=0.02)
+    assert logged['state_loss'] < 0.2
+
+
+@pytest.mark.parametrize('name', ['crossnorm_ddpg', 'sac_v1', 'asac', 'pcl'])
+def test_each_way_to_fit_a_critic_bootstraps(name):
+    cold = {} if 'ddpg' in name else {'initial_temperature': 1e-4}
+    logged = trained(name, {'length': 1, 'constant_reward': 1.0}, **cold)[1]
+    assert logged['q'] == pytest.approx(1 / (1 - 0.5), abs=0.15)
 
 
 def test_discrete_actions_follow_the_cue():

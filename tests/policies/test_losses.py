@@ -8,7 +8,7 @@ from pixelroll.policies.learners import losses
 from pixelroll.policies.learners.adam import Adam
 from pixelroll.policies.learners.augment import random_shift
 from pixelroll.policies.learners.distributions import Categorical, SquashedNormal
-from pixelroll.policies.learners.layers import Dense
+from pixelroll.policies.learners.layers import BatchRenorm, Dense
 from pixelroll.policies.learners.networks import move_towards
 
 
@@ -64,6 +64,38 @@ def test_policy_clipping_removes_gains_and_keeps_losses(ratio, advantage, object
 def test_value_clipping_removes_gains_and_keeps_losses(value, error):
     loss = losses.clipped_value_loss(floats(value), old_value=floats(1), target=floats(3), clip=0.2)
     assert float(loss) == pytest.approx(error**2 / 2)
+
+
+def test_the_discriminator_raises_replayed_q_and_lowers_the_policys():
+    loss = losses.discriminator_loss(floats([1], [4]), target=floats(3), policy_q=floats([5], [7]), scale=10)
+    assert float(loss) == pytest.approx((2 + 4 / 20 + 5) + (-1 + 1 / 20 + 7))
+
+
+def test_cloning_weights():
+    q, sampled = floats(2, 2, 2.1, 9), floats([1, 1, 1, 1], [1.5, 3, 3, 3])
+    assert losses.beats_all(q, sampled).numpy().tolist() == [1, 0, 0, 1]
+    np.testing.assert_allclose(losses.advantage_weight(q, sampled, 0.5, 20), np.exp([1.5, 0, 0.2, np.log(20)]), 1e-5)
+    assert losses.weighted_cloning_loss(floats(-1, -3), weight=floats(4, -2)) == (4 - 6) / 2
+
+
+def test_only_saturated_means_are_penalised():
+    assert losses.saturation_penalty(floats([1.9, -3], [4, 0])) == (1 + 4) / 2
+
+
+def test_batch_renormalisation_agrees_with_keras():
+    agents('policies')
+    import tf_keras
+
+    ours, rng = BatchRenorm(3), np.random.default_rng(0)
+    theirs = tf_keras.layers.BatchNormalization(renorm=True, renorm_clipping={'rmin': 1 / 3, 'rmax': 3, 'dmax': 5})
+    for _ in range(3):
+        x, slopes = floats(*rng.normal([0, 8, 1], [1, 2, 9], (16, 3))), floats(*rng.normal(size=(16, 3)))
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            outputs = [layer(x, training=True) for layer in (ours, theirs)]
+        np.testing.assert_allclose(*outputs, atol=1e-4)
+        np.testing.assert_allclose(*(tape.gradient(each, x, slopes) for each in outputs), atol=1e-4)
+    np.testing.assert_allclose(ours(x, training=False), theirs(x, training=False), rtol=1e-2, atol=1e-2)
 
 
 def test_squashed_normal_agrees_with_tensorflow_probability(tfp):

@@ -1,18 +1,24 @@
 import fcntl
+import io
 import json
+import math
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pixelroll.datagen import PixelrollError
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.pipelines import cli
 from pixelroll.pipelines.commands import train as command
+from pixelroll.policies.learners.adam import Adam
 from pixelroll.policies.training import export
-from pixelroll.policies.training.loop import Averages
+from pixelroll.policies.training.meters import Meters
 from pixelroll.policies.training.run import Run
 
 from .test_loading import flip_a_bit
@@ -51,12 +57,23 @@ def contents(folder):
     ('flags', 'message'),
     [
         ('', 'Give --algo_name'),
-        ('--algo_name=dqn', 'sac, ppo'),
+        ('--algo_name=dqn', 'sac, pc_sac'),
         ('--algo_name=sac --save_dir=', 'Give --save_dir'),
         ('--algo_name=sac --save_dir=memory://run', 'local folder'),
         ('--algo_name=sac --env_name=procgen-starpilot-200-0', 'continuous actions'),
         ('--algo_name=sac --env_name=dm-cartpole-swingup --state_critic', 'reads pixels'),
         ('--algo_name=ppo --state_critic', "no setting 'state_critic'"),
+        ('--algo_name=ddpg --set=initial_temperature=1', "no setting 'initial_temperature'"),
+        ('--algo_name=sac --teacher=random', 'has no teacher'),
+        ('--algo_name=distill --teacher=random', 'must read the state'),
+        ('--algo_name=distill --teacher=zoo:best', 'must read the state'),
+        ('--algo_name=distill --teacher=random --env_name=dm-cartpole-swingup', 'reads pixels'),
+        ('--algo_name=distill --env_name=pixels-dm-fish-swim', 'no state policy for fish-swim'),
+        ('--algo_name=distill --teacher=random --record', 'leave --record out'),
+        ('--algo_name=sac --format=numpy', 'add --record'),
+        ('--algo_name=sac --record --format=hdf5', 'tfrecord, numpy'),
+        ('--algo_name=sac --checkpoint_at=5,1e9', 'checkpoint_at'),
+        ('--algo_name=sac --set=hindsight=future', 'dm-reacher-hard'),
         ('--algo_name=sac --camera_id=9', 'camera_id'),
         ('--algo_name=sac --mix_distractors', 'needs distractors'),
         ('--algo_name=sac --preset=huge', 'cpu, paper'),
@@ -92,7 +109,9 @@ def test_a_folder_that_holds_something_else_is_left_alone(train, tmp_path):
     assert contents(tmp_path) == {tmp_path / 'replay': b'mine'}
 
 
-@pytest.mark.parametrize('change', ['--seed=1', '--set=tau=0.5', '--image_size=20', '--distractor=easy'])
+@pytest.mark.parametrize(
+    'change', ['--seed=1', '--set=tau=0.5', '--image_size=20', '--distractor=easy', '--set=adam_beta1=0']
+)
 def test_a_changed_setting_is_refused(train, run_folder, same_flags, change):
     before = contents(run_folder)
     status, printed = train(*same_flags, change, '--max_timesteps=60')
@@ -129,9 +148,36 @@ def test_a_checkpoint_that_fails_half_way_does_not_appear(train, run_folder, sam
     assert os.listdir(run_folder / 'checkpoints') == ['50']
 
 
+@pytest.mark.parametrize(('steps', 'cause'), [(52, 'a weight is not finite'), (60, 'numbers that are not finite')])
+def test_a_run_that_diverges_stops_and_keeps_its_last_checkpoint(
+    train, run_folder, same_flags, monkeypatch, steps, cause
+):
+    apply, before = Adam.apply, contents(run_folder / 'checkpoints')
+    monkeypatch.setattr(Adam, 'apply', lambda self, gradients: apply(self, [each * math.nan for each in gradients]))
+    status, printed = train(*same_flags, f'--max_timesteps={steps}')
+    assert status == 1 and cause in printed and contents(run_folder / 'checkpoints') == before
+
+
 def test_a_loss_that_is_not_finite_stops_the_run():
     with pytest.raises(PixelrollError, match='critic_loss is nan'):
-        Averages().add({'actor_loss': 1.0, 'critic_loss': float('nan')})
+        Meters().add({'actor_loss': 1.0, 'critic_loss': float('nan')})
+
+
+def test_chosen_checkpoints_curves_and_gifs_reach_the_log_and_tensorboard(train, run_folder, same_flags):
+    flags = (*same_flags, '--max_timesteps=60', '--checkpoint_at=54', '--eval_episodes=1')
+    assert train(*flags)[0] == 0
+    shutil.rmtree(run_folder / 'checkpoints/60')  # So that step 60 is logged a second time.
+    assert train(*flags)[0] == 0
+    assert sorted(os.listdir(run_folder / 'checkpoints')) == ['50', '54', '60']
+
+    rows = [json.loads(line) for line in (run_folder / 'metrics.jsonl').read_text().splitlines()]
+    board = EventAccumulator(str(run_folder / 'tensorboard')).Reload()
+    for tag in ('returns/eval_return', 'learner/critic_loss', 'timings/update_seconds'):
+        logged = {row['step']: row[tag.partition('/')[2]] for row in rows if row['step'] > 50}
+        assert [each.step for each in board.Scalars(tag)] == list(logged) == [54, 60]
+        assert [each.value for each in board.Scalars(tag)] == pytest.approx(list(logged.values()))
+    shown = board.Images('episode')[-1].encoded_image_string
+    assert shown == (run_folder / 'gifs/60.gif').read_bytes() and Image.open(io.BytesIO(shown)).n_frames > 5
 
 
 def test_a_fresh_process_prints_only_its_own_lines(run_folder, same_flags):

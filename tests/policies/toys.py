@@ -5,6 +5,7 @@ from dm_env import specs
 
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.datagen.env import Env
+from pixelroll.datagen.policy import PolicySpec, SquashedNormal
 
 SIDE = 16
 
@@ -45,6 +46,19 @@ class Toy(Env):
     def _next(self):
         self._cue = int(self._rng.choice([-1, 1]))
         return self.observation(self._cue)
+
+
+class Sage:
+    """A teacher for any state and action size. In `Toy` it knows the best action."""
+
+    spec = PolicySpec(observation='state')
+    digest = 'sage'
+
+    def initial_state(self):
+        return None
+
+    def distribution(self, observation, state):
+        return SquashedNormal(np.arctanh(0.5) * observation['state'][:1], 0.2), None
 
 
 class Counter(Toy):

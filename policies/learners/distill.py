@@ -1,0 +1,57 @@
+"""A pixel policy learns to act as a teacher that reads the state."""
+
+import numpy as np
+
+from ..framework import Tensor, tf
+from ..settings import DistillSettings, NetworkSettings
+from ..spaces import Spaces
+from . import losses
+from .adam import Adam
+from .augment import random_shift
+from .auxiliary import StatePrediction
+from .distributions import SquashedNormal
+from .learner import Batch
+from .networks import Actor, move_towards
+
+
+class Distill(tf.Module):
+    """The student takes the gradient steps, and the actor is a running average of it.
+
+    Averaging removes the steps' noise as a falling learning rate would, and leaves the run free to be extended.
+    """
+
+    def __init__(self, spaces: Spaces, network: NetworkSettings, settings: DistillSettings, seed: int) -> None:
+        super().__init__()
+        rng = np.random.default_rng(seed)
+        self._settings = settings
+        self.method = 'distilled from a state teacher'
+        self.generator = tf.random.Generator.from_seed(seed)
+        self.student, self.actor = (Actor(rng, spaces, network) for _ in range(2))
+        move_towards(self.actor, self.student, 1.0)
+        state_size = spaces.observations['state'].shape[0]
+        self.state_prediction = StatePrediction(rng, self.student.projection.size, state_size, network.hidden[0])
+        self.optimizer = Adam(self.student.variables + self.state_prediction.variables, settings.learning_rate)
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def act(self, observation: Tensor) -> Batch:
+        policy = self.actor(observation)
+        return {'action': policy.action(policy.sample(self.generator))}
+
+    @tf.function(autograph=False)
+    def update(self, batch: Batch) -> Batch:
+        settings, student, pixels = self._settings, self.student, batch['observation']['pixels']
+        if settings.shift:
+            pixels = random_shift(pixels, settings.shift, self.generator)
+        teacher = SquashedNormal(batch['teacher_mean'], batch['teacher_std'])
+        noise = self.generator.normal(tf.shape(teacher.mean))
+        with tf.GradientTape() as tape:
+            projected = student.projection(student.encoder(pixels))
+            policy = student.distribution(student.trunk(projected))
+            assert isinstance(policy, SquashedNormal)
+            action_loss = losses.coupled_action_loss(policy, teacher, noise)
+            state_loss = self.state_prediction(projected, batch['observation'])
+            loss = action_loss + settings.state_loss_weight * state_loss
+        self.optimizer.apply(self.optimizer.gradients(loss, tape))
+        # Early on the average is over the last tenth of the updates, so that it does not cling to the random start.
+        move_towards(self.actor, student, tf.maximum(settings.tau, 10 / tf.cast(self.optimizer.count + 9, tf.float32)))
+        return {'action_loss': action_loss, 'state_loss': state_loss}

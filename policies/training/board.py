@@ -1,0 +1,38 @@
+"""Shows a run in TensorBoard."""
+
+import importlib
+import pathlib
+import time
+from collections.abc import Mapping
+from typing import Any
+
+_GROUPS = {'_return': 'returns', '_episodes': 'returns', '_seconds': 'timings'}
+
+
+class Board:
+    """Making one has TensorBoard drop what it has after `step`, which a resumed run is about to write again."""
+
+    def __init__(self, folder: pathlib.Path, step: int) -> None:
+        self._events: Any = importlib.import_module('tensorboard.compat.proto.event_pb2')
+        writers = importlib.import_module('tensorboard.summary.writer.event_file_writer')
+        self._writer = writers.EventFileWriter(str(folder))
+        self._add(step + 1, session_log={'status': 'START'})
+
+    def write(self, row: Mapping[str, Any], gif: pathlib.Path | None = None) -> None:
+        """Takes a row of the log."""
+        values: list[Any] = [{'tag': _tag(name), 'simple_value': row[name]} for name in row if name != 'step']
+        if gif:
+            values.append({'tag': 'episode', 'image': {'encoded_image_string': gif.read_bytes()}})
+        self._add(row['step'], summary={'value': values})
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _add(self, step: int, **content: Any) -> None:
+        self._writer.add_event(self._events.Event(wall_time=time.time(), step=step, **content))
+        self._writer.flush()
+
+
+def _tag(name: str) -> str:
+    group = next((group for suffix, group in _GROUPS.items() if name.endswith(suffix)), 'learner')
+    return f'{group}/{name}'

@@ -1,0 +1,38 @@
+"""The figures that gather between two rows of the log."""
+
+import collections
+import contextlib
+import math
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..learners.learner import diverged
+
+
+class Meters:
+    def __init__(self) -> None:
+        self._values: dict[str, list[float]] = collections.defaultdict(list)
+        self._seconds: dict[str, float] = collections.defaultdict(float)
+
+    def add(self, scalars: Mapping[str, Any]) -> None:
+        for name, scalar in scalars.items():
+            if not math.isfinite(value := float(scalar)):
+                raise diverged(f'{name} is {value}')
+            self._values[name].append(value)
+
+    @contextlib.contextmanager
+    def timing(self, part: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._seconds[f'{part}_seconds'] += time.perf_counter() - start
+
+    def take(self) -> dict[str, float]:
+        """Returns the scalars' means and the parts' total wall times, since the last call."""
+        figures = {name: float(np.mean(values)) for name, values in self._values.items()}
+        figures |= {name: round(seconds, 3) for name, seconds in self._seconds.items()}
+        self._values.clear()
+        self._seconds.clear()
+        return figures

@@ -1,0 +1,101 @@
+"""Keeps all that a run collects as a dataset, in step with its checkpoints."""
+
+import dataclasses
+import pathlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...datagen import returns
+from ...datagen.episode import Episode
+from ...datagen.errors import DataError
+from ...datagen.rollout import open_unstacked
+from ...datasets import checks
+from ...datasets import manifest as manifests
+from ...datasets.appender import Appender
+from ...datasets.folder import open_folder
+from ...datasets.manifest import Manifest, Shard
+from ...datasets.provenance import Provenance
+from ...datasets.schema import Schema, columns_of
+from ...datasets.store import Store
+from ..feeds.collector import Collector, Trajectory
+from .run import Run
+
+NAME = 'recording'
+_N_STEP, _DISCOUNT = 1, 0.99
+_SHARD_BYTES = 2**28  # Before compression.
+
+
+class Recorder:
+    """Episodes are numbered in the order that they end. Nothing is written before `begin`."""
+
+    def __init__(self, run_folder: pathlib.Path, run: Run, collector: Collector) -> None:
+        assert run.record
+        self._folder = open_folder(str(run_folder / NAME / manifests.TFDS_VERSION))
+        self._collector, self._algorithm = collector, run.algo_name
+        with open_unstacked(run.env) as env:
+            env.reset()
+            schema = Schema.of_env(env)
+        self._manifest = Manifest(
+            NAME, run.record, manifests.COMPRESSIONS[run.record][0], _N_STEP, _DISCOUNT, schema,
+            dataclasses.replace(run.env, background_dir=None), provenance=Provenance.here(run.env),
+        )  # fmt: skip
+        self._pending: list[Episode] = []
+        self._pending_bytes = 0
+        collector.listeners.append(self._add)
+
+    def begin(self, state: Mapping[str, Any] | None) -> None:
+        """Takes what `save` returned, or None at the start of a run."""
+        shards = [Shard(**fields) for fields in state['shards']] if state else []
+        store = Store(self._folder, self._manifest)
+        if state and state['recipe'] != self._manifest.recipe():
+            raise DataError(f'{store.path} was begun with other simulators or backgrounds; choose another --save_dir.')
+        for shard in shards:
+            if not store.is_intact(shard):
+                raise DataError(
+                    f'{self._folder.where(store.name(shard.place))} is missing or damaged, so this run cannot go on; '
+                    'restore it, or choose another --save_dir.'
+                )
+        self._appender = Appender(self._folder, self._manifest, shards)
+
+    def save(self, final: bool) -> dict[str, Any]:
+        """At the run's end, the episodes under way go in too, as truncated. An extended run plays them on instead."""
+        self._flush()
+        state = {'recipe': self._manifest.recipe(), 'shards': [shard.fields() for shard in self._appender.shards]}
+        if final:
+            for trajectory in self._collector.running:
+                if trajectory.actions:
+                    self._add(trajectory)
+            self._flush()
+            self._appender.finish()
+        return state
+
+    def _add(self, trajectory: Trajectory) -> None:
+        episode = self._episode(trajectory, sum(shard.episodes for shard in self._appender.shards) + len(self._pending))
+        if fault := checks.first_fault(episode, self._manifest):
+            raise DataError(f'Training episode {trajectory.episode_id} came out wrong and was not stored: {fault}.')
+        self._pending.append(episode)
+        self._pending_bytes += sum(array.nbytes for array in columns_of(episode).values())
+        if self._pending_bytes > _SHARD_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._pending:
+            self._appender.append(self._pending)
+        self._pending, self._pending_bytes = [], 0
+
+    def _episode(self, trajectory: Trajectory, episode_id: int) -> Episode:
+        spaces = self._collector.spaces
+        reward, discount = np.array([trajectory.rewards, trajectory.discounts], np.float32)
+        policy = f'{self._algorithm}-training-{self._collector.steps}'
+        return Episode(
+            trajectory.unstacked(),
+            spaces.stretch(np.array(trajectory.actions)).astype(spaces.action.dtype),
+            reward,
+            discount,
+            *returns.n_step(reward, discount, _N_STEP, _DISCOUNT),
+            metadata={'episode_id': episode_id, 'seed': trajectory.seed, 'policy': policy, **trajectory.metadata},
+            log_prob=spaces.stretch_log_prob(np.array(trajectory.log_probs)).astype(np.float32),
+            physics=None if trajectory.physics[0] is None else np.array(trajectory.physics),
+        )

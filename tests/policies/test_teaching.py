@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from pixelroll.datagen import make_env
+from pixelroll.datagen.backgrounds import procedural
+from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.redrawn_env import RedrawnEnv
+from pixelroll.policies.feeds.collector import Collector
+from pixelroll.policies.feeds.teaching import TeachingFeed
+from pixelroll.policies.settings import TeachingSettings
+
+from .toys import Counter, Sage
+
+NAME, OPTIONS = 'pixels-dm-cartpole-swingup-distractor', {'image_size': 32, 'frame_stack': 1}
+
+
+def episode(env, seed):
+    observations = [env.reset(seed).observation, *(env.step([0]).observation for _ in range(9))]
+    return (np.array([each[key] for each in observations], float) for key in ('pixels', 'state'))
+
+
+def test_distractors_are_redrawn_on_the_period_and_change_nothing_else(monkeypatch):
+    _, states = episode(make_env(NAME, **OPTIONS), 5)
+    scenes, scene = set(), procedural._scene
+    monkeypatch.setattr(procedural, '_scene', lambda index, side: scenes.add(index) or scene(index, side))
+    env = RedrawnEnv(EnvConfig.resolve(NAME, **OPTIONS), period=4)
+    (frames, same_states), (other, _), (again, _) = (episode(env, seed) for seed in (5, 6, 5))
+    assert (np.flatnonzero(np.abs(np.diff(frames, axis=0)).mean((1, 2, 3)) > 5) + 1).tolist() == [4, 8]
+    assert (same_states == states).all() and (again == frames).all() and (other != frames).any()
+    assert len(scenes) == 2 and min(scenes) >= procedural.CLIPS
+
+
+class Student:
+    def act(self, observation):
+        return {'action': np.full((len(observation), 1), -7, np.float32)}
+
+
+def taught(steps, half_life):
+    collector = Collector([Counter(pixels=True, length=10, frame_stack=3)], seed=0)
+    numbers = {'num_envs': 1, 'clean_envs': 0, 'batch_size': 1, 'updates_per_step': 1, 'warmup_steps': 0}
+    feed = TeachingFeed(collector, TeachingSettings(**numbers, redraw_every=4, teacher_half_life=half_life), 0, Sage())
+    actions = []
+    collector.listeners.append(lambda ended: actions.extend(ended.actions))
+    for _ in range(steps):
+        list(feed.advance(Student()))
+    return feed, np.reshape(actions, (-1, 10)) != -7
+
+
+def test_stacks_of_two_looks_are_the_teachers_to_play_and_are_never_trained_on():
+    feed, by_teacher = taught(20, half_life=1)
+    assert np.flatnonzero(by_teacher[1]).tolist() == [4, 5, 8, 9]
+    batch = feed.sample(500, np.random.default_rng(0))
+    assert set(batch['observation']['state'][:, 0] % 10) == {0, 1, 2, 3, 6, 7}
+    np.testing.assert_allclose(batch['teacher_mean'], np.arctanh(0.5) * batch['observation']['state'], rtol=1e-6)
+
+
+def test_the_teacher_hands_over_to_the_student():
+    by_teacher = taught(240, half_life=60)[1][:, [0, 1, 2, 3, 6, 7]]
+    assert by_teacher.reshape(2, -1).mean(1) == pytest.approx([0.55, 0.14], abs=0.12)
