@@ -109,8 +109,9 @@ def starpilot(folder: pathlib.Path) -> Iterator[list[str]]:
     yield ['starpilot', 'baseline, ms a step', 'generate, ms a step', 'ratio']
     in_child('tf_agents_loop', f'prepare({str(folder)!r})')
     seconds = in_child('tf_agents_loop', f'run({str(folder)!r}, 5000)') / 5000
-    ours = generate(folder, STARPILOT, '--max_timesteps=200000')
-    yield _ratio_row('zoo policy to TFRecord, 200,000 steps, against TF-Agents', seconds, ours)
+    for steps in (200_000, 1_000_000):
+        ours = generate(folder, STARPILOT, f'--max_timesteps={steps}')
+        yield _ratio_row(f'zoo policy to TFRecord, {steps:,} steps, against TF-Agents', seconds, ours)
     seconds, size = in_child('plain_loops', f'procgen_npz(20000, {str(folder)!r})')
     ours = generate(folder, STARPILOT, '--policy=random', '--format=numpy', '--max_timesteps=1000000')
     yield _ratio_row('random policy to numpy, 1,000,000 steps, against savez_compressed', seconds, ours)
@@ -136,10 +137,11 @@ def overhead(folder: pathlib.Path) -> Iterator[list[str]]:
 
 
 def scaling(folder: pathlib.Path) -> Iterator[list[str]]:
-    yield ['walker, hard dynamic, 200,000 steps', 'one worker, s', 'two workers, s', 'ratio']
+    yield ['walker, hard dynamic, 200,000 steps', 'one worker', 'two workers', 'ratio']
     flags = (WALKER, f'--policy={walker_policy(folder)}', '--dynamic', '--max_timesteps=200000')
-    one, two = (generate(folder, *flags, workers=workers).wall_seconds for workers in (1, 2))
-    yield ['wall time', f'{one:.1f}', f'{two:.1f}', f'{one / two:.2f}x']
+    one, two = (generate(folder, *flags, workers=workers) for workers in (1, 2))
+    for name, pair in (('wall', (one.wall_seconds, two.wall_seconds)), ('CPU', (one.cpu_seconds, two.cpu_seconds))):
+        yield [f'{name} seconds', *(f'{seconds:.1f}' for seconds in pair), f'{pair[0] / pair[1]:.2f}x']
 
 
 def memory(folder: pathlib.Path) -> Iterator[list[str]]:

@@ -21,6 +21,7 @@ from pixelroll.datasets.shard_file import ShardFile
 from pixelroll.pipelines import generation
 from pixelroll.pipelines.collector import GenerateJob
 from pixelroll.policies import loading
+from pixelroll.policies.stderr import muted
 
 _SHARDS = 5
 _seconds: dict[str, float] = collections.defaultdict(float)
@@ -87,7 +88,9 @@ def _time_control(env: Any, episode: datagen.Episode) -> None:
 
 def _time_procgen(env: Any, episode: datagen.Episode) -> None:
     """Procgen simulates and draws in one call."""
-    plain = importlib.import_module('procgen').ProcgenGym3Env(
+    with muted():  # Gym's notice of its own age.
+        procgen = importlib.import_module('procgen')
+    plain = procgen.ProcgenGym3Env(
         1,
         'starpilot',
         num_levels=1,

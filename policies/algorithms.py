@@ -46,7 +46,7 @@ _ACTOR_CRITIC_PRESETS = {
     'cpu': Preset(
         NetworkSettings('narrow', projection=50, hidden=(256, 256)),
         ReplaySettings(num_envs=4, batch_size=64, updates_per_step=0.5, n_step=3),
-        ActorCriticSettings(learning_rate=1e-3, tau=0.01),
+        ActorCriticSettings(learning_rate=1e-3, tau=0.01, standardize_state=True),
     ),
     'paper': Preset(
         NetworkSettings('drq', projection=50, hidden=(256, 256)),
@@ -86,8 +86,8 @@ _ALGORITHMS = {
         checkpoint_every=20_000,
         presets={
             'cpu': Preset(
-                NetworkSettings('narrow', projection=128, hidden=(256, 256)),
-                TeachingSettings(num_envs=8, batch_size=128, updates_per_step=0.0625),
+                NetworkSettings('motion', projection=128, hidden=(128, 128)),
+                TeachingSettings(num_envs=8, batch_size=64, updates_per_step=0.125),
                 DistillSettings(),
             ),
             'paper': Preset(

@@ -52,7 +52,7 @@ class NetworkSettings:
     hidden: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        require_choice('encoder', self.encoder, (*CONVOLUTIONS, 'impala'))
+        require_choice('encoder', self.encoder, (*CONVOLUTIONS, 'motion', 'impala'))
         _at_least(0, self, 'projection')
         require(self.hidden and min(self.hidden) > 0, f'hidden must list widths, as in 256,256; got {self.hidden}.')
 
@@ -148,6 +148,7 @@ class ActorCriticSettings:
         samples: fresh actions that a replayed one is compared with.
         advantage_temperature, max_weight: a replayed action weighs exp(advantage / temperature), up to the maximum.
         discriminator_scale: how far Q may stray from its target to tell replayed actions from the policy's.
+        standardize_state: an actor that reads the state, and its critic, scale it by its running statistics.
         shift: frames are moved at random by up to this many pixels.
         state_critic: the critic reads the simulator's state while the actor reads pixels.
         state_loss_weight: with a state critic, the weight of a loss that has the actor's encoder predict the state.
@@ -163,6 +164,7 @@ class ActorCriticSettings:
     advantage_temperature: float | None = None
     max_weight: float | None = None
     discriminator_scale: float | None = None
+    standardize_state: bool = False
     shift: int = 4
     state_critic: bool = False
     state_loss_weight: float = 30.0

@@ -14,7 +14,7 @@ from .augment import random_shift
 from .auxiliary import StatePrediction
 from .critic_fits import Choice, CriticFit, Transitions
 from .distributions import SquashedNormal
-from .layers import Identity
+from .layers import Identity, Standardized
 from .learner import Batch
 from .networks import Actor, move_towards
 from .objectives import Objective
@@ -45,6 +45,8 @@ class ActorCritic(tf.Module):
         self._seen, self._action_size = spaces.seen, spaces.action_size
         self.generator = tf.random.Generator.from_seed(seed)
         self.actor = actor = Actor(rng, spaces, network, fixed_std=settings.noise)
+        if settings.standardize_state and spaces.seen == 'state':
+            actor.encoder = Standardized(actor.encoder.size)
         encoder = Identity(spaces.observations['state'].shape[0]) if settings.state_critic else actor.encoder
         self.critic = fit.build(rng, encoder, spaces.action_size, network)
         self.target_critic = None
@@ -68,7 +70,7 @@ class ActorCritic(tf.Module):
             acting += self.state_prediction.variables
         self.actor_optimizer, self.critic_optimizer = (
             Adam(variables, settings.learning_rate, beta1=settings.adam_beta1)
-            for variables in (acting, self.critic.trainable_variables + encoder.variables)
+            for variables in (acting, self.critic.trainable_variables + encoder.trainable_variables)
         )
 
     @tf.function(autograph=False, reduce_retracing=True)
@@ -81,6 +83,8 @@ class ActorCritic(tf.Module):
     def update(self, batch: Batch) -> Batch:
         settings, observation = self._settings, batch['observation']
         alpha = 0.0 if self.log_alpha is None else tf.exp(self.log_alpha)
+        if isinstance(self.actor.encoder, Standardized):
+            self.actor.encoder.track(observation['state'])
         next_features, next_critic_input = self._encode(batch['next_observation'])
         following = self._choose(self.actor.projection(next_features), next_critic_input)
 

@@ -103,3 +103,22 @@ class Identity(tf.Module):
 
     def __call__(self, x: Tensor) -> Tensor:
         return x
+
+
+class Standardized(Identity):
+    """Scales each of a vector's numbers by the statistics of the last thousand or so batches given to `track`."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.count, self.mean, self.variance = (
+            tf.Variable(each, trainable=False) for each in (0.0, tf.zeros(size), tf.ones(size))
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        # The floor and the clip are for a number that has hardly varied so far, such as a touch sensor.
+        return tf.clip_by_value((x - self.mean) * tf.math.rsqrt(self.variance + 1e-4), -10, 10)
+
+    def track(self, x: Tensor) -> None:
+        step = 1 / self.count.assign(tf.minimum(self.count + 1, 1000))
+        mean = self.mean.assign_add(step * (tf.reduce_mean(x, 0) - self.mean))
+        self.variance.assign_add(step * (tf.reduce_mean(tf.square(x - mean), 0) - self.variance))

@@ -26,7 +26,7 @@ def tfp():
 def shaken_learner(name, spaces, rng):
     """Fresh networks give much the same output everywhere, and the target critic equals the critic."""
     algorithm = algorithms.find(name)
-    preset = algorithm.presets['cpu'].changed({'hidden': (8,)})
+    preset = algorithm.presets['paper'].changed({'hidden': (8,)})
     learner = algorithm.learner_class()(spaces, preset.network, preset.learner, seed=0)
     for variable in learner.trainable_variables:
         variable.assign_add(rng.normal(0, 0.2, variable.shape).astype(np.float32))

@@ -23,7 +23,7 @@ from pixelroll.policies.training.teacher import Teacher
 
 # Each algorithm takes those of these that it has. Both checkpoints fall in the middle of episodes.
 TINY = {
-    'hidden': (16,), 'encoder': 'narrow', 'learning_rate': 3e-3, 'num_envs': 2, 'batch_size': 4, 'warmup_steps': 10,
+    'hidden': (16,), 'encoder': 'motion', 'learning_rate': 3e-3, 'num_envs': 2, 'batch_size': 4, 'warmup_steps': 10,
     'capacity': 70, 'rollout_length': 13, 'minibatches': 2, 'updates_per_step': 0.5, 'clean_envs': 1, 'redraw_every': 4,
 }  # fmt: skip
 SCHEDULE = Schedule(max_timesteps=104, checkpoint_every=52, eval_episodes=1)

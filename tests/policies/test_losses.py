@@ -8,7 +8,8 @@ from pixelroll.policies.learners import losses
 from pixelroll.policies.learners.adam import Adam
 from pixelroll.policies.learners.augment import random_shift
 from pixelroll.policies.learners.distributions import Categorical, SquashedNormal
-from pixelroll.policies.learners.layers import BatchRenorm, Dense
+from pixelroll.policies.learners.encoders import make_encoder
+from pixelroll.policies.learners.layers import BatchRenorm, Dense, Standardized
 from pixelroll.policies.learners.networks import move_towards
 
 
@@ -96,6 +97,22 @@ def test_batch_renormalisation_agrees_with_keras():
         np.testing.assert_allclose(*outputs, atol=1e-4)
         np.testing.assert_allclose(*(tape.gradient(each, x, slopes) for each in outputs), atol=1e-4)
     np.testing.assert_allclose(ours(x, training=False), theirs(x, training=False), rtol=1e-2, atol=1e-2)
+
+
+def test_a_tracked_state_comes_out_standardised():
+    layer, rng = Standardized(3), np.random.default_rng(0)
+    for _ in range(50):
+        layer.track(floats(*rng.normal([5, -1, 2], [20, 0.2, 0], (200, 3))))
+    np.testing.assert_allclose(layer(floats(25, -1.4, 3)), [1, -2, 10], atol=0.1)
+
+
+def test_the_motion_encoder_is_a_convolution_of_the_changes_and_the_newest_frame():
+    rng = np.random.default_rng(0)
+    encoder, pixels = make_encoder(rng, (30, 30, 9), 'motion'), rng.integers(256, size=(2, 30, 30, 9), dtype=np.uint8)
+    first, second, third = np.split(pixels.astype(np.float32) / 255 - 0.5, 3, -1)
+    x = np.concatenate([8 * (second - first), 8 * (third - second), third], -1)
+    x = tf.nn.relu(tf.nn.conv2d(x, tf.reshape(encoder.stem.kernel, [4, 4, 9, -1]), 4, 'VALID'))
+    np.testing.assert_allclose(encoder(pixels), encoder.rest.convolve(x), atol=1e-3)
 
 
 def test_squashed_normal_agrees_with_tensorflow_probability(tfp):
