@@ -55,7 +55,11 @@ class _PlainRenderer:
 
 def procgen_npz(steps: int, folder: str) -> tuple[float, float]:
     """Random starpilot, with `np.savez_compressed` for each episode. Also returns the bytes for a step."""
-    env = importlib.import_module('procgen').ProcgenGym3Env(
+    from pixelroll.policies.stderr import muted
+
+    with muted():  # Gym's notice of its own age.
+        procgen = importlib.import_module('procgen')
+    env = procgen.ProcgenGym3Env(
         num=1, env_name='starpilot', num_levels=200, distribution_mode='easy', num_threads=0, rand_seed=0
     )
     rng, path = np.random.default_rng(0), pathlib.Path(folder, 'episode.npz')

@@ -13,7 +13,7 @@ import numpy as np
 
 from pixelroll import datagen, policies
 from pixelroll.policies import algorithms, checkpoint, zoo
-from pixelroll.policies.framework import agents, limit_threads, tf
+from pixelroll.policies.framework import agents, configure, tf
 from pixelroll.policies.learners.networks import Actor
 from pixelroll.policies.spaces import Spaces
 from pixelroll.policies.stderr import muted
@@ -25,7 +25,7 @@ _WARM_UP_STEPS = 50
 
 def prepare(folder: str | os.PathLike[str]) -> None:
     """Saves the policy under `folder`."""
-    limit_threads(1)
+    configure(1)
     entry = zoo.folder('zoo:best', ENV_NAME)
     record = checkpoint.Record.read(entry / checkpoint.RECORD)
     run = record.provenance['run']
@@ -41,7 +41,7 @@ def prepare(folder: str | os.PathLike[str]) -> None:
 
 def run(folder: str | os.PathLike[str], steps: int) -> float:
     """Writes `steps` steps to `folder`/steps.tfrecord. Returns the CPU seconds that they took, start-up excluded."""
-    limit_threads(1)
+    configure(1)
     folder = pathlib.Path(folder)
     time_steps, trajectories = agents('trajectories.time_step'), agents('trajectories.trajectory')
     with muted():

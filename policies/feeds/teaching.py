@@ -30,8 +30,8 @@ class TeachingFeed(PacedFeed):
             settings.redraw_every >= self._depth,
             f'redraw_every must be at least frame_stack, {self._depth}; got {settings.redraw_every}.',
         )
-        fields = dict.fromkeys(('teacher_mean', 'teacher_std'), (collector.spaces.action.shape, np.float32))
-        super().__init__(collector, settings, seed, fields)
+        row = collector.spaces.action.shape, np.float32
+        super().__init__(collector, settings, seed, {'teacher_mean': row, 'teacher_std': row})
         self._advice(collector.running[0].observations)
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Batch:

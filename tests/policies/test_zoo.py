@@ -29,10 +29,20 @@ def test_the_best_policies_reach_their_returns(env_name, options, episodes, leas
     assert np.mean(list(evaluate(config, policy, 'zoo:best', episodes, seed=3))) >= least
 
 
+@pytest.mark.parametrize(
+    'entry', [each for each in zoo.entries() if each['tier'] == 'state'], ids=lambda each: each['task']
+)
+def test_the_state_policies_are_as_good_as_they_say(entry):
+    name = f'dm-{entry["task"]}'
+    policy = policies.load('zoo:state', name)
+    returns = list(evaluate(matching.config_for(name, {'zoo:state': policy.spec}), policy, 'zoo:state', 5, seed=3))
+    assert np.median(returns) > 0.9 * entry['mean_return']
+
+
 def test_each_entry_is_small_and_documented():
     entries = json.loads(json.dumps(zoo.entries()))
     assert {('cartpole-swingup', 'best'), ('starpilot', 'best')} <= {(each['task'], each['tier']) for each in entries}
-    page = ' '.join((DOCS / 'policies.md').read_text().replace('\\\n', '').split())
+    page = ' '.join((DOCS / 'zoo.md').read_text().replace('\\\n', '').split())
     for entry in entries:
         folder = zoo.ROOT / entry['task'] / entry['tier']
         assert sum(path.stat().st_size for path in folder.iterdir()) < 1_500_000
