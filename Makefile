@@ -35,6 +35,8 @@ system:
 
 $(READY): requirements.txt pyproject.toml | system
 	test -x $(BIN)/pip || "$$(sh scripts/find_python.sh)" -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --no-compile --requirement requirements.txt
+	@# pip would compile on one core. Some packages ship files that do not compile, and never import them.
+	@$(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@

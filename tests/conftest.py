@@ -5,6 +5,8 @@ import shutil
 os.environ.update(
     AWS_EC2_METADATA_DISABLED='true', NO_GCE_CHECK='true', TF_CPP_MIN_LOG_LEVEL='3', TF_USE_LEGACY_KERAS='1'
 )
+# The tests already fill every core, and these libraries' idle threads spin.
+os.environ.update(OPENBLAS_NUM_THREADS='1', TF_NUM_INTEROP_THREADS='1', TF_NUM_INTRAOP_THREADS='1')
 
 import hypothesis
 import pytest

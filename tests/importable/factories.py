@@ -10,7 +10,7 @@ import numpy as np
 
 from pixelroll.datagen.policy import Categorical, PolicySpec, SquashedNormal, Uniform
 
-IN_WORKER = sys.argv[0] == '-c'
+IN_WORKER = sys.argv[0] == '-c' and 'pytest' not in sys.modules  # pytest-xdist starts its processes so too.
 
 
 class Simple:

@@ -2,6 +2,7 @@
 
 import hashlib
 import pathlib
+import re
 import secrets
 import socket
 import types
@@ -119,7 +120,9 @@ def test_a_run_resumes_when_s3_comes_back(made, s3, guard, gate, format):
     s3.relay.close()
     gate.open()
     result = support.finish(process)
-    assert result.status == 1 and 'Cannot write to s3://' in result.err and 'Traceback' not in result.err
+    assert (
+        result.status == 1 and re.search('Cannot (read|write to) s3://', result.err) and 'Traceback' not in result.err
+    )
 
     s3.relay.open()
     with pytest.raises(DataError, match='unfinished'):

@@ -5,6 +5,7 @@ import json
 import pathlib
 import shutil
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -110,7 +111,8 @@ def test_tf_agents_samples_the_saved_model_within_the_bounds(trained):
     assert policy.get_train_step() == 104
 
 
-def test_a_resumed_run_equals_one_that_never_stopped(trained, tmp_path):
+def test_a_resumed_run_equals_one_that_never_stopped(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(export, 'SavedModelWriter', mock.Mock())  # It takes seconds, and resuming does not read it.
     # What a kill leaves just before the last checkpoint is whole: its files, and a log and replay that have run ahead.
     folder = shutil.copytree(trained.folder, tmp_path / 'run')
     (folder / 'checkpoints/104').rename(folder / 'checkpoints/.partial')

@@ -14,7 +14,8 @@ from tests.support import flip_byte, ok, refused, shard_paths, tree
 # Episodes are 10 steps long. The learning rate is 0, so that a checkpoint is the policy that acted throughout.
 SAC = (
     'train', '--algo_name=sac', '--env_name=dm-quadruped-walk', '--action_repeat=100', '--set=hidden=8',
-    '--set=num_envs=2', '--set=warmup_steps=20', '--set=learning_rate=0', '--set=batch_size=2', '--record',
+    '--set=num_envs=2', '--set=warmup_steps=20', '--set=learning_rate=0', '--set=batch_size=2',
+    '--set=standardize_state=false', '--record',
     '--format=numpy', '--eval_episodes=0', '--checkpoint_every=26',
 )  # fmt: skip
 
