@@ -9,6 +9,6 @@ from PIL import Image
 
 def save(frames: Iterable[np.ndarray], path: str | os.PathLike[str], milliseconds: int = 70) -> None:
     """Takes [H, W, 3] uint8 frames, and shows them at twice their size."""
-    images = (Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
+    images = (Image.fromarray(frame).quantize() for frame in frames)
     first, *rest = (image.resize((2 * image.width, 2 * image.height), Image.Resampling.NEAREST) for image in images)
     first.save(path, 'GIF', save_all=True, append_images=rest, duration=milliseconds, loop=0)
