@@ -1,5 +1,6 @@
 BIN := .venv/bin
 READY := .venv/ready
+LOCKED := --no-deps --requirement requirements.txt
 
 .PHONY: setup demo test lint benchmarks install-check lock system
 
@@ -18,16 +19,15 @@ lint: $(READY)
 	$(BIN)/pyright
 
 benchmarks: $(READY)
-	for name in render fidelity transfer generate; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in render fidelity transfer generate sampling; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 install-check: $(READY)
 	sh scripts/install_check.sh
 
 # Keeps the versions that are locked, where pyproject.toml still allows them.
 lock: $(READY)
-	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version=3.11 \
-		--extra=agents --extra=dask --extra=onnx --extra=s3 --extra=dev pyproject.toml -o requirements.txt
+		--extra=agents --extra=catalog --extra=dask --extra=onnx --extra=s3 --extra=dev pyproject.toml -o requirements.txt
 	sed -i 's/^\(pygame==[0-9.]*\)$$/\1 ; python_version < "3.12"/' requirements.txt
 
 system:
@@ -35,8 +35,8 @@ system:
 
 $(READY): requirements.txt pyproject.toml | system
 	test -x $(BIN)/pip || "$$(sh scripts/find_python.sh)" -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --no-compile --requirement requirements.txt
-	@# pip would compile on one core. Some packages ship files that do not compile, and never import them.
-	@$(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
+	@# uv is several times as fast, but does not read pip's settings, so it cannot reach every index.
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python=$(BIN)/python $(LOCKED) || $(BIN)/pip install --quiet --no-compile $(LOCKED)
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@

@@ -55,7 +55,7 @@ class _PlainRenderer:
 
 def procgen_npz(steps: int, folder: str) -> tuple[float, float]:
     """Random starpilot, with `np.savez_compressed` for each episode. Also returns the bytes for a step."""
-    from pixelroll.policies.stderr import muted
+    from pixelroll.datagen.stderr import muted
 
     with muted():  # Gym's notice of its own age.
         procgen = importlib.import_module('procgen')

@@ -14,14 +14,14 @@ import zstandard
 from pixelroll import datagen, policies
 from pixelroll.datagen.env import FrameStack
 from pixelroll.datagen.sky import Sky
+from pixelroll.datagen.stderr import muted
 from pixelroll.datasets import lifecycle
-from pixelroll.datasets.folder import open_folder
 from pixelroll.datasets.formats import npz, png
+from pixelroll.datasets.output import Output
 from pixelroll.datasets.shard_file import ShardFile
 from pixelroll.pipelines import generation
 from pixelroll.pipelines.collector import GenerateJob
 from pixelroll.policies import loading
-from pixelroll.policies.stderr import muted
 
 _SHARDS = 5
 _seconds: dict[str, float] = collections.defaultdict(float)
@@ -37,13 +37,13 @@ def _timed(part: str) -> Iterator[None]:
 def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, float]:
     """Returns CPU seconds for a step. The whole one includes the checks, checksums and the write to disk."""
     control, source = 'dm-' in env_name, loading.resolve(policy, env_name)
+    output = Output(folder, 'parts', format, 'png' if format == 'tfrecord' else 'zstd')
     manifest, _ = generation.prepare(
         generation.Request(
-            env_name, [source], [1.0], 'parts', format, 'png' if format == 'tfrecord' else 'zstd', 1, 0.99, None,
-            5000 * _SHARDS, None, None, {'dynamic': control}, {'seed': 42},
+            env_name, [source], [1.0], output, None, 5000 * _SHARDS, None, None, {'dynamic': control}, {'seed': 42}
         )
-    )  # fmt: skip
-    store = lifecycle.begin(open_folder(f'{folder}/parts/1.0.0'), manifest, overwrite=True)
+    )
+    store = lifecycle.begin(output.folder(), manifest, overwrite=True)
     write = GenerateJob(store, (source.location,), None).open()
     network, steps = policies.load(policy, env_name), 0
     env = datagen.make_env(env_name, dynamic=control, frame_stack=1)

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from pixelroll import datagen, policies
+from pixelroll.datagen.stderr import muted
 from pixelroll.policies import algorithms, checkpoint, zoo
 from pixelroll.policies.framework import agents, configure, tf
 from pixelroll.policies.learners.networks import Actor
 from pixelroll.policies.spaces import Spaces
-from pixelroll.policies.stderr import muted
 from pixelroll.policies.training.export import SavedModelWriter
 
 ENV_NAME = 'procgen-starpilot-200-0'

@@ -16,7 +16,12 @@ MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 16, 1024
 
 @dataclasses.dataclass(frozen=True)
 class EnvConfig:
-    """Every setting of an environment, with no default left open. `resolve` fills them in from the name."""
+    """Every setting of an environment, with no default left open. `resolve` fills them in from the name.
+
+    Attributes:
+        split: with `test`, Procgen's levels and the backgrounds are held-out ones. `train` is as None, except that a
+            folder of backgrounds with no validation videos of its own then keeps some back.
+    """
 
     env_name: str
     obs_type: str
@@ -30,6 +35,7 @@ class EnvConfig:
     renderer: str = 'raycast'
     masks: bool = False
     distribution_mode: str = 'easy'
+    split: str | None = None
 
     @classmethod
     def resolve(cls, env_name: str, **options: Any) -> 'EnvConfig':
@@ -62,7 +68,17 @@ class EnvConfig:
         """Agent steps in the longest episode; in the Control Suite, in every episode."""
         return -(-self.task.simulator_steps // self.action_repeat)
 
+    @property
+    def levels(self) -> range:
+        return self.task.held_out_levels if self.split == 'test' else self.task.levels
+
+    def for_split(self, split: str) -> 'EnvConfig':
+        """The environment of one split of a dataset that was made with this one."""
+        return dataclasses.replace(self, split='test') if split == 'test' else self
+
     def __post_init__(self) -> None:
+        if self.split is not None:
+            require_choice('split', self.split, ('train', 'test'))
         require_choice('obs_type', self.obs_type, ('pixels', 'state'))
         require_choice('distractor', self.distractor, tuple(DISTRACTOR_SCALES))
         require_choice('renderer', self.renderer, ('raycast', 'gl'))

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import dm_env
 import numpy as np
 from dm_env import specs
 
@@ -39,6 +40,17 @@ class ControlEnv(Env):
         if config not in self._views:
             self._views[config] = View(self.physics, config)
         return self._views[config]
+
+    def restart(self, seed: int, state: np.ndarray) -> dm_env.TimeStep:
+        """As `reset`, but from a stored state, which need not be one that this task would start in."""
+        time_step = self.reset(seed)
+        if np.array_equal(state, self.physics.get_state()):  # Then the solver's warm start is the right one too.
+            return time_step
+        with self.physics.reset_context():
+            self.physics.set_state(state)
+        for view in self._views.values():
+            view.reset(seed)
+        return dm_env.restart(self._stacked(self._observe(), first=True))
 
     def action_spec(self) -> specs.BoundedArray:
         return self._action_spec

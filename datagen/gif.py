@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
 
 
-def save(frames: Iterable[np.ndarray], path: str | os.PathLike[str], milliseconds: int = 70) -> None:
+def save(frames: Iterable[np.ndarray], path: str | os.PathLike[str] | BinaryIO, milliseconds: int = 70) -> None:
     """Takes [H, W, 3] uint8 frames, and shows them at twice their size."""
     images = (Image.fromarray(frame).quantize() for frame in frames)
     first, *rest = (image.resize((2 * image.width, 2 * image.height), Image.Resampling.NEAREST) for image in images)

@@ -43,7 +43,7 @@ class ProcgenEnv(Env):
         self._game, self._running = None, False
 
     def _start(self, seed: int) -> Observation:
-        levels = self.config.task.levels
+        levels = self.config.levels
         self._level = levels[generator(Stream.LEVEL, seed).integers(len(levels))]
         self.close()
         self._game = procgen_game.Game(self.config.task.domain, self._level, self.config.distribution_mode)

@@ -24,6 +24,12 @@ def absolute(location: str | os.PathLike[str]) -> str:
     return location.rstrip('/') if is_url(location) else os.path.abspath(os.path.expanduser(location))
 
 
+def real(location: str | os.PathLike[str]) -> str:
+    """As `absolute`, with links followed, so that two names of one place are equal."""
+    location = absolute(location)
+    return location if is_url(location) else os.path.realpath(location)
+
+
 def filesystem(url: str) -> tuple[Any, str]:
     """Returns the fsspec file system of a URL and the path in it. Listings are not cached: other workers write too."""
     import fsspec

@@ -3,6 +3,8 @@
 import numpy as np
 import numpy.typing as npt
 
+from .errors import require
+
 
 def n_step(reward: npt.ArrayLike, discount: npt.ArrayLike, n: int, gamma: float) -> tuple[np.ndarray, np.ndarray]:
     """Returns the [T] float32 n-step returns and the [T] weights of their bootstraps.
@@ -23,3 +25,38 @@ def n_step(reward: npt.ArrayLike, discount: npt.ArrayLike, n: int, gamma: float)
     length = np.minimum(n, steps - start)
     weight = np.float64(gamma) ** length * np.asarray(discount, np.float64)[start + length - 1]
     return total.astype(np.float32), weight.astype(np.float32)
+
+
+def lambda_returns(reward: npt.ArrayLike, discount: npt.ArrayLike, value: npt.ArrayLike, lam: float) -> np.ndarray:
+    """Returns [..., T] float32 targets that blend every n-step return, from TD(0) at lam=0 to Monte Carlo at 1.
+
+    Args:
+        reward: [..., T], following action t.
+        discount: [..., T], gamma included; 0 where the episode terminated.
+        value: [..., T+1]; the last entry bootstraps a truncated episode.
+    """
+    rewards, discounts, values = (np.asarray(each, np.float64) for each in (reward, discount, value))
+    require(0 <= lam <= 1, f'lam must be from 0 to 1; got {lam}.')
+    require(
+        rewards.ndim
+        and discounts.shape == rewards.shape
+        and values.shape == (*rewards.shape[:-1], rewards.shape[-1] + 1),
+        f'reward and discount must be [..., T] and value [..., T+1]; got {rewards.shape}, {discounts.shape} and '
+        f'{values.shape}.',
+    )
+    targets, following = np.empty_like(rewards), values[..., -1]
+    for t in reversed(range(rewards.shape[-1])):
+        following = rewards[..., t] + discounts[..., t] * ((1 - lam) * values[..., t + 1] + lam * following)
+        targets[..., t] = following
+    return targets.astype(np.float32)
+
+
+def returns_to_go(reward: npt.ArrayLike, gamma: float = 1.0) -> np.ndarray:
+    """Returns the [..., T] float32 discounted sums of one episode's rewards from each step to its end."""
+    require(0 <= gamma <= 1, f'gamma must be from 0 to 1; got {gamma}.')
+    totals = np.array(reward, np.float64)
+    span = 1
+    while span < totals.shape[-1]:  # Each pass doubles the number of rewards that every sum covers.
+        totals[..., :-span] += gamma**span * totals[..., span:]
+        span *= 2
+    return totals.astype(np.float32)

@@ -77,6 +77,11 @@ class Task:
     def levels(self) -> range:
         return range(self.start_level, self.start_level + self.num_levels) if self.num_levels else range(PROCGEN_LEVELS)
 
+    @property
+    def held_out_levels(self) -> range:
+        """Those after the task's own, or if there are more, those before. With unlimited levels, none is left out."""
+        return max(range(self.levels.stop, PROCGEN_LEVELS), range(self.levels.start), key=len) or self.levels
+
 
 def env_names() -> list[str]:
     """Every Control Suite name, and each Procgen game on the usual 200 training levels."""

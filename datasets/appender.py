@@ -10,6 +10,8 @@ from .folder import Folder
 from .manifest import Manifest, Shard
 from .store import Store
 
+SHARD_BYTES = 2**28  # Before compression.
+
 
 class Appender:
     """Making one takes the dataset back to `shards`, and marks it unfinished. What lay beyond them is removed."""
@@ -23,12 +25,13 @@ class Appender:
     def shards(self) -> tuple[Shard, ...]:
         return self._store.listed
 
-    def append(self, episodes: Iterable[Episode]) -> None:
-        """Writes them as one shard."""
+    def append(self, episodes: Iterable[Episode], split: str = 'train') -> None:
+        """Writes them as one shard. The training split comes first."""
         store = self._store
-        shard = store.write_shard(('train', len(self.shards)), episodes)
+        shard = store.write_shard((split, len(store.manifest.split(split))), episodes)
         self._store = store.save(dataclasses.replace(store.manifest, shards=(*self.shards, shard)))
         self._store.remove_receipts()
 
-    def finish(self) -> None:
+    def finish(self) -> Store:
         self._store, _ = lifecycle.finish(self._store)
+        return self._store

@@ -5,6 +5,7 @@ import numpy as np
 from ..datagen import returns, seeds
 from ..datagen.episode import Episode
 from .manifest import Manifest
+from .plan import PURPOSES
 from .schema import columns_of
 
 
@@ -27,13 +28,13 @@ def first_fault(episode: Episode, manifest: Manifest) -> str | None:
     return None
 
 
-def plan_fault(episode: Episode, episode_id: int, manifest: Manifest) -> str | None:
+def plan_fault(episode: Episode, split: str, episode_id: int, manifest: Manifest) -> str | None:
     """Returns how the episode differs from the one that the plan puts in its place."""
     plan, env = manifest.plan, manifest.env
     assert plan and env
     expected = {
         'episode_id': episode_id,
-        'seed': seeds.episode_seed(plan.seed, seeds.Purpose.TRAIN_SPLIT, episode_id),
+        'seed': seeds.episode_seed(plan.seed, PURPOSES[split], episode_id),
         'policy': plan.policies[plan.behavior(episode_id)].label,
         'final_observation_valid': episode.truncated,
     }

@@ -49,7 +49,8 @@ class Folder(abc.ABC):
         """The files directly inside; none if the folder is not there."""
 
     @abc.abstractmethod
-    def open(self, name: str) -> contextlib.AbstractContextManager[BinaryIO]: ...
+    def open(self, name: str, scattered: bool = False) -> contextlib.AbstractContextManager[BinaryIO]:
+        """With `scattered`, reads will be small and far apart, so nothing is read ahead."""
 
     @abc.abstractmethod
     def publish(self, name: str, write: Callable[[BinaryIO], T]) -> T:
@@ -96,12 +97,10 @@ class _LocalFolder(Folder):
                         sizes[entry.name] = entry.stat().st_size
         return sizes
 
-    @contextlib.contextmanager
-    def open(self, name: str) -> Iterator[BinaryIO]:
-        if not (self._root / name).is_file():
-            raise FileNotFoundError(self.where(name))
-        with open(self._root / name, 'rb') as file:
-            yield file
+    def open(self, name: str, scattered: bool = False) -> BinaryIO:
+        if not os.path.isfile(path := self.where(name)):
+            raise FileNotFoundError(path)
+        return open(path, 'rb', buffering=0 if scattered else -1)
 
     def publish(self, name: str, write: Callable[[BinaryIO], T]) -> T:
         return self._put(name, write, os.replace)
@@ -162,8 +161,9 @@ class _RemoteFolder(Folder):
         return {entry['name'].rpartition('/')[2]: entry['size'] for entry in entries if entry['type'] == 'file'}
 
     @contextlib.contextmanager
-    def open(self, name: str) -> Iterator[BinaryIO]:
-        with self._reachable(), self._fs.open(f'{self._root}/{name}', 'rb', block_size=4 * 2**20) as file:
+    def open(self, name: str, scattered: bool = False) -> Iterator[BinaryIO]:
+        options = {'cache_type': 'none'} if scattered else {'block_size': 4 * 2**20}
+        with self._reachable(), self._fs.open(f'{self._root}/{name}', 'rb', **options) as file:
             yield file
 
     def publish(self, name: str, write: Callable[[BinaryIO], T]) -> T:

@@ -26,20 +26,18 @@ def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
         folder.create(manifests.FILE_NAME, wanted.to_bytes())
         existing = stores.read_manifest(folder) or wanted
     store = Store(folder, existing)
-    require(existing.plan, f'{store.path} was not made by `generate`; {_REMEDY}')
-    assert existing.plan and wanted.plan
+    require(existing.command == wanted.command, f'{store.path} was not made by `{wanted.command}`; {_REMEDY}')
     changes = existing.changes(wanted)
     require(not changes, f'{store.path} was made with other settings ({changes}); {_REMEDY}')
-    require(
-        wanted.plan.size >= existing.plan.size,
-        f'{store.path} is planned for {existing.plan.size} {existing.plan.unit}, and a dataset cannot shrink to '
-        f'{wanted.plan.size}; {_REMEDY}',
-    )
-    if wanted.plan.size > existing.plan.size:
-        sizes = f'from {existing.plan.size:,} to {wanted.plan.size:,} {wanted.plan.unit}'
-        print(f'Growing {store.path} {sizes}.', file=sys.stderr)
+    old, new = existing.plan, wanted.plan
+    if old and new and old.extent != new.extent:
+        require(
+            new.size >= old.size and new.test_episodes >= old.test_episodes,
+            f'{store.path} is planned for {old.extent}, and a dataset cannot shrink to {new.extent}; {_REMEDY}',
+        )
+        print(f'Growing {store.path} from {old.extent} to {new.extent}.', file=sys.stderr)
         kept = tuple(filter(wanted.is_planned, existing.shards))
-        store = revise(store, plan=wanted.plan, complete=False, shards=kept)
+        store = revise(store, env=wanted.env, plan=new, complete=False, shards=kept)
     made, here = existing.provenance, wanted.provenance
     if made and here and (made.cpu, made.libraries) != (here.cpu, here.libraries):
         print(
@@ -52,11 +50,11 @@ def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
 
 
 def revise(store: Store, **changes: Any) -> Store:
-    """Changes the list of shards. What was derived from the old list goes: TFDS's metadata, and any TFRecord copies."""
+    """Changes the list of shards. What was derived from the old list goes: TFDS's metadata, copies and the card."""
     tfds_metadata.withdraw(store)
     copies = [store.manifest.shard_name(*shard.place, 'tfrecord') for shard in store.manifest.tfrecord_copies]
     store = store.save(dataclasses.replace(store.manifest, tfrecord_copies=(), **changes))
-    store.folder.remove(copies)
+    store.folder.remove([*copies, stores.CARD])
     return store
 
 

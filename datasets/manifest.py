@@ -10,7 +10,8 @@ from typing import Any
 from ..datagen.config import EnvConfig
 from ..datagen.errors import DataError, require, require_choice, require_int
 from . import typed_json
-from .plan import MAX_SHARDS, Plan
+from .origin import Origin
+from .plan import MAX_SHARDS, PURPOSES, Place, Plan
 from .provenance import Provenance
 from .schema import Column, Schema
 
@@ -18,7 +19,7 @@ FORMAT_VERSION = 1
 TFDS_VERSION = '1.0.0'
 FILE_NAME = 'manifest.json'
 MAX_BYTES = 64 * 2**20
-SPLITS = ('train', 'test')
+SPLITS = tuple(PURPOSES)
 COMPRESSIONS = {'tfrecord': ('png',), 'numpy': ('zstd', 'none')}
 SHARD_PATTERN = re.compile(r'[a-z][a-z0-9_]*-(train|test)(\.tfrecord-[0-9]{5}|-[0-9]{5}\.npz)')
 
@@ -44,15 +45,16 @@ class Shard:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     @property
-    def place(self) -> tuple[str, int]:
+    def place(self) -> Place:
         return self.split, self.index
 
 
 @dataclasses.dataclass(frozen=True)
 class Manifest:
-    """Imported and recorded data has no `plan` or `provenance`, and may have no `env`.
+    """Only `generate` makes a `plan`. Imported data has no `provenance` either, and may have no `env`.
 
     Attributes:
+        origin: what `import` or `rerender` made it from.
         mask_labels: what each value of `segmentation` stands for.
         complete: every shard is written and listed. Until then, finished shards have receipts instead.
         tfrecord_copies: the TFRecord shards that `package` made of a numpy dataset.
@@ -67,6 +69,7 @@ class Manifest:
     env: EnvConfig | None = None
     plan: Plan | None = None
     provenance: Provenance | None = None
+    origin: Origin | None = None
     mask_labels: tuple[str, ...] = ()
     complete: bool = False
     shards: tuple[Shard, ...] = ()
@@ -88,7 +91,7 @@ class Manifest:
         if self.complete:
             places = [(split, index) for split in SPLITS for index in range(len(self.split(split)))]
             require(self.shards and [shard.place for shard in self.shards] == places, 'a shard is not listed')
-            require(self.plan is None or self.plan.num_shards == len(self.shards), 'a planned shard is not listed')
+            require(self.places() == places, 'a planned shard is not listed')
         if self.tfrecord_copies:
             in_order = [copy.place for copy in self.tfrecord_copies] == [shard.place for shard in self.shards]
             current = in_order and all(map(self.is_current_copy, self.tfrecord_copies))
@@ -96,6 +99,17 @@ class Manifest:
 
     def split(self, split: str) -> list[Shard]:
         return [shard for shard in self.shards if shard.split == split]
+
+    def places(self) -> list[Place]:
+        """The shards that the finished dataset has, as far as that is known."""
+        if self.plan:
+            return self.plan.places()
+        return list(self._parts) or [shard.place for shard in self.shards]
+
+    @property
+    def command(self) -> str:
+        """The one that made it."""
+        return self.origin.command if self.origin else 'generate' if self.plan else 'train'
 
     def shard_name(self, split: str, index: int, format: str | None = None) -> str:
         if (format or self.format) == 'numpy':
@@ -105,9 +119,9 @@ class Manifest:
     def is_planned(self, shard: Shard) -> bool:
         """False for the last, short shard of a dataset that has since grown."""
         if self.plan is None:
-            return True
-        inside = shard.split == 'train' and shard.index < self.plan.num_shards
-        return inside and self.plan.quota(shard.index).fits(shard.episodes, shard.steps)
+            return not self._parts or self._parts.get(shard.place) == (shard.episodes, shard.steps)
+        inside = shard.index < self.plan.num_shards(shard.split)
+        return inside and self.plan.quota(*shard.place).fits(shard.episodes, shard.steps)
 
     def is_current_copy(self, copy: Shard) -> bool:
         original = self._by_place.get(copy.place)
@@ -115,20 +129,31 @@ class Manifest:
         return original is not None and found == (original.sha256, original.episodes, original.steps)
 
     @functools.cached_property
-    def _by_place(self) -> dict[tuple[str, int], Shard]:
+    def _by_place(self) -> dict[Place, Shard]:
         return {shard.place: shard for shard in self.shards}
+
+    @functools.cached_property
+    def _parts(self) -> dict[Place, tuple[int, int]]:
+        """A re-rendered dataset has its source's shards, with the same episodes and steps."""
+        parts = self.origin.parts if self.origin else ()
+        return {(part.split, part.index): (part.episodes, part.steps) for part in parts}
 
     def recipe(self) -> dict[str, Any]:
         """Flat, by the names of the flags: everything that sets the shards' content, but for the dataset's size."""
         recipe: dict[str, Any] = {'name': self.name, 'format': self.format, 'compression': self.compression}
         recipe |= {'n_step_returns': self.n_step, 'discount': self.discount}
         recipe |= dataclasses.asdict(self.env) if self.env else {}
-        if self.plan and self.provenance:
-            plan, backgrounds = dataclasses.asdict(self.plan), self.provenance.backgrounds
-            recipe |= {key: plan[key] for key in plan if key not in ('num_episodes', 'total_steps', 'policies')}
+        recipe.pop('split', None)  # Where it matters, it shows in the backgrounds.
+        if self.origin:
+            recipe['source'] = f'{self.origin.name} ({self.origin.digest[:12]})'
+        if self.plan:
+            plan, others = vars(self.plan), ('num_episodes', 'total_steps', 'test_episodes', 'policies')
+            recipe |= {key: plan[key] for key in plan if key not in others}
             recipe['size counted in'] = self.plan.unit
             recipe['policy'] = ' + '.join(f'{each.label} ({each.digest[:12]})' for each in self.plan.policies)
             recipe['policy_weights'] = [each.weight for each in self.plan.policies]
+        if self.provenance and (self.plan or self.origin):
+            backgrounds = self.provenance.backgrounds
             recipe['backgrounds'] = backgrounds and f'{backgrounds.clips} clips ({backgrounds.digest[:12]})'
             recipe['rollout version'] = self.provenance.rollout_version
             recipe |= {'ray caster version': self.provenance.raycaster_version, **self.provenance.simulators}

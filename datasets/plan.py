@@ -10,6 +10,8 @@ from . import mixture
 MAX_SHARDS = 99_999  # Past five digits TFDS widens every shard's name, and a dataset could no longer grow.
 MAX_POLICIES = 100
 NOMINAL_PROCGEN_STEPS = 200
+PURPOSES = {'train': seeds.Purpose.TRAIN_SPLIT, 'test': seeds.Purpose.TEST_SPLIT}
+Place = tuple[str, int]  # A shard's split and index.
 _LONGEST_ROUND = 10
 
 
@@ -43,7 +45,10 @@ class Quota:
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """Exactly one of `num_episodes` and `total_steps` is set; only Procgen, whose episodes vary, counts in steps."""
+    """Exactly one of `num_episodes` and `total_steps` is set; only Procgen, whose episodes vary, counts in steps.
+
+    Those are of the training split. The test split has ids of its own, from 0, and always counts episodes.
+    """
 
     seed: int
     policies: tuple[Behavior, ...]
@@ -56,6 +61,7 @@ class Plan:
     epsilon: float = 0.0
     epsilon_final: float = 0.0
     epsilon_episodes: int | None = None
+    test_episodes: int = 0
 
     def __post_init__(self) -> None:
         require_int('seed', self.seed, 0, seeds.MAX_SEED)
@@ -66,9 +72,11 @@ class Plan:
         require_int(
             'num_episodes' if self.total_steps is None else 'The total of steps', self.size, 1, seeds.MAX_EPISODES
         )
+        require_int('test_episodes', self.test_episodes, 0, seeds.MAX_EPISODES)
+        shards = sum(map(self.num_shards, PURPOSES))
         require(
-            self.num_shards <= MAX_SHARDS,
-            f'That makes {self.num_shards:,} shards, and the limit is {MAX_SHARDS:,}; raise --episodes_per_shard.',
+            shards <= MAX_SHARDS,
+            f'That makes {shards:,} shards, and the limit is {MAX_SHARDS:,}; raise --episodes_per_shard.',
         )
         mixture.schedule(self._weights)
         Exploration(self.greedy, self.action_noise, self.epsilon)
@@ -91,11 +99,21 @@ class Plan:
         return 'episodes' if self.total_steps is None else 'steps'
 
     @property
-    def num_shards(self) -> int:
-        return -(-self.size // self._shard_size)
+    def extent(self) -> str:
+        return f'{self.size:,} {self.unit}' + (f' and {self.test_episodes:,} for testing' if self.test_episodes else '')
 
-    def quota(self, shard: int) -> Quota:
+    def num_shards(self, split: str) -> int:
+        size, full = (self.test_episodes, self.episodes_per_shard) if split == 'test' else (self.size, self._shard_size)
+        return -(-size // full)
+
+    def places(self) -> list[Place]:
+        return [(split, index) for split in PURPOSES for index in range(self.num_shards(split))]
+
+    def quota(self, split: str, shard: int) -> Quota:
         """In steps, a shard owns as many ids as a full one has steps, so it cannot run out of them."""
+        if split == 'test':
+            first = shard * self.episodes_per_shard
+            return Quota(first, min(self.episodes_per_shard, self.test_episodes - first), 0)
         amount = min(self._shard_size, self.size - shard * self._shard_size)
         if self.total_steps is None:
             return Quota(shard * self._shard_size, amount, 0)
@@ -104,6 +122,11 @@ class Plan:
         period = len(mixture.schedule(self._weights))
         length = period if period <= max(_LONGEST_ROUND, self.episodes_per_shard) else 1
         return Quota(shard * length * -(-self._shard_size // length), 1, amount, length)
+
+    def units(self, place: Place) -> int:
+        """A shard's part of the work, in the plan's own unit."""
+        quota = self.quota(*place)
+        return quota.steps or quota.episodes * (1 if self.total_steps is None else NOMINAL_PROCGEN_STEPS)
 
     def behavior(self, episode_id: int) -> int:
         """Returns an index into `policies`."""

@@ -49,7 +49,8 @@ class Provenance:
         if env.distractor != 'none':
             from ..datagen.backgrounds.library import open_backgrounds
 
-            backgrounds = BackgroundSet(**open_backgrounds(env).describe())
+            held_out = open_backgrounds(env.for_split('test')).clips if env.background_dir and env.split else ()
+            backgrounds = BackgroundSet(**open_backgrounds(env).describe(held_out))
         raycast = env.task.suite == 'dmc' and env.renderer == 'raycast'
         libraries = _versions(_LIBRARIES)
         if env.renderer == 'gl' and env.obs_type == 'pixels':

@@ -1,6 +1,7 @@
 """The arrays and metadata that every episode of a dataset has, as flat columns that both formats store."""
 
 import dataclasses
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -37,7 +38,7 @@ class Column:
     def is_image(self) -> bool:
         return self.dtype == 'uint8' and (len(self.shape) == 2 or self.shape[2:] == (3,))
 
-    @property
+    @functools.cached_property
     def row_bytes(self) -> int:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
@@ -81,6 +82,16 @@ class Schema:
         if found != wanted or kinds != self.metadata:
             raise ValueError(f'{episode} has {found} and {kinds}, where its dataset has {wanted} and {self.metadata}.')
         return {name: np.ascontiguousarray(arrays[name]) for name in self.columns}
+
+    @property
+    def observations(self) -> list[str]:
+        return [name.removeprefix(_OBSERVATION) for name in self.columns if name.startswith(_OBSERVATION)]
+
+    @classmethod
+    def of_episode(cls, episode: Episode) -> 'Schema':
+        columns = {name: Column(array.dtype.name, array.shape[1:]) for name, array in columns_of(episode).items()}
+        metadata = {name: type(value).__name__ for name, value in episode.metadata.items()}
+        return cls(dict(sorted(columns.items())), dict(sorted(metadata.items())))
 
 
 def rows(column: str, steps: int) -> int:

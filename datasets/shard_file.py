@@ -18,6 +18,7 @@ class ShardFile:
         self._store = store
         self._name = store.name(shard.place)
         self._index: formats.ShardReader | None = None
+        self._rows: formats.RowReader | None = None
 
     def episode(self, position: int) -> Episode:
         with self._open() as (file, index):
@@ -27,6 +28,27 @@ class ShardFile:
         with self._open() as (file, index):
             for position in range(len(index)):
                 yield index.episode(file, position)
+
+    def rows(self) -> formats.RowReader:
+        if self._rows is None:
+            with self._open() as (file, _):
+                rows = formats.index_rows(self._store.format, file, self._store.manifest.schema)
+            if rows.lengths.sum() != self.shard.steps:
+                raise self.damaged(f'has {rows.lengths.sum()} steps where the manifest says {self.shard.steps}')
+            self._rows = rows
+        return self._rows
+
+    @contextlib.contextmanager
+    def opened(self, scattered: bool = False) -> Iterator[BinaryIO]:
+        """A reader's ValueError comes out of the block as a DataError that names the shard."""
+        try:
+            with self._store.folder.open(self._name, scattered) as file:
+                try:
+                    yield file
+                except ValueError as error:
+                    raise self.damaged(f'is damaged ({error})') from error
+        except FileNotFoundError as error:
+            raise self.damaged('is missing') from error
 
     def check_size(self, sizes: dict[str, int]) -> None:
         if self._name not in sizes:
@@ -40,20 +62,15 @@ class ShardFile:
             pass
 
     def damaged(self, cause: str) -> DataError:
-        command = '`package`' if self._store.copies else 'the same `generate` command'
-        remedy = f'run {command} again to mend it' if self._store.copies or self._store.manifest.plan else 'restore it'
+        made_by = self._store.manifest.command
+        command = '`package`' if self._store.copies else f'the same `{made_by}` command'
+        remedy = f'run {command} again to mend it' if self._store.copies or made_by != 'train' else 'restore it'
         return DataError(f'{self._store.folder.where(self._name)} {cause}; {remedy}.')
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[tuple[BinaryIO, formats.ShardReader]]:
-        try:
-            with self._store.folder.open(self._name) as file:
-                try:
-                    yield file, self._indexed(file)
-                except ValueError as error:
-                    raise self.damaged(f'is damaged ({error})') from error
-        except FileNotFoundError as error:
-            raise self.damaged('is missing') from error
+        with self.opened() as file:
+            yield file, self._indexed(file)
 
     def _indexed(self, file: BinaryIO) -> formats.ShardReader:
         if self._index is None:

@@ -20,6 +20,7 @@ from .folder import WORK, Folder, open_folder, sha256_of
 from .manifest import Manifest, Shard
 
 TFDS_FILES = ('features.json', 'dataset_info.json')
+CARD = 'card.html'
 _RECEIPT = '.json'
 _parse_manifest = functools.lru_cache(maxsize=1)(Manifest.from_bytes)  # It is read again for every shard.
 
@@ -111,10 +112,7 @@ class Store:
         return self.manifest.is_current_copy(shard) if self.copies else self.manifest.is_planned(shard)
 
     def places(self) -> list[tuple[str, int]]:
-        """The shards that the finished dataset has."""
-        if self.manifest.plan is None:
-            return [shard.place for shard in self.manifest.shards]
-        return [('train', index) for index in range(self.manifest.plan.num_shards)]
+        return self.manifest.places()
 
     def claimed(self) -> list[tuple[str, int]]:
         """The shards that are listed or have a receipt, from one listing and without reading any."""
@@ -157,4 +155,4 @@ def erase(folder: Folder) -> None:
     """Removes what pixelroll writes and nothing else. The manifest goes last: until then the rest is accounted for."""
     receipts = [name for name in folder.sizes(WORK) if manifests.SHARD_PATTERN.fullmatch(name.removesuffix(_RECEIPT))]
     shards = filter(manifests.SHARD_PATTERN.fullmatch, folder.sizes())
-    folder.remove([*TFDS_FILES[::-1], *(f'{WORK}/{name}' for name in receipts), *shards, manifests.FILE_NAME])
+    folder.remove([*TFDS_FILES[::-1], *(f'{WORK}/{name}' for name in receipts), *shards, CARD, manifests.FILE_NAME])

@@ -28,8 +28,8 @@ def agrees(store: Store) -> bool:
     expected = render(store)
     try:
         found = {name: json.loads(store.folder.read(name, manifests.MAX_BYTES) or b'') for name in TFDS_FILES}
-        features, info = (json.loads(expected[name]) for name in TFDS_FILES)
-        return found['features.json'] == features and found['dataset_info.json']['splits'] == info['splits']
+        described, info = (json.loads(expected[name]) for name in TFDS_FILES)
+        return found['features.json'] == described and found['dataset_info.json']['splits'] == info['splits']
     except (ValueError, RecursionError, KeyError, TypeError):
         return False
 
@@ -49,22 +49,28 @@ def render(store: Store) -> dict[str, bytes]:
         info = tfds.core.DatasetInfo(
             builder=identity,
             description=f'RLDS episodes{source}, written by pixelroll. manifest.json says how they were made.',
-            features=_features(tfds, manifest.schema),
+            features=features(manifest.schema),
         )
         info.set_file_format('tfrecord')
-        splits = []
-        for split in manifests.SPLITS:
-            if shards := [shard for shard in store.listed if shard.split == split]:
-                template = tfds.core.ShardedFileTemplate(
-                    data_dir=directory, template=_TEMPLATE, dataset_name=manifest.name, split=split,
-                    filetype_suffix='tfrecord',
-                )  # fmt: skip
-                size = sum(shard.bytes - FRAMING_BYTES * shard.episodes for shard in shards)
-                lengths = [shard.episodes for shard in shards]
-                splits.append(tfds.core.SplitInfo(split, lengths, num_bytes=size, filename_template=template))
-        info.set_splits(tfds.core.SplitDict(splits))
+        info.set_splits(splits(store, directory))
         info.write_to_directory(directory)
         return {name: _sorted_json(pathlib.Path(directory, name)) for name in TFDS_FILES}
+
+
+def splits(store: Store, directory: str) -> Any:
+    """TFDS's description of the store's shards, for when they lie in that directory."""
+    tfds: Any = importlib.import_module('tensorflow_datasets')
+    found = []
+    for split in manifests.SPLITS:
+        if shards := [shard for shard in store.listed if shard.split == split]:
+            template = tfds.core.ShardedFileTemplate(
+                data_dir=directory, template=_TEMPLATE, dataset_name=store.manifest.name, split=split,
+                filetype_suffix='tfrecord',
+            )  # fmt: skip
+            size = sum(shard.bytes - FRAMING_BYTES * shard.episodes for shard in shards)
+            lengths = [shard.episodes for shard in shards]
+            found.append(tfds.core.SplitInfo(split, lengths, num_bytes=size, filename_template=template))
+    return tfds.core.SplitDict(found)
 
 
 def _sorted_json(path: pathlib.Path) -> bytes:
@@ -72,7 +78,8 @@ def _sorted_json(path: pathlib.Path) -> bytes:
     return json.dumps(json.loads(path.read_bytes()), indent=1, sort_keys=True).encode() + b'\n'
 
 
-def _features(tfds: Any, schema: Schema) -> Any:
+def features(schema: Schema) -> Any:
+    tfds: Any = importlib.import_module('tensorflow_datasets')
     steps: dict[str, Any] = dict.fromkeys(('is_first', 'is_last', 'is_terminal'), np.bool_)
     for name, column in schema.columns.items():
         group, _, leaf = name.rpartition('/')

@@ -13,7 +13,7 @@ import tensorflow_datasets as tfds
 from absl import logging
 
 from pixelroll.datagen import gif
-from pixelroll.policies.stderr import muted
+from pixelroll.datagen.stderr import muted
 
 DATASETS = {
     'demo_cartpole': ['--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=80'],

@@ -1,6 +1,7 @@
 """Plays the episodes of a plan, and the job that writes them as shards."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Mapping
 
 from .. import policies
@@ -9,29 +10,27 @@ from ..datagen.episode import Episode
 from ..datagen.errors import DataError, PixelrollError, require
 from ..datagen.policy import Policy
 from ..datagen.rollout import Actor, open_unstacked
-from ..datagen.seeds import Purpose
 from ..datasets import checks
 from ..datasets import store as stores
 from ..datasets.manifest import Manifest
+from ..datasets.plan import PURPOSES, Place
 from ..datasets.provenance import Provenance
 from ..datasets.store import Store
 from .worker import Report
 
-Place = tuple[str, int]
-
 
 class Collector:
-    """The plan's environment, with an actor for each policy.
+    """The environment of one split of a plan, with an actor for each policy.
 
     Args:
         config: the manifest's environment, with the path of its backgrounds.
         behaviors: by their index in the plan. Only their episodes can be played.
     """
 
-    def __init__(self, manifest: Manifest, config: EnvConfig, behaviors: Mapping[int, Policy]) -> None:
+    def __init__(self, manifest: Manifest, config: EnvConfig, behaviors: Mapping[int, Policy], split: str) -> None:
         assert manifest.plan
-        self._manifest, self._plan = manifest, manifest.plan
-        self.env = open_unstacked(config)
+        self._manifest, self._plan, self._split = manifest, manifest.plan, split
+        self.env = open_unstacked(config.for_split(split))
         self._actors = {
             index: Actor(self.env, policy, self._plan.policies[index].label, self._plan.policy_view == 'clean')
             for index, policy in behaviors.items()
@@ -43,10 +42,10 @@ class Collector:
     def play(self, episode_id: int) -> Episode:
         plan, manifest = self._plan, self._manifest
         actor, exploration = self._actors[plan.behavior(episode_id)], plan.exploration(episode_id)
-        return actor.play(plan.seed, Purpose.TRAIN_SPLIT, episode_id, exploration, manifest.n_step, manifest.discount)
+        return actor.play(plan.seed, PURPOSES[self._split], episode_id, exploration, manifest.n_step, manifest.discount)
 
     def shard(self, index: int, report: Report) -> Iterator[Episode]:
-        quota = self._plan.quota(index)
+        quota = self._plan.quota(self._split, index)
         episodes = steps = 0
         while not quota.met(episodes, steps):
             episode = self.play(quota.first_id + episodes)
@@ -54,7 +53,7 @@ class Collector:
                 raise DataError(f'Episode {quota.first_id + episodes} came out wrong and was not stored: {fault}.')
             yield episode
             episodes, steps = episodes + 1, steps + len(episode)
-            report(steps if quota.steps else episodes)
+            report(episodes if self._plan.total_steps is None else steps)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,8 +70,6 @@ class GenerateJob:
     def open(self) -> Callable[[Place, Report], None]:
         store, manifest = self.store, self.store.manifest
         assert manifest.env and manifest.plan
-        if stores.read_manifest(store.folder) is None:
-            raise PixelrollError(f'A worker cannot see {store.path}; give a --save_dir that all share, or a URL.')
         config = dataclasses.replace(manifest.env, background_dir=self.background_dir)
         behaviors = [policies.load(location, config.env_name) for location in self.policy_locations]
         planned = zip(manifest.plan.policies, behaviors, strict=True)
@@ -84,12 +81,20 @@ class GenerateJob:
                 policies=tuple(dataclasses.replace(each, digest=policy.digest) for each, policy in planned),
             ),
         )
-        changes = manifest.changes(found)
-        require(not changes, f'A worker found other inputs than were planned ({changes}); give all the same ones.')
-        collector = Collector(manifest, config, dict(enumerate(behaviors)))
+        check_found(store, found)
+        collector = functools.cache(functools.partial(Collector, manifest, config, dict(enumerate(behaviors))))
+        collector('train')
 
         def write(place: Place, report: Report) -> None:
             if not store.has_finished(place):  # Dask repeats finished elements, and two workers may share an id.
-                store.write_shard(place, collector.shard(place[1], report))
+                store.write_shard(place, collector(place[0]).shard(place[1], report))
 
         return write
+
+
+def check_found(store: Store, found: Manifest) -> None:
+    """Takes the manifest as a worker would have written it, from the files and libraries that it has."""
+    if stores.read_manifest(store.folder) is None:
+        raise PixelrollError(f'A worker cannot see {store.path}; give a --save_dir that all share, or a URL.')
+    changes = store.manifest.changes(found)
+    require(not changes, f'A worker found other inputs than were planned ({changes}); give all the same ones.')

@@ -1,17 +1,42 @@
 """Runs a job's items through Beam, here or on a cluster, under one progress bar."""
 
 import contextlib
+import dataclasses
 import os
 import pathlib
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from ..datagen.errors import PixelrollError, require, require_int
 from ..datagen.progress import Progress
 from .pool import Pool
 from .worker import Job
+
+T = TypeVar('T')
+
+
+@dataclasses.dataclass(frozen=True)
+class Share:
+    """The part of the work that one of several independent runs does."""
+
+    worker_id: int = 0
+    total_workers: int = 1
+
+    def __post_init__(self) -> None:
+        require_int('total_workers', self.total_workers, 1)
+        require_int('worker_id', self.worker_id, 0, self.total_workers - 1)
+
+    def of(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.worker_id :: self.total_workers]
+
+    def check_overwrite(self, overwrite: bool) -> None:
+        require(
+            not overwrite or self.total_workers == 1,
+            "With --overwrite each worker would erase the others' shards; remove the old dataset first, and leave it "
+            'out.',
+        )
 
 
 class Execution:

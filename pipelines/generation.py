@@ -8,21 +8,21 @@ from typing import Any
 from .. import policies
 from ..datagen import matching, remote, seeds
 from ..datagen.config import EnvConfig
-from ..datagen.errors import require, require_int
+from ..datagen.errors import require
 from ..datagen.policy import Policy
 from ..datagen.rollout import Actor, open_unstacked
 from ..datasets import lifecycle
 from ..datasets import manifest as manifests
-from ..datasets.folder import open_folder
 from ..datasets.formats import rlds, tfrecord
 from ..datasets.manifest import Manifest
+from ..datasets.output import Output
 from ..datasets.plan import MAX_SHARDS, NOMINAL_PROCGEN_STEPS, Behavior, Plan
 from ..datasets.provenance import Provenance
 from ..datasets.schema import Schema
 from ..datasets.store import Store
 from ..policies.loading import Source, summary
 from .collector import GenerateJob
-from .execution import Execution
+from .execution import Execution, Share
 from .shard_work import write_missing
 
 _SHARD_STEPS = 5000  # Seconds of work and tens of megabytes.
@@ -35,11 +35,7 @@ class Request:
     env_name: str
     sources: Sequence[Source]
     weights: Sequence[float]
-    name: str
-    format: str
-    compression: str
-    n_step: int
-    discount: float
+    output: Output
     num_episodes: int | None
     total_steps: int | None
     episodes_per_shard: int | None
@@ -48,45 +44,24 @@ class Request:
     plan_options: Mapping[str, Any]
 
     def __post_init__(self) -> None:
-        manifests.check_settings(self.name, self.format, self.compression, self.n_step, self.discount)
         require(
             len(self.weights) == len(self.sources),
             f'policy_weights has {len(self.weights)} numbers for {len(self.sources)} policies; give one for each.',
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class Share:
-    """The shards that one of several independent runs writes."""
-
-    worker_id: int = 0
-    total_workers: int = 1
-
-    def __post_init__(self) -> None:
-        require_int('total_workers', self.total_workers, 1)
-        require_int('worker_id', self.worker_id, 0, self.total_workers - 1)
-
-
-def generate(request: Request, save_dir: str, share: Share, execution: Execution, overwrite: bool) -> tuple[Store, int]:
+def generate(request: Request, share: Share, execution: Execution) -> tuple[Store, int]:
     """Returns the dataset, and how many shards it still lacks. Nothing is written until all has been checked."""
-    require(
-        not overwrite or share.total_workers == 1,
-        "With --overwrite each worker would erase the others' shards; remove the old dataset first, and leave it out.",
-    )
-    save_dir = remote.absolute(save_dir)
-    folder = open_folder(f'{save_dir}/{request.name}/{manifests.TFDS_VERSION}')
+    share.check_overwrite(request.output.overwrite)
+    folder = request.output.folder()
     behaviors = _load(request)
     manifest, config = prepare(request, behaviors)
     background_dir = config.background_dir and remote.absolute(config.background_dir)
     locations = tuple(source.location for source in request.sources)
-    if remote.is_url(save_dir) and not execution.local:
-        for location in (*locations, background_dir or ''):
-            require(
-                not location.startswith('/'), f'Workers on a cluster cannot see {location}; upload it and give its URL.'
-            )
+    check_shared(folder.location, execution, [*locations, background_dir])
 
     execution.connect()
-    store = lifecycle.begin(folder, manifest, overwrite)
+    store = lifecycle.begin(folder, manifest, request.output.overwrite)
     for line in filter(None, (summary(policy, config) for policy in behaviors)):
         print(line, file=sys.stderr)
     for each in manifest.plan.policies if manifest.plan else ():
@@ -96,8 +71,7 @@ def generate(request: Request, save_dir: str, share: Share, execution: Execution
         print(f'Backgrounds: {found.clips} clips ({found.source}) from {background_dir}.', file=sys.stderr)
     plan = store.manifest.plan
     assert plan
-    quotas = {index: plan.quota(index) for index in range(share.worker_id, plan.num_shards, share.total_workers)}
-    sizes = {('train', index): quota.steps or quota.episodes for index, quota in quotas.items()}
+    sizes = {place: plan.units(place) for place in share.of(plan.places())}
     job = GenerateJob(Store(folder, manifest), locations, background_dir)
     return write_missing(store, job, sizes, plan.unit, execution)
 
@@ -116,21 +90,33 @@ def prepare(request: Request, behaviors: Sequence[Policy] = ()) -> tuple[Manifes
             f'algo_name is {request.algo_name}, but the policy {label} is {policy.spec.algorithm}; leave it out.',
         )
     specs = {label: policy.spec for label, policy in zip(labels, behaviors, strict=True)}
-    config = matching.config_for(request.env_name, specs, **request.env_options)
+    split = 'train' if request.plan_options.get('test_episodes') else None
+    config = matching.config_for(request.env_name, specs, **request.env_options, split=split)
     plan = _plan(request, config, behaviors)
+    check_backgrounds(config)
+    schema, mask_labels = _rehearse(config, plan, behaviors)
+    if request.output.format == 'tfrecord':
+        check_record_size(schema, config.max_steps, 'lower --image_size, or use --format=numpy')
+    manifest = request.output.manifest(
+        schema, config, plan=plan, provenance=Provenance.here(config), mask_labels=mask_labels
+    )
+    return manifest, config
+
+
+def check_backgrounds(config: EnvConfig) -> None:
     if config.background_dir:
         from ..datagen.backgrounds.library import open_backgrounds
 
-        open_backgrounds(config).check()
-    schema, mask_labels = _rehearse(config, plan, behaviors)
-    if request.format == 'tfrecord':
-        check_record_size(schema, config.max_steps, 'lower --image_size, or use --format=numpy')
-    manifest = Manifest(
-        request.name, request.format, request.compression, request.n_step, request.discount, schema,
-        env=dataclasses.replace(config, background_dir=None), plan=plan, provenance=Provenance.here(config),
-        mask_labels=mask_labels,
-    )  # fmt: skip
-    return manifest, config
+        for split in manifests.SPLITS if config.split else ('train',):
+            open_backgrounds(config.for_split(split)).check()
+
+
+def check_shared(save_dir: str, execution: Execution, locations: Sequence[str | None]) -> None:
+    if remote.is_url(save_dir) and not execution.local:
+        for location in filter(None, locations):
+            require(
+                not location.startswith('/'), f'Workers on a cluster cannot see {location}; upload it and give its URL.'
+            )
 
 
 def check_record_size(schema: Schema, steps: int, remedy: str) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from ..datagen.episode import Episode
 from ..datagen.errors import DataError
 from ..datasets import lifecycle, reader
+from ..datasets.plan import Place
 from ..datasets.shard_file import ShardFile
 from ..datasets.store import Store
-from .collector import Place
 from .execution import Execution
 from .generation import check_record_size
 from .shard_work import write_missing

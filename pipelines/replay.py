@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,14 +27,16 @@ _EDGE_SHARE = 0.0005  # Three pixels of 84x84.
 
 
 class Replayer:
-    """Replays the episodes of one dataset.
+    """Replays the episodes of one split of a dataset.
 
     Attributes:
         notes: what cannot be checked here.
         mismatch: why the same recipe may give other episodes here, if it may.
     """
 
-    def __init__(self, manifest: Manifest, background_dir: str | None, policy_locations: Sequence[str]) -> None:
+    def __init__(
+        self, manifest: Manifest, split: str, background_dir: str | None, policy_locations: Sequence[str]
+    ) -> None:
         assert manifest.env
         self.notes: list[str] = []
         self._manifest = manifest
@@ -47,8 +50,8 @@ class Replayer:
                 self.notes.append(self.mismatch)
         self._collector = None
         if manifest.plan:
-            self._collector = Collector(manifest, config, self._behaviors(policy_locations, drawable))
-        self._env = self._collector.env if self._collector else open_unstacked(config)
+            self._collector = Collector(manifest, config, self._behaviors(policy_locations, drawable), split)
+        self._env = self._collector.env if self._collector else open_unstacked(config.for_split(split))
         for name, column in Schema.of_env(self._env).columns.items():
             if manifest.schema.columns.get(name, None if manifest.plan else column) != column:
                 self.close()
@@ -70,15 +73,19 @@ class Replayer:
         return None if step is None else f'step {step}: {what}'
 
     def _replay(self, episode: Episode, exact: bool) -> tuple[int, str] | None:
-        env = self._env
-        time_step = env.reset(episode.metadata['seed'])
+        env: Any = self._env
+        seed, origin = episode.metadata['seed'], self._manifest.origin
+        if origin and origin.relabelled and episode.physics is not None:
+            time_step = env.restart(seed, episode.physics[0])
+        else:
+            time_step = env.reset(seed)
         for step in range(len(episode) + 1):
             found = {f'observation/{name}': array for name, array in time_step.observation.items()}
             stored = {f'observation/{name}': array[step] for name, array in episode.observation.items()}
             if episode.physics is not None:
                 found, stored = {'physics': env.physics_state(), **found}, stored | {'physics': episode.physics[step]}
             for name, array in found.items():
-                if name in stored and not _same(stored[name], array, exact):
+                if name in stored and not agree(stored[name], array, exact):
                     return step, f"{name} differs from the simulator's"
             # A recording stops the episodes that are under way when its run ends.
             cut_short = step == len(episode) and episode.truncated and self._manifest.plan is None
@@ -91,7 +98,7 @@ class Replayer:
             except UsageError:
                 return step, 'the action is not one that the environment takes'
             for name in ('reward', 'discount'):
-                if not _same(getattr(episode, name)[step], np.array(getattr(time_step, name), np.float32), exact):
+                if not agree(getattr(episode, name)[step], np.array(getattr(time_step, name), np.float32), exact):
                     return step, f"{name} differs from the simulator's"
         for name, value in env.episode_metadata().items():
             if episode.metadata.get(name, value) != value:
@@ -145,7 +152,7 @@ class Replayer:
         return usable
 
 
-def _same(stored: np.ndarray, found: np.ndarray, exact: bool) -> bool:
+def agree(stored: np.ndarray, found: np.ndarray, exact: bool) -> bool:
     if np.array_equal(stored, found):
         return True
     if exact:

@@ -11,6 +11,7 @@ from ..datagen.episode import Episode
 from ..datagen.errors import DataError
 from ..datagen.progress import Progress
 from ..datasets import checks, provenance, reader, tfds_metadata
+from ..datasets import manifest as manifests
 from ..datasets.manifest import Shard
 from ..datasets.shard_file import ShardFile
 from ..datasets.store import TFDS_FILES, Store
@@ -38,24 +39,27 @@ def verify(
     notes = _check_files(store)
     total = sum(shard.episodes for shard in manifest.shards)
     count = total if replay is None else min(replay, total)
-    if count and (manifest.env is None or 'seed' not in manifest.schema.metadata):
-        notes.append('Nothing was replayed: the dataset records no environment and seeds.')
+    if count and (manifest.env is None or manifest.command == 'import'):
+        notes.append('Nothing was replayed: the episodes were imported, so no seed stands for them.')
         count = 0
     chosen = set(np.linspace(0, total - 1, count).round().astype(int).tolist())
 
     with contextlib.ExitStack() as stack:
         progress = stack.enter_context(Progress(total, 'episodes', f'verifying {manifest.name}'))
-        replayer = None
+        replayers = {}
         if count:
-            replayer = stack.enter_context(contextlib.closing(Replayer(manifest, background_dir, policy_locations)))
-            notes += replayer.notes
+            for split in filter(manifest.split, manifests.SPLITS):
+                replayer = Replayer(manifest, split, background_dir, policy_locations)
+                replayers[split] = stack.enter_context(contextlib.closing(replayer))
+                notes += [note for note in replayer.notes if note not in notes]
             if any(shard.machine != provenance.machine() for shard in manifest.shards):
                 notes.append(
                     'It was made on another CPU type or with other library versions, so last bits were allowed to '
                     'differ, and actions were not held to their policies.'
                 )
         for position, (shard, episode) in enumerate(_checked_episodes(store)):
-            if replayer and position in chosen:
+            if position in chosen:
+                replayer = replayers[shard.split]
                 fault = replayer.first_difference(episode, shard.machine == provenance.machine())
                 _refuse(store, shard, episode, fault, replayer.mismatch)
             progress.update_to(position + 1)
@@ -85,12 +89,14 @@ def _checked_episodes(store: Store) -> Iterator[tuple[Shard, Episode]]:
         previous = -1
         for shard in shards:
             file, steps = ShardFile(store, shard), 0
-            quota = manifest.plan.quota(shard.index) if manifest.plan else None
+            quota = manifest.plan.quota(*shard.place) if manifest.plan else None
             for position, episode in enumerate(file):
                 fault = checks.first_fault(episode, manifest)
                 if quota:
                     late = 'it comes after the shard was full' if quota.met(position, steps) else None
-                    fault = checks.plan_fault(episode, quota.first_id + position, manifest) or late or fault
+                    fault = (
+                        checks.plan_fault(episode, shard.split, quota.first_id + position, manifest) or late or fault
+                    )
                 if episode.metadata['episode_id'] <= previous:
                     fault = fault or f'its id does not follow {previous}'
                 _refuse(store, shard, episode, fault)
@@ -103,5 +109,6 @@ def _checked_episodes(store: Store) -> Iterator[tuple[Shard, Episode]]:
 def _refuse(store: Store, shard: Shard, episode: Episode, fault: str | None, excuse: str | None = None) -> None:
     if fault:
         where = store.folder.where(store.name(shard.place))
-        remedy = 'Move that shard away and run the same `generate` command.' if store.manifest.plan else 'Restore it.'
+        command = store.manifest.command
+        remedy = 'Restore it.' if command == 'train' else f'Move that shard away and run the same `{command}` command.'
         raise DataError(f'{where}, episode {episode.metadata["episode_id"]}, {fault}. {excuse or remedy}')

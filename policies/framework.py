@@ -6,7 +6,7 @@ import os
 import warnings
 from typing import Any, TypeAlias
 
-from .stderr import muted
+from ..datagen.stderr import muted
 
 os.environ.setdefault('TF_USE_LEGACY_KERAS', '1')  # TF-Agents is written against Keras 2.
 os.environ.setdefault('TF_CPP_MIN_LOG_LEVEL', '3')

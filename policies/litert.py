@@ -8,8 +8,8 @@ import numpy as np
 
 from ..datagen.errors import UsageError, require
 from ..datagen.policy import Categorical, Distribution, PolicySpec, SquashedNormal
+from ..datagen.stderr import muted
 from . import checkpoint
-from .stderr import muted
 
 
 def observation_shape(spec: PolicySpec) -> tuple[int | None, ...]:

@@ -52,7 +52,7 @@ class NetworkSettings:
     hidden: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        require_choice('encoder', self.encoder, (*CONVOLUTIONS, 'motion', 'impala'))
+        require_choice('encoder', self.encoder, (*CONVOLUTIONS, 'motion', 'anywhere', 'impala'))
         _at_least(0, self, 'projection')
         require(self.hidden and min(self.hidden) > 0, f'hidden must list widths, as in 256,256; got {self.hidden}.')
 
@@ -107,15 +107,17 @@ class TeachingSettings(PaceSettings):
         teacher_half_life: the agent steps in which the teacher's share of the actions halves.
         redraw_every: the agent steps after which an episode gets new distractors.
         clean_envs: how many of the environments have no distractors.
+        episode_steps: the agent steps after which an episode is left for a new one.
     """
 
     teacher_half_life: int = 20_000
     redraw_every: int = 16
     clean_envs: int = 2
+    episode_steps: int = 1000
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _at_least(1, self, 'teacher_half_life', 'redraw_every')
+        _at_least(1, self, 'teacher_half_life', 'redraw_every', 'episode_steps')
         require_int('clean_envs', self.clean_envs, 0, self.num_envs - 1)
 
 

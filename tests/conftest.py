@@ -21,10 +21,10 @@ def made(tmp_path_factory):
     from tests.support import ok
 
     @functools.cache
-    def make(*flags):
+    def make(*flags, name='d'):
         save_dir = tmp_path_factory.mktemp('made')
-        ok('generate', *flags, f'--save_dir={save_dir}', '--name=d')
-        return save_dir / 'd'
+        ok('generate', *flags, f'--save_dir={save_dir}', f'--name={name}')
+        return save_dir / name
 
     return make
 

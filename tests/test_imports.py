@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 import tomllib
@@ -26,13 +27,16 @@ def loaded_by(program):
 
 
 def test_imports_run_one_way():
+    builders = set(ROOT.glob('datasets/tfds/*.py'))  # They sit above `pipelines`.
     found = {
-        package: {name for path in (ROOT / package).rglob('*.py') for name in imported_packages(path)}
+        package: {name for path in set((ROOT / package).rglob('*.py')) - builders for name in imported_packages(path)}
         for package in ORDER
     }
     for position, package in enumerate(ORDER):
         assert found[package] <= set(ORDER[:position]), package
     assert found['pipelines'] == set(ORDER[:3])
+    sources = (path.read_text() for package in ORDER for path in (ROOT / package).rglob('*.py'))
+    assert not any(re.search(r'from (\.+|[.a-z]+\.)tfds\b|import tfds\b', text) for text in sources)
 
 
 def test_only_the_command_line_knows_about_flags():

@@ -60,21 +60,22 @@ class Backgrounds:
         for clip in self.clips:
             clip.check()
 
-    def describe(self) -> dict[str, Any]:
-        """What a manifest records."""
-        digest = hashlib.sha256(b''.join(hashlib.sha256(clip.fingerprint()).digest() for clip in self.clips))
-        return {'source': self.source, 'clips': len(self.clips), 'digest': digest.hexdigest()}
+    def describe(self, held_out: Sequence[Clip] = ()) -> dict[str, Any]:
+        """What a manifest records, of these clips and any that its test split shows."""
+        clips = [*self.clips, *held_out]
+        digest = hashlib.sha256(b''.join(hashlib.sha256(clip.fingerprint()).digest() for clip in clips))
+        return {'source': self.source, 'clips': len(clips), 'digest': digest.hexdigest()}
 
 
 def open_backgrounds(config: EnvConfig) -> Backgrounds:
     """Easy distractors take the first 4 clips, medium the first 8 and hard all."""
-    count = _CLIP_COUNTS[config.distractor]
+    count, held_out = _CLIP_COUNTS[config.distractor], config.split == 'test'
     if config.background_dir is None:
-        return _built_in(count)
-    source, clips = folders.find_clips(remote.local_copy(config.background_dir))
+        return _built_in(count, held_out)
+    source, clips = folders.find_clips(remote.local_copy(config.background_dir), config.split)
     return Backgrounds(source, clips[:count])
 
 
 @functools.lru_cache(maxsize=1)  # The environments of one process share the cache.
-def _built_in(count: int | None) -> Backgrounds:
-    return Backgrounds('procedural', [procedural.ProceduralClip(index) for index in range(procedural.CLIPS)][:count])
+def _built_in(count: int | None, held_out: bool) -> Backgrounds:
+    return Backgrounds('procedural', procedural.clips(held_out)[:count])

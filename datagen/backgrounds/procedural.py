@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 CLIPS = 60  # As many as DAVIS has for training.
+_HELD_OUT = range(2**32, 2**32 + 30)  # Beyond every scene that `distill` can draw.
 VERSION = 1  # Raise it whenever the pictures change: it is all that their digest is made of.
 _FRAMES = 48
 _SCENE_SIDE = 1.5  # In frame sides.
@@ -47,6 +48,10 @@ class ProceduralClip:
 
     def check(self) -> None:
         pass
+
+
+def clips(held_out: bool) -> list[ProceduralClip]:
+    return [ProceduralClip(index) for index in (_HELD_OUT if held_out else range(CLIPS))]
 
 
 def _bounce(position: float, room: int) -> int:

@@ -18,7 +18,8 @@ class VariedClip:
         self._mirrored = rng.random() < 0.5
         saturation, contrast = rng.uniform(0, 1.5), np.exp(rng.uniform(-0.7, 0.5))
         mix = contrast * (saturation * np.eye(3)[rng.permutation(3)] + (1 - saturation) * _LUMA)
-        self._colors = np.column_stack([mix, 128 * (1 - contrast) + rng.normal(0, 30) + rng.normal(0, 10, 3)])
+        tint = rng.normal(0, 10 + 80 * rng.random() ** 3, 3)  # Now and then one strong colour fills the frame.
+        self._colors = np.column_stack([mix, 128 * (1 - contrast) + rng.normal(0, 30) + tint])
 
     def __len__(self) -> int:
         return len(self._clip)

@@ -1,7 +1,9 @@
 """The shard formats. A reader raises ValueError on anything that its writer could not have written."""
 
-from collections.abc import Iterable
-from typing import BinaryIO, Protocol
+from collections.abc import Iterable, Sequence
+from typing import Any, BinaryIO, Protocol
+
+import numpy as np
 
 from ...datagen.episode import Episode
 from ..schema import Schema
@@ -12,6 +14,19 @@ class ShardReader(Protocol):
 
     def __len__(self) -> int: ...
     def episode(self, file: BinaryIO, position: int) -> Episode: ...
+
+
+class RowReader(Protocol):
+    """An index of every row in one shard. It holds no file either."""
+
+    @property
+    def lengths(self) -> np.ndarray: ...
+
+    def metadata(self, position: int) -> dict[str, Any]: ...
+
+    def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
+        """Fills `out` with the picked rows of one episode's column. They may repeat."""
+        ...
 
 
 def write(format: str, file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compression: str) -> None:
@@ -33,3 +48,13 @@ def index(format: str, file: BinaryIO, schema: Schema) -> ShardReader:
     from . import rlds
 
     return rlds.Reader(file, schema)
+
+
+def index_rows(format: str, file: BinaryIO, schema: Schema) -> RowReader:
+    if format == 'numpy':
+        from . import npz
+
+        return npz.Reader(file, schema)
+    from . import rlds_rows
+
+    return rlds_rows.Reader(file, schema)

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 Feature = list[bytes] | np.ndarray  # A list of bytes, or a flat array of float32 or of integers.
-_BYTES, _FLOATS, _INTEGERS = 1, 2, 3
+Span = tuple[int, int]  # A start and a stop.
+BYTES, FLOATS, INTEGERS = 1, 2, 3
 
 
 def encode(features: Mapping[str, Feature]) -> bytes:
@@ -18,32 +19,38 @@ def encode(features: Mapping[str, Feature]) -> bytes:
 
 
 def decode(data: bytes) -> dict[str, Feature]:
+    return {name: values(data, *found) for name, found in locate(data).items()}
+
+
+def locate(data: bytes) -> dict[str, tuple[int, list[Span]]]:
+    """Returns each feature's kind, and where its items lie: each of its bytes, or its packed numbers."""
     features = {}
-    for _, body in _fields(memoryview(data)):
-        for _, entry in _fields(body):
-            (_, name), (_, feature) = _fields(entry)
-            ((kind, values),) = _fields(feature)
-            features[str(name, 'utf-8')] = _values(kind, [value for _, value in _fields(values)])
+    for _, body in _fields(data, (0, len(data))):
+        for _, entry in _fields(data, body):
+            (_, name), (_, feature) = _fields(data, entry)
+            ((kind, items),) = _fields(data, feature)
+            features[data[slice(*name)].decode()] = kind, [span for _, span in _fields(data, items)]
     return features
 
 
 def _feature(values: Feature) -> list[bytes]:
     if isinstance(values, list):
-        return _field(_BYTES, [piece for value in values for piece in (b'\n' + _varint(len(value)), value)])
+        return _field(BYTES, [piece for value in values for piece in (b'\n' + _varint(len(value)), value)])
     if values.dtype == np.float32:
-        return _field(_FLOATS, _field(1, [values.astype('<f4').tobytes()]))
+        return _field(FLOATS, _field(1, [values.astype('<f4').tobytes()]))
     if values.min() >= 0 and values.max() < 128:  # Each is then its own one-byte varint.
-        return _field(_INTEGERS, _field(1, [values.astype(np.uint8).tobytes()]))
-    return _field(_INTEGERS, _field(1, [_varint(value % 2**64) for value in values.ravel().tolist()]))
+        return _field(INTEGERS, _field(1, [values.astype(np.uint8).tobytes()]))
+    return _field(INTEGERS, _field(1, [_varint(value % 2**64) for value in values.ravel().tolist()]))
 
 
-def _values(kind: int, items: list[memoryview]) -> Feature:
-    if kind == _BYTES:
-        return [bytes(item) for item in items]
+def values(data: bytes, kind: int, spans: list[Span]) -> Feature:
+    items = [data[start:stop] for start, stop in spans]
+    if kind == BYTES:
+        return items
     packed = b''.join(items)
-    if kind == _FLOATS:
+    if kind == FLOATS:
         return np.frombuffer(packed, '<f4')
-    if kind != _INTEGERS:
+    if kind != INTEGERS:
         raise ValueError('a feature is of no known kind')
     if packed.isascii():
         return np.frombuffer(packed, np.uint8).astype(np.int64)
@@ -68,18 +75,18 @@ def _varint(value: int) -> bytes:
     return bytes(out)
 
 
-def _fields(data: memoryview) -> Iterator[tuple[int, memoryview]]:
-    position = 0
-    while position < len(data):
+def _fields(data: bytes, span: Span) -> Iterator[tuple[int, Span]]:
+    position, stop = span
+    while position < stop:
         tag = data[position]
         length, start = _read_varint(data, position + 1)
         position = start + length
-        if tag & 0x87 != 2 or position > len(data):
+        if tag & 0x87 != 2 or position > stop:
             raise ValueError('a record is not a tf.train.Example')
-        yield tag >> 3, data[start:position]
+        yield tag >> 3, (start, position)
 
 
-def _read_varint(data: bytes | memoryview, start: int) -> tuple[int, int]:
+def _read_varint(data: bytes, start: int) -> tuple[int, int]:
     value = 0
     for count, byte in enumerate(data[start : start + 10]):
         value |= (byte & 127) << 7 * count

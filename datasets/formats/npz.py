@@ -10,10 +10,11 @@ import math
 import os
 import struct
 import tempfile
+import threading
 import tokenize
 import zipfile
-from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, BinaryIO
 
 import numpy as np
 import zstandard
@@ -26,6 +27,8 @@ _MAX_CHUNK_FRAMES = 16
 _ZSTD_LEVEL = 1  # Level 3 takes up to twice as long, to save under a tenth of the bytes.
 _SPOOL_BYTES = 112 * 2**20  # A default shard of 84x84 frames fits.
 _KINDS = {'int': 'i', 'bool': 'b', 'str': 'U'}
+_SPAN_BYTES = 2**16  # Rows that lie within this much are read together, with those between them.
+_thread = threading.local()
 
 
 def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress: bool) -> None:
@@ -116,10 +119,18 @@ class _Member:
 
     def read(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
         array = np.empty((stop - start, *self.shape[1:]), self.dtype)
-        file.seek(self.offset + start * math.prod(self.shape[1:]) * self.dtype.itemsize)
+        file.seek(self.offset + start * array.strides[0])
         if file.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:  # pyright: ignore[reportAttributeAccessIssue]
             raise ValueError('an array is cut short')
         return array
+
+    def pick(self, file: BinaryIO, first: int, picked: Sequence[int], out: np.ndarray) -> None:
+        low, high = min(picked), max(picked) + 1
+        if high - low <= len(picked) or (high - low) * out.strides[0] <= _SPAN_BYTES:
+            out[:] = self.read(file, first + low, first + high)[[row - low for row in picked]]
+            return
+        for slot, row in enumerate(picked):
+            out[slot] = self.read(file, first + row, first + row + 1)[0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -133,25 +144,40 @@ class _Chunks:
 
     def read(self, file: BinaryIO, position: int, length: int, column: Column) -> np.ndarray:
         offsets = self.offsets[self.first[position] : self.first[position + 1] + 1]
-        data, decompressor, parts = self.data.read(file, offsets[0], offsets[-1]), zstandard.ZstdDecompressor(), []
-        for index, chunk in enumerate(np.split(data, offsets[1:-1] - offsets[0])):
-            size = min(self.frames, length - index * self.frames) * column.row_bytes
-            try:
-                if zstandard.frame_content_size(chunk.data) != size:
-                    raise ValueError('a chunk of frames has the wrong size')
-                parts.append(np.frombuffer(decompressor.decompress(chunk.data), np.uint8))
-            except zstandard.ZstdError as error:
-                raise ValueError(f'a chunk of frames does not decompress: {error}') from error
-        return np.concatenate(parts).reshape(length, *column.shape)
+        chunks = np.split(self.data.read(file, offsets[0], offsets[-1]), offsets[1:-1] - offsets[0])
+        return np.concatenate([self._frames(chunk, index, length, column) for index, chunk in enumerate(chunks)])
+
+    def pick(
+        self, file: BinaryIO, position: int, length: int, column: Column, picked: Sequence[int], out: np.ndarray
+    ) -> None:
+        chunks = {}
+        for slot, row in enumerate(picked):
+            index, within = divmod(row, self.frames)
+            if index not in chunks:
+                start, stop = self.offsets[self.first[position] + index :][:2].tolist()
+                chunks[index] = self._frames(self.data.read(file, start, stop), index, length, column)
+            out[slot] = chunks[index][within]
+
+    def _frames(self, chunk: np.ndarray, index: int, length: int, column: Column) -> np.ndarray:
+        """Decompresses the `index`th chunk of an episode that has `length` frames."""
+        count = min(self.frames, length - index * self.frames)
+        if not hasattr(_thread, 'decompressor'):
+            _thread.decompressor = zstandard.ZstdDecompressor()
+        try:
+            if zstandard.frame_content_size(chunk.data) != count * column.row_bytes:
+                raise ValueError('a chunk of frames has the wrong size')
+            return np.frombuffer(_thread.decompressor.decompress(chunk.data), np.uint8).reshape(count, *column.shape)
+        except zstandard.ZstdError as error:
+            raise ValueError(f'a chunk of frames does not decompress: {error}') from error
 
 
 class Reader:
     def __init__(self, file: BinaryIO, schema: Schema) -> None:
         members = _find_members(file)
         self._schema = schema
-        self._lengths = _whole(file, members, 'episode_length', 'i')
-        _expect(len(self._lengths) and 1 <= self._lengths.min() <= self._lengths.max() < 2**31, 'episode_length')
-        self._starts = np.cumsum([0, *self._lengths])
+        self.lengths = _whole(file, members, 'episode_length', 'i')
+        _expect(len(self.lengths) and 1 <= self.lengths.min() <= self.lengths.max() < 2**31, 'episode_length')
+        self._starts = np.cumsum([0, *self.lengths])
         self._metadata = {
             name: _whole(file, members, f'metadata/{name}', _KINDS[kind]) for name, kind in schema.metadata.items()
         }
@@ -159,17 +185,28 @@ class Reader:
         self._columns = {name: self._locate(file, members, name, column) for name, column in schema.columns.items()}
 
     def __len__(self) -> int:
-        return len(self._lengths)
+        return len(self.lengths)
 
     def episode(self, file: BinaryIO, position: int) -> Episode:
         columns = {}
         for name, stored in self._columns.items():
-            length, start = rows(name, int(self._lengths[position])), self._first_row(name, position)
+            length, start = rows(name, int(self.lengths[position])), self._first_row(name, position)
             if isinstance(stored, _Chunks):
                 columns[name] = stored.read(file, position, length, self._schema.columns[name])
             else:
                 columns[name] = stored.read(file, start, start + length)
-        return assemble(columns, {name: values[position].item() for name, values in self._metadata.items()})
+        return assemble(columns, self.metadata(position))
+
+    def metadata(self, position: int) -> dict[str, Any]:
+        return {name: values[position].item() for name, values in self._metadata.items()}
+
+    def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
+        stored = self._columns[column]
+        if isinstance(stored, _Chunks):
+            length = rows(column, int(self.lengths[position]))
+            stored.pick(file, position, length, self._schema.columns[column], picked, out)
+        else:
+            stored.pick(file, self._first_row(column, position), picked, out)
 
     def _first_row(self, name: str, position: int) -> int:
         return int(self._starts[position]) + rows(name, 0) * position
@@ -187,7 +224,7 @@ class Reader:
         )
         _expect(data and data.dtype == np.uint8 and column.is_image and 1 <= frames <= _MAX_CHUNK_FRAMES, name)
         assert data is not None
-        first = np.cumsum([0, *-(-(self._lengths + rows(name, 0)) // frames)])
+        first = np.cumsum([0, *-(-(self.lengths + rows(name, 0)) // frames)])
         ordered = len(offsets) == first[-1] + 1 and offsets[0] == 0 and (offsets[1:] > offsets[:-1]).all()
         _expect(ordered and data.shape == (offsets[-1],), f'{name}/chunk_offsets')
         return _Chunks(data, int(frames), offsets, first)

@@ -37,12 +37,16 @@ class Reader:
             name: _decode_column(features, f'steps/{name}', column, steps + 1)[: rows(name, steps)]
             for name, column in self._schema.columns.items()
         }
-        metadata = {name: _decode_scalar(features, name, kind) for name, kind in self._schema.metadata.items()}
+        metadata = decode_metadata(features, self._schema)
         episode = assemble(columns, metadata)
         for name, expected in _flags(episode).items():
             if not np.array_equal(_take(features, name, np.int64), expected):
                 raise ValueError(f'{name} contradicts the rest of episode {metadata["episode_id"]}')
         return episode
+
+
+def decode_metadata(features: dict[str, example.Feature], schema: Schema) -> dict[str, Any]:
+    return {name: _decode_scalar(features, name, kind) for name, kind in schema.metadata.items()}
 
 
 def _features(episode: Episode, schema: Schema) -> dict[str, example.Feature]:

@@ -24,6 +24,7 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     define = options.Definer(flags)
     define.integer('num_episodes', 10, 'Episodes to play.')
     define.boolean('json', 'Print JSON, with mean_return, standard_error and returns.')
+    define.string('split', None, "With test, levels and backgrounds are held out, as in a dataset's test split.")
     options.define_env_flags(define)
     options.define_policy_flags(define)
 
@@ -37,7 +38,8 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     source, *more = options.policy_sources(flags)
     require(not more, 'evaluate takes one policy; run it once for each.')
     policy = policies.load(source.location, flags.env_name)
-    config = matching.config_for(flags.env_name, {source.label: policy.spec}, **options.env_options(flags))
+    specs = {source.label: policy.spec}
+    config = matching.config_for(flags.env_name, specs, **options.env_options(flags), split=flags.split)
 
     returns = []
     with Progress(flags.num_episodes, 'episodes', 'evaluating') as progress:

@@ -8,21 +8,22 @@ from collections.abc import Sequence
 from absl import flags as absl_flags
 
 from ...datagen.errors import require, require_int
-from ...datasets.manifest import COMPRESSIONS
 from ...datasets.store import Store
 from .. import generation
+from ..execution import Share
 from . import options
 
-_PLAN_OPTIONS = ('seed', 'policy_view', 'greedy', 'action_noise', 'epsilon', 'epsilon_final', 'epsilon_episodes')
-_SCRIPT_WORKERS = 128  # make_dataset.py's default, which launch scripts that give only --worker_id rely on.
+_PLAN_OPTIONS = (
+    'seed', 'policy_view', 'greedy', 'action_noise', 'epsilon', 'epsilon_final', 'epsilon_episodes', 'test_episodes',
+)  # fmt: skip
 
 
 def define_flags(flags: absl_flags.FlagValues) -> None:
     define = options.Definer(flags)
-    define.string('save_dir', 'data', 'A TFDS data_dir: a path, or a URL such as s3://bucket/data.')
-    define.string('name', None, "The dataset's name. Default: the environment's, with underscores.")
+    options.define_output_flags(define, "Default: the environment's, with underscores.")
     define.integer('num_episodes', None, 'Episodes in all, in place of --max_timesteps.')
     define.integer('max_timesteps', 100_000, 'Agent steps for each of total_workers, rounded up to whole episodes.')
+    define.integer('test_episodes', 0, 'Episodes of a test split, on held-out Procgen levels or backgrounds.')
     options.define_env_flags(define)
     define.boolean('masks', 'Also store per-pixel segmentation labels.')
     options.define_policy_flags(define)
@@ -30,28 +31,21 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     define.number('epsilon_final', 0.0, 'The value that epsilon moves to, linearly, over --epsilon_episodes.')
     define.integer('epsilon_episodes', None, 'The episode id at which epsilon reaches --epsilon_final.')
     define.string('algo_name', None, 'If given, every policy must come from this algorithm.')
-    define.integer('n_step_returns', 1, 'The n of the stored n-step returns.')
-    define.number('discount', 0.99, 'Their gamma.')
-    define.string('format', None, 'tfrecord (the default) or numpy.')
     define.boolean('numpy_dataset', 'The same as --format=numpy.')
-    define.string('compression', None, 'Of the frames in numpy shards: zstd (the default) or none.')
     define.integer('episodes_per_shard', None, 'Default: about 5,000 steps.')
-    define.integer('worker_id', None, "Write only this one's share of the shards, from 0 to total_workers - 1.")
-    define.integer('total_workers', None, f'Default: 1, or {_SCRIPT_WORKERS} when --worker_id is given.')
+    options.define_share_flags(define)
     options.define_execution_flags(define)
-    define.boolean('overwrite', 'Erase the dataset that is there, and start afresh.')
     define.boolean('eager', 'Accepted for the sake of make_dataset.py commands; it changes nothing.')
 
 
 def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     execution, arguments = options.execution(flags, arguments)
     options.no_arguments(arguments)
-    default_workers = 1 if flags.worker_id is None else _SCRIPT_WORKERS
-    share = generation.Share(
-        flags.worker_id or 0, default_workers if flags.total_workers is None else flags.total_workers
-    )
-    require(flags.save_dir, 'save_dir is empty; give a folder or a URL.')
-    store, lacking = generation.generate(_request(flags, share), flags.save_dir, share, execution, flags.overwrite)
+    share = options.share(flags)
+    report(*generation.generate(_request(flags, share), share, execution), share)
+
+
+def report(store: Store, lacking: int, share: Share) -> None:
     if lacking:
         print(
             f'Worker {share.worker_id} of {share.total_workers} is done. {store.path} still lacks {lacking} of its '
@@ -70,22 +64,19 @@ def summary(store: Store) -> str:
     return f'{line} shard{"s" * (len(shards) > 1)}.'
 
 
-def _request(flags: absl_flags.FlagValues, share: generation.Share) -> generation.Request:
+def _request(flags: absl_flags.FlagValues, share: Share) -> generation.Request:
     require(not flags.numpy_dataset or flags.format in (None, 'numpy'), 'Give --numpy_dataset or --format, not both.')
     by_episodes = flags.num_episodes is not None
     require(not (by_episodes and flags['max_timesteps'].present), 'Give --num_episodes or --max_timesteps, not both.')
     require_int('max_timesteps', flags.max_timesteps, 1)
-    format = flags.format or ('numpy' if flags.numpy_dataset else 'tfrecord')
+    if flags.numpy_dataset:
+        flags.format = 'numpy'
     sources = options.policy_sources(flags)
     return generation.Request(
         env_name=flags.env_name,
         sources=sources,
         weights=options.listed(flags, 'policy_weights', float) or [1.0] * len(sources),
-        name=flags.env_name.replace('-', '_').lower() if flags.name is None else flags.name,
-        format=format,
-        compression=flags.compression or COMPRESSIONS.get(format, ('',))[0],
-        n_step=flags.n_step_returns,
-        discount=flags.discount,
+        output=options.output(flags, flags.env_name.replace('-', '_').lower()),
         num_episodes=flags.num_episodes,
         total_steps=None if by_episodes else flags.max_timesteps * share.total_workers,
         episodes_per_shard=flags.episodes_per_shard,

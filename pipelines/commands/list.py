@@ -1,6 +1,7 @@
 """usage: pixelroll list [envs|policies|algorithms|datasets] [flags]
 
-Lists the environments, the zoo's policies, the algorithms that train takes, and the datasets in --save_dir.
+Lists the environments, the zoo's policies, the algorithms that train takes, and the datasets: those in --save_dir,
+and the catalogue's.
 """
 
 import json
@@ -16,6 +17,7 @@ from ...datagen.errors import PixelrollError, require_choice
 from ...datasets import manifest as manifests
 from ...datasets import store as stores
 from ...policies import algorithms, zoo
+from .. import catalog
 from . import options
 
 
@@ -30,7 +32,10 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
         'envs': (tasks.env_names, _show_envs),
         'policies': (zoo.entries, _show_policies),
         'algorithms': (algorithms.names, lambda names: [', '.join(names)]),
-        'datasets': (lambda: _datasets(flags.save_dir), _show_datasets),
+        'datasets': (
+            lambda: [*_datasets(flags.save_dir), *(each.describe() for each in catalog.entries())],
+            _show_datasets,
+        ),
     }
     for name in arguments:
         require_choice('What to list', name, tuple(sections))
@@ -85,9 +90,11 @@ def _show_policies(entries: list[dict[str, Any]]) -> list[str]:
 
 
 def _show_datasets(entries: list[dict[str, Any]]) -> list[str]:
-    return [
+    local = [
         entry.get('error')
         or f'{entry["path"]}: {entry["episodes"]:,} episodes, {entry["steps"]:,} steps, {entry["format"]}'
         + ('' if entry['complete'] else ', unfinished')
         for entry in entries
+        if 'path' in entry
     ]
+    return [*local, 'in the catalogue, made when they are first loaded:', *(f'  {line}' for line in catalog.overview())]

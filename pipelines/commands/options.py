@@ -7,11 +7,14 @@ from absl import flags as absl_flags
 
 from ...datagen import tasks
 from ...datagen.errors import UsageError, require
+from ...datasets.manifest import COMPRESSIONS, Manifest
+from ...datasets.output import Output
 from ...policies import loading
 from ...policies.loading import Source
-from ..execution import Execution
+from ..execution import Execution, Share
 
 T = TypeVar('T')
+_SCRIPT_WORKERS = 128  # make_dataset.py's default, which launch scripts that give only --worker_id rely on.
 _ENV_OPTIONS = (
     'obs_type', 'action_repeat', 'frame_stack', 'image_size', 'camera_id', 'distractor', 'dynamic', 'background_dir',
     'renderer', 'distribution_mode',
@@ -123,6 +126,49 @@ def listed(flags: absl_flags.FlagValues, name: str, parse: Callable[[str], T]) -
         return [parse(word) for word in words]
     except ValueError:
         raise UsageError(f'{name} must be numbers with commas between; got {",".join(words)}.') from None
+
+
+def define_output_flags(define: Definer, name: str, like_source: bool = False) -> None:
+    """Where a new dataset goes, and in what form. `name` says what its name is by default."""
+
+    def default(text: object) -> str:
+        return "Default: the source's." if like_source else f'Default: {text}.'
+
+    define.string('save_dir', 'data', 'A TFDS data_dir: a path, or a URL such as s3://bucket/data.')
+    define.string('name', None, f"The dataset's name. {name}")
+    define.string('format', None, f'tfrecord or numpy. {default("tfrecord")}')
+    define.string('compression', None, f'Of the frames in numpy shards: zstd or none. {default("zstd")}')
+    define.integer('n_step_returns', None, f'The n of the stored n-step returns. {default(Output.n_step)}')
+    define.number('discount', None, f'Their gamma. {default(Output.discount)}')
+    define.boolean('overwrite', 'Erase the dataset that is there, and start afresh.')
+
+
+def output(flags: absl_flags.FlagValues, name: str | None, source: Manifest | None = None) -> Output:
+    """Takes the default name, and any dataset whose settings are the defaults."""
+    require(flags.save_dir, 'save_dir is empty; give a folder or a URL.')
+    require(name or flags.name is not None, 'Give --name, for the new dataset.')
+    format = flags.format or (source.format if source else 'tfrecord')
+    compression = source.compression if source and source.format == format else COMPRESSIONS.get(format, ('',))[0]
+    n_step, discount = (source.n_step, source.discount) if source else (Output.n_step, Output.discount)
+    return Output(
+        flags.save_dir,
+        flags.name if flags.name is not None else name or '',
+        format,
+        flags.compression or compression,
+        n_step if flags.n_step_returns is None else flags.n_step_returns,
+        discount if flags.discount is None else flags.discount,
+        flags.overwrite,
+    )
+
+
+def define_share_flags(define: Definer) -> None:
+    define.integer('worker_id', None, "Write only this one's share of the work, from 0 to total_workers - 1.")
+    define.integer('total_workers', None, f'Default: 1, or {_SCRIPT_WORKERS} when --worker_id is given.')
+
+
+def share(flags: absl_flags.FlagValues) -> Share:
+    default_workers = 1 if flags.worker_id is None else _SCRIPT_WORKERS
+    return Share(flags.worker_id or 0, default_workers if flags.total_workers is None else flags.total_workers)
 
 
 def define_execution_flags(define: Definer) -> None:

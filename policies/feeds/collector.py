@@ -37,13 +37,13 @@ class Trajectory:
 
 
 class Collector:
-    """Calls each of `listeners` with every episode that ends."""
+    """Calls each of `listeners` with every episode that ends, which it does at the latest after `horizon` steps."""
 
     def __init__(self, envs: Sequence[Env], seed: int) -> None:
         self.listeners: list[Callable[[Trajectory], None]] = []
         self.spaces = Spaces.of(envs[0])
         self.config = envs[0].config
-        self.steps = 0
+        self.steps, self.horizon = 0, self.config.max_steps
         self._envs, self._seed = envs, seed
         self._returns: list[float] = []
         self.running = [self._start(env, episode_id) for episode_id, env in enumerate(envs)]
@@ -101,4 +101,5 @@ class Collector:
         trajectory.log_probs.append(log_prob)
         trajectory.rewards.append(time_step.reward)
         trajectory.discounts.append(time_step.discount)
-        trajectory.metadata, trajectory.ended = env.episode_metadata(), time_step.last()
+        trajectory.metadata = env.episode_metadata()
+        trajectory.ended = time_step.last() or len(trajectory.actions) == self.horizon

@@ -30,6 +30,7 @@ class TeachingFeed(PacedFeed):
             settings.redraw_every >= self._depth,
             f'redraw_every must be at least frame_stack, {self._depth}; got {settings.redraw_every}.',
         )
+        collector.horizon = settings.episode_steps
         row = collector.spaces.action.shape, np.float32
         super().__init__(collector, settings, seed, {'teacher_mean': row, 'teacher_std': row})
         self._advice(collector.running[0].observations)

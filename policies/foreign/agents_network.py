@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from ...datagen.errors import PixelrollError, UsageError, require
+from ...datagen.stderr import muted
 from ..framework import Tensor, agents, configure, tf
-from ..stderr import muted
 from . import agents_distributions, storage
 from .agents_model import SPECS
 from .description import Questions

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...datagen.errors import UsageError, require
-from ..stderr import muted
+from ...datagen.stderr import muted
 from . import storage
 from .description import CONTINUOUS_OUTPUTS, DISCRETE_OUTPUTS, Questions
 from .network import Port

@@ -10,10 +10,10 @@ import numpy as np
 
 from ...datagen.config import EnvConfig
 from ...datagen.policy import PolicySpec
+from ...datagen.stderr import muted
 from ..framework import Tensor, agents, tf
 from ..learners.distributions import Categorical, Distribution
 from ..spaces import Spaces
-from ..stderr import muted
 
 
 def policy_spec(algorithm: str, config: EnvConfig, spaces: Spaces) -> PolicySpec:

@@ -13,7 +13,7 @@ from ...datagen.errors import DataError
 from ...datagen.rollout import open_unstacked
 from ...datasets import checks
 from ...datasets import manifest as manifests
-from ...datasets.appender import Appender
+from ...datasets.appender import SHARD_BYTES, Appender
 from ...datasets.folder import open_folder
 from ...datasets.manifest import Manifest, Shard
 from ...datasets.provenance import Provenance
@@ -24,7 +24,6 @@ from .run import Run
 
 NAME = 'recording'
 _N_STEP, _DISCOUNT = 1, 0.99
-_SHARD_BYTES = 2**28  # Before compression.
 
 
 class Recorder:
@@ -77,7 +76,7 @@ class Recorder:
             raise DataError(f'Training episode {trajectory.episode_id} came out wrong and was not stored: {fault}.')
         self._pending.append(episode)
         self._pending_bytes += sum(array.nbytes for array in columns_of(episode).values())
-        if self._pending_bytes > _SHARD_BYTES:
+        if self._pending_bytes > SHARD_BYTES:
             self._flush()
 
     def _flush(self) -> None:

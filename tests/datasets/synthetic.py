@@ -6,7 +6,9 @@ import numpy as np
 
 from pixelroll.datagen import Episode, returns
 from pixelroll.datasets import formats
-from pixelroll.datasets.schema import Column, Schema, columns_of
+from pixelroll.datasets.appender import Appender
+from pixelroll.datasets.output import Output
+from pixelroll.datasets.schema import Schema
 
 KINDS = [('tfrecord', 'png'), ('numpy', 'zstd'), ('numpy', 'none')]
 
@@ -28,9 +30,18 @@ def episode(episode_id, steps, bare=False):
     return Episode(observation, action, *fields, metadata, log_prob, physics=rng.normal(size=(steps + 1, 5)))
 
 
-def schema_of(example):
-    columns = {name: Column(array.dtype.name, array.shape[1:]) for name, array in columns_of(example).items()}
-    return Schema(columns, {name: type(value).__name__ for name, value in example.metadata.items()})
+schema_of = Schema.of_episode
+
+
+def stored(save_dir, episodes, kind=KINDS[1], per_shard=2, name='d', test=()):
+    """Writes the episodes as a dataset, and returns its path."""
+    output = Output(str(save_dir), name, *kind, n_step=2, discount=0.9)
+    appender = Appender(output.folder(), output.manifest(schema_of(episodes[0]), None))
+    for start in range(0, len(episodes), per_shard):
+        appender.append(episodes[start : start + per_shard])
+    if test:
+        appender.append(test, 'test')
+    return appender.finish().path
 
 
 def shard_bytes(kind, episodes):

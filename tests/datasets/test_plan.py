@@ -25,7 +25,7 @@ def test_shares_hold_to_within_one_for_every_prefix(weights):
 @pytest.mark.parametrize('length', [1, 70])
 def test_shares_hold_across_shards_that_count_steps(weights, length):
     made, ids = plan(weights, per_shard=1, total_steps=4100), []
-    for quota in map(made.quota, range(made.num_shards)):
+    for quota in itertools.starmap(made.quota, made.places()):
         count = next(count for count in itertools.count() if quota.met(count, count * length))
         ids += range(quota.first_id, quota.first_id + count)
     counts = collections.Counter(map(made.behavior, ids))
@@ -36,14 +36,14 @@ def test_shares_hold_across_shards_that_count_steps(weights, length):
 @given(st.integers(1, 200), st.integers(1, 20))
 def test_shards_hold_each_id_once_in_order(total, per_shard):
     made = plan(per_shard=per_shard, num_episodes=total)
-    quotas = [made.quota(index) for index in range(made.num_shards)]
+    quotas = [made.quota(*place) for place in made.places()]
     assert [quota.first_id + at for quota in quotas for at in range(quota.episodes)] == list(range(total))
 
 
 @given(st.integers(1, 5000), st.integers(1, 5))
 def test_step_quotas_add_up_and_their_ids_cannot_meet(total, per_shard):
     made = plan(per_shard=per_shard, total_steps=total)
-    quotas = [made.quota(index) for index in range(made.num_shards)]
+    quotas = [made.quota(*place) for place in made.places()]
     assert sum(quota.steps for quota in quotas) == total
     assert all(one.first_id + one.steps <= other.first_id for one, other in itertools.pairwise(quotas))
 

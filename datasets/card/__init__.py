@@ -1,0 +1,1 @@
+"""What `show` says of a dataset: its figures, and one self-contained page."""

@@ -1,0 +1,106 @@
+"""Finds which tool's files lie at a path."""
+
+import collections
+import dataclasses
+import json
+import pathlib
+from collections.abc import Iterator, Sequence
+
+from ...datagen import file_order
+from ...datagen.errors import UsageError, require, require_choice
+from .. import manifest as manifests
+from . import episode_files, minari, pickles, rlds, tf_agents, vd4rl
+from .raw import Reader, blaming
+
+READERS: dict[str, Reader] = {
+    'dreamer': episode_files.read_leading,
+    'exorl': episode_files.read_leading,
+    'gen_dgrl': episode_files.read_gen_dgrl,
+    'vd4rl': vd4rl.read,
+    'minari': minari.read,
+    'rlds': rlds.read,
+    'tf_agents': tf_agents.read,
+    'softlearning': pickles.read_softlearning,
+    'make_dataset': pickles.read_make_dataset,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    format: str
+    files: tuple[pathlib.Path, ...]
+
+    def all_files(self) -> list[pathlib.Path]:
+        """With the shards that an RLDS dataset's description stands for."""
+        if self.format != 'rlds':
+            return list(self.files)
+        return [each for file in self.files for each in file_order.entries(file.parent) if each.is_file()]
+
+
+def detect(roots: Sequence[pathlib.Path], format: str | None = None) -> Source:
+    """Raises UsageError or DataError, naming the file, where something is unknown, torn or ambiguous."""
+    if format is not None:
+        require_choice('source_format', format, READERS)
+    found: dict[str, list[pathlib.Path]] = collections.defaultdict(list)
+    for root in roots:
+        require(root.exists(), f'{root} does not exist; check the path.')
+        here = [(kind, file) for kind, file in _search(root) if format in (None, kind)]
+        require(here, f'{root} holds no files of {format or ", ".join(READERS)}; check the path.')
+        folders = sorted({str(file.parent) for kind, file in here if kind != 'softlearning'})
+        require(
+            len(folders) < 2,
+            f'{root} holds several datasets, such as {" and ".join(folders[:2])}; give one, or each to merge.',
+        )
+        for kind, file in here:
+            found[kind].append(file)
+    if len(found) > 1:
+        kinds = ' and '.join(f'{kind} ({files[0]})' for kind, files in found.items())
+        raise UsageError(f'The format is ambiguous: there are files of {kinds}; choose one with --source_format.')
+    ((kind, files),) = found.items()
+    return Source(kind, tuple(dict.fromkeys(files)))
+
+
+def _search(path: pathlib.Path, inside: tuple[pathlib.Path, ...] = ()) -> Iterator[tuple[str, pathlib.Path]]:
+    if not path.is_dir():
+        path = path.with_suffix('') if path.suffix == tf_agents.SPEC_SUFFIX and not inside else path
+        with blaming(path):
+            kind = _kind_of(path, asked_for=not inside)
+        if kind:
+            yield kind, path
+    elif (path / manifests.FILE_NAME).exists() and _is_ours(path) and not (path / rlds.INFO_FILE).exists():
+        require(len(inside) > 1, f'{path} is a pixelroll dataset already; open it with datasets.load.')
+    elif (path / rlds.INFO_FILE).exists():
+        if len(inside) <= 1 or not _is_ours(path):  # An earlier import may lie below its source.
+            yield 'rlds', path / rlds.INFO_FILE
+    elif path.resolve() not in inside:  # Not a link back up the tree.
+        for entry in file_order.entries(path):
+            yield from _search(entry, (*inside, path.resolve()))
+
+
+def _kind_of(path: pathlib.Path, asked_for: bool) -> str | None:
+    """None for a file that is not data."""
+    suffix = path.suffix.lower()
+    if path.with_name(path.name + tf_agents.SPEC_SUFFIX).exists():
+        return 'tf_agents'
+    if suffix == '.npz':
+        return episode_files.kind_of(path)
+    if suffix in ('.hdf5', '.h5'):
+        return vd4rl.kind_of(path)
+    if suffix == '.npy':
+        return 'make_dataset'
+    if path.name.endswith(('.pkl', '.pkl.gz', '.pickle')) and (asked_for or pickles.is_gzipped(path)):
+        return 'softlearning'
+    if '.tfrecord' in path.name and suffix != tf_agents.SPEC_SUFFIX:
+        raise ValueError(f'it has no {path.name}{tf_agents.SPEC_SUFFIX} or {rlds.INFO_FILE} beside it to describe it')
+    if path.name == minari.METADATA_FILE and b'"arrow"' in path.read_bytes():
+        raise ValueError("it is in Minari's arrow storage, and only hdf5 can be read")
+    if asked_for and path.name == rlds.INFO_FILE:
+        return 'rlds'
+    return None
+
+
+def _is_ours(folder: pathlib.Path) -> bool:
+    try:
+        return 'format_version' in json.loads((folder / manifests.FILE_NAME).read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False

@@ -1,0 +1,64 @@
+"""Joins the single steps that some tools store into episodes."""
+
+import dataclasses
+import pathlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .raw import Notes, Raw, blaming, ends_in_termination, one_action
+
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclasses.dataclass
+class Step:
+    """
+    Attributes:
+        following: the next observation, where the source has it.
+        first, last: the source says so. An episode also ends at a discount of 0, and where observations do not join.
+    """
+
+    observation: Arrays
+    action: Arrays
+    reward: Any
+    discount: Any
+    following: Arrays | None
+    file: pathlib.Path
+    first: bool = False
+    last: bool = False
+    metadata: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def episodes(stream: Iterable[Step], notes: Notes) -> Iterator[Raw]:
+    steps: list[Step] = []
+    for step in stream:
+        if steps and (step.first or not _continues(steps[-1], step)):
+            yield _joined(steps, notes)
+            steps = []
+        steps.append(step)
+    if steps:
+        yield _joined(steps, notes)
+
+
+def _continues(before: Step, after: Step) -> bool:
+    if before.last or not np.all(before.discount):
+        return False
+    return all(np.array_equal(each, after.observation[key]) for key, each in (before.following or {}).items())
+
+
+def _joined(steps: Sequence[Step], notes: Notes) -> Raw:
+    def stacked(rows: Sequence[Arrays]) -> dict[str, np.ndarray]:
+        return {key: np.array([row[key] for row in rows]) for key in rows[0]}
+
+    end = steps[-1]
+    with blaming(end.file):
+        return Raw(
+            stacked([*(step.observation for step in steps), *([end.following] if end.following else [])]),
+            one_action(stacked([step.action for step in steps]), notes),
+            np.array([step.reward for step in steps]),
+            ends_in_termination(np.array([step.discount for step in steps]), notes),
+            steps[0].metadata,
+            file=end.file,
+        )

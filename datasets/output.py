@@ -1,0 +1,32 @@
+"""Where a new dataset goes, and in what form."""
+
+import dataclasses
+from typing import Any
+
+from ..datagen import remote
+from ..datagen.config import EnvConfig
+from . import manifest as manifests
+from .folder import Folder, open_folder
+from .manifest import Manifest
+from .schema import Schema
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    save_dir: str
+    name: str
+    format: str = 'tfrecord'
+    compression: str = 'png'
+    n_step: int = 1
+    discount: float = 0.99
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        manifests.check_settings(self.name, self.format, self.compression, self.n_step, self.discount)
+
+    def folder(self) -> Folder:
+        return open_folder(f'{remote.absolute(self.save_dir)}/{self.name}/{manifests.TFDS_VERSION}')
+
+    def manifest(self, schema: Schema, env: EnvConfig | None, **fields: Any) -> Manifest:
+        env = env and dataclasses.replace(env, background_dir=None)
+        return Manifest(self.name, self.format, self.compression, self.n_step, self.discount, schema, env, **fields)

@@ -1,0 +1,1 @@
+"""Draws batches of transitions from a dataset on disk."""

@@ -1,0 +1,151 @@
+"""The catalogue: named datasets, each a recipe over the zoo. Nothing is downloaded; `build` generates one."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .. import policies
+from ..datagen import tasks
+from ..datagen.config import DISTRACTOR_SCALES
+from ..datagen.errors import DataError, UsageError, nearest, require
+from ..datasets import reader
+from ..datasets.card.figures import Figures
+from ..datasets.output import Output
+from ..datasets.store import Store
+from ..policies import loading, scores
+from . import generation
+from .execution import Execution, Share
+
+BUILDERS = {'dmc': 'pixelroll_dmc', 'procgen': 'pixelroll_procgen'}
+_EXPERT_SHARE = 0.8
+_SEED = 42
+
+
+class _Pin(NamedTuple):
+    best_return: float
+    best: str  # The start of each policy's digest.
+    medium: str
+
+
+# A released name stands for these very policies for good.
+_PINS = {
+    'walker-walk': _Pin(946, '', ''),
+    'cartpole-swingup': _Pin(842, '', ''),
+    'starpilot': _Pin(5.9, '', ''),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """
+    Attributes:
+        policies: each one's name, and the start of its digest. They play equal shares of the episodes.
+        band: the least and the greatest mean return of the training split.
+    """
+
+    config: str
+    env_name: str
+    distractor: str
+    policies: tuple[tuple[str, str], ...]
+    band: tuple[float, float]
+    steps: int = 100_000
+    test_episodes: int = 20
+
+    @property
+    def builder(self) -> str:
+        return BUILDERS[tasks.parse_name(self.env_name).suite]
+
+    @property
+    def name(self) -> str:
+        return f'{self.builder}/{self.config}'
+
+    def describe(self) -> dict[str, Any]:
+        band = [bound if math.isfinite(bound) else None for bound in self.band]
+        fields = {name: getattr(self, name) for name in ('name', 'env_name', 'distractor', 'steps', 'test_episodes')}
+        return fields | {'policies': dict(self.policies), 'band': band}
+
+
+@functools.cache
+def entries() -> tuple[Entry, ...]:
+    found = []
+    for key in _PINS:
+        control = key not in tasks.PROCGEN_GAMES
+        env_name = f'pixels-dm-{key}' if control else f'procgen-{key}-200-0'
+        for tier, (mixture, band) in _tiers(key).items():
+            stem = f'{key.replace("-", "_")}_{tier}'
+            for level in DISTRACTOR_SCALES if control else ('none',):
+                config = f'{stem}_{level}' if control else stem
+                found.append(Entry(config, env_name, level, mixture, band, test_episodes=20 if control else 100))
+    return tuple(found)
+
+
+def find(name: str) -> Entry:
+    known = {entry.name: entry for entry in entries()}
+    if name not in known:
+        raise UsageError(f'The catalogue has no {name}. The nearest are {nearest(name, known)}.')
+    return known[name]
+
+
+def overview() -> Iterator[str]:
+    for key in _PINS:
+        control = key not in tasks.PROCGEN_GAMES
+        stem = f'{BUILDERS["dmc" if control else "procgen"]}/{key.replace("-", "_")}_{{{",".join(_tiers(key))}}}'
+        yield f'{stem}_{{{",".join(DISTRACTOR_SCALES)}}}' if control else stem
+
+
+def build(entry: Entry, output: Output, execution: Execution, most_episodes: int | None = None) -> Store:
+    """Generates the dataset, or resumes it. Raises DataError if its mean return is outside its band.
+
+    Args:
+        most_episodes: in each split, for a preview. That is too few to hold to the band.
+    """
+    for name, digest in entry.policies:
+        require(
+            policies.load(name, entry.env_name).digest.startswith(digest),
+            f'{entry.name} is made with the policy {digest}, and this {name} is another; reinstall pixelroll.',
+        )
+    control = entry.builder == BUILDERS['dmc']
+    request = generation.Request(
+        env_name=entry.env_name,
+        sources=[loading.resolve(name, entry.env_name) for name, _ in entry.policies],
+        weights=[1.0] * len(entry.policies),
+        output=output,
+        num_episodes=most_episodes,
+        total_steps=None if most_episodes else entry.steps,
+        episodes_per_shard=None,
+        algo_name=None,
+        env_options={'distractor': entry.distractor},
+        plan_options={
+            'seed': _SEED,
+            'policy_view': 'clean' if control else 'stored',
+            'test_episodes': min(entry.test_episodes, most_episodes or entry.test_episodes),
+        },
+    )
+    store, _ = generation.generate(request, Share(), execution)
+    mean, (low, high) = Figures.of(reader.load(store.path)).returns.mean(), entry.band
+    if not most_episodes and not low <= mean <= high:
+        raise DataError(
+            f'{entry.name} came out with a mean return of {mean:.1f}, outside its band of {low:.1f} to {high:.1f}, so '
+            f'it is not what its name says; run `pixelroll doctor`. The episodes are in {store.path}.'
+        )
+    return store
+
+
+def _tiers(key: str) -> dict[str, tuple[tuple[tuple[str, str], ...], tuple[float, float]]]:
+    """Each tier's policies and band. Bands are shares of the way from random play to the best policy's return."""
+    pin, known = _PINS[key], scores.PUBLISHED[key]
+
+    def share(of_the_way: float) -> float:
+        return round(known.random + of_the_way * (pin.best_return - known.random), 1)
+
+    expert = pin.best_return >= _EXPERT_SHARE * known.final
+    top_name, medium, best = 'expert' if expert else 'best', ('zoo:medium', pin.medium), ('zoo:best', pin.best)
+    least = max(share(0.75), _EXPERT_SHARE * known.final if expert else -math.inf)
+    return {
+        'random': ((('random', ''),), (-math.inf, share(0.2))),
+        'medium': ((medium,), (share(0.2), share(0.75))),
+        f'medium_{top_name}': ((medium, best), (share(0.5), share(0.95))),
+        top_name: ((best,), (least, math.inf)),
+    }

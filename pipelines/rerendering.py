@@ -1,0 +1,108 @@
+"""`rerender`: checks a request against its source, then writes this worker's shards."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+from ..datagen import remote, tasks
+from ..datagen.config import EnvConfig
+from ..datagen.errors import DataError, require, require_choice
+from ..datasets import lifecycle, reader
+from ..datasets.manifest import Manifest
+from ..datasets.origin import Origin, Part
+from ..datasets.output import Output
+from ..datasets.provenance import Provenance
+from ..datasets.schema import Schema
+from ..datasets.shard_file import ShardFile
+from ..datasets.store import Store
+from .execution import Execution, Share
+from .generation import check_backgrounds, check_record_size, check_shared
+from .restaging import RerenderJob, Stage
+from .shard_work import write_missing
+
+BUILT_IN = 'builtin'  # As a background_dir.
+
+
+def rerender(
+    source: Store, task: str | None, view: Mapping[str, Any], output: Output, share: Share, execution: Execution
+) -> tuple[Store, int]:
+    """Returns the new dataset, and how many shards it still lacks. Nothing is written until all has been checked.
+
+    Args:
+        task: another of the source's domain, to take the rewards and the state from.
+        view: the options of `EnvConfig` that are to change.
+    """
+    share.check_overwrite(output.overwrite)
+    folder = output.folder()
+    require(
+        remote.real(folder.location) != remote.real(source.folder.location),
+        f'That would write over the source, {source.path}; choose another --name or --save_dir.',
+    )
+    if not source.manifest.complete:
+        raise DataError(f'{reader.unfinished(source)}.')
+    config = _config(source.manifest, task, view)
+    manifest = _rehearse(source, config, output)
+    background_dir = config.background_dir and remote.absolute(config.background_dir)
+    check_shared(folder.location, execution, [source.path, background_dir])
+
+    execution.connect()
+    store = lifecycle.begin(folder, manifest, output.overwrite)
+    sizes = {shard.place: shard.episodes for shard in share.of(source.listed)}
+    job = RerenderJob(Store(folder, manifest), source, background_dir)
+    return write_missing(store, job, sizes, 'episodes', execution)
+
+
+def _config(source: Manifest, task: str | None, view: Mapping[str, Any]) -> EnvConfig:
+    env, made = source.env, source.provenance
+    require(env and made, f'{source.name} was imported, so no seed replays its episodes; only those can be drawn anew.')
+    assert env and made
+    require(
+        env.task.suite == 'dmc', 'Procgen draws its own frames and has one task; rerender is for the Control Suite.'
+    )
+    domain = env.task.domain
+    name = env.task.task if task is None else task.removeprefix(f'{domain}-')
+    require_choice(f'In {domain}, task', name, tasks.CONTROL_TASKS[domain])
+
+    options = dataclasses.asdict(env) | {'obs_type': env.obs_type if task and not view else 'pixels', **view}
+    if options['obs_type'] == 'state':
+        options |= {'distractor': 'none', 'masks': False} | dict(view)
+    if options['distractor'] == 'none':
+        options |= {'dynamic': False} | dict(view)
+    elif made.backgrounds and made.backgrounds.source != 'procedural':
+        require(
+            options['background_dir'],
+            f'{source.name} was made with backgrounds from a folder; give --background_dir: that one, another, or '
+            f'{BUILT_IN}.',
+        )
+    if options['background_dir'] == BUILT_IN:
+        options['background_dir'] = None
+    form = 'dm-{}' if options['obs_type'] == 'state' else 'pixels-dm-{}'
+    form += '-distractor' if env.task.distracted and options['distractor'] != 'none' and form != 'dm-{}' else ''
+    return EnvConfig.resolve(**options | {'env_name': form.format(f'{domain}-{name}')})
+
+
+def _rehearse(source: Store, config: EnvConfig, output: Output) -> Manifest:
+    """Repeats the first episode, so that a task with other dynamics is refused before any work."""
+    old = source.manifest
+    assert old.env
+    check_backgrounds(config)
+    sizes = source.folder.sizes()
+    for shard in source.listed:
+        ShardFile(source, shard).check_size(sizes)
+    stage = Stage(old, config, output.n_step, output.discount)
+    with stage.env as env:
+        if output.format == 'tfrecord':
+            check_record_size(Schema.of_env(env), config.max_steps, 'lower --image_size, or use --format=numpy')
+        schema = Schema.of_episode(stage.repeat(ShardFile(source, source.listed[0]).episode(0)))
+        mask_labels = env.mask_labels()
+    origin = Origin(
+        'rerender',
+        old.name,
+        hashlib.sha256(''.join(shard.sha256 for shard in source.listed).encode()).hexdigest(),
+        env=old.env,
+        plan=old.origin.plan if old.origin else old.plan,
+        parts=tuple(Part(*shard.place, shard.episodes, shard.steps) for shard in source.listed),
+        relabelled=config.task.key != old.env.task.key or bool(old.origin and old.origin.relabelled),
+    )
+    return output.manifest(schema, config, provenance=Provenance.here(config), origin=origin, mask_labels=mask_labels)
