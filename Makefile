@@ -1,5 +1,6 @@
 BIN := .venv/bin
 READY := .venv/ready
+unexport PYTHONDONTWRITEBYTECODE  # The tests start hundreds of interpreters.
 LOCKED := --no-deps --requirement requirements.txt
 
 .PHONY: setup demo test lint benchmarks install-check lock system
@@ -38,5 +39,7 @@ $(READY): requirements.txt pyproject.toml | system
 	@# uv is several times as fast, but does not read pip's settings, so it cannot reach every index.
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python=$(BIN)/python $(LOCKED) || $(BIN)/pip install --quiet --no-compile $(LOCKED)
+	@# On every core. Some packages ship files that do not compile, and never import them.
+	@$(BIN)/python -W ignore -m compileall -qq -j0 -x '/tests?/|_test\.py|/(moto|pandas|statsmodels|matplotlib|fontTools|keras|sympy|cfnlint)/' .venv/lib || true
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@

@@ -146,6 +146,7 @@ class Manifest:
         recipe.pop('split', None)  # Where it matters, it shows in the backgrounds.
         if self.origin:
             recipe['source'] = f'{self.origin.name} ({self.origin.digest[:12]})'
+            recipe |= {'keep_last_step': True} if self.origin.keep_last_step else {}
         if self.plan:
             plan, others = vars(self.plan), ('num_episodes', 'total_steps', 'test_episodes', 'policies')
             recipe |= {key: plan[key] for key in plan if key not in others}
@@ -167,6 +168,10 @@ class Manifest:
     @functools.cached_property
     def recipe_digest(self) -> str:
         return hashlib.sha256(json.dumps(self.recipe(), sort_keys=True).encode()).hexdigest()
+
+    @property
+    def content_digest(self) -> str:
+        return hashlib.sha256(''.join(shard.sha256 for shard in self.shards).encode()).hexdigest()
 
     def to_bytes(self) -> bytes:
         head = dataclasses.asdict(dataclasses.replace(self, complete=False, shards=(), tfrecord_copies=()))

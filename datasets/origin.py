@@ -25,6 +25,7 @@ class Origin:
         digest: of the source's shards or files, in order.
         format: of an import, the other tool's.
         notes: of an import, what the source lacks and what was left out.
+        num_actions: of an import's discrete ones, where the source says.
         env, plan: of a re-rendering, the source's; the plan is that of whichever dataset first played the episodes.
         relabelled: they were played for another task, so they may start where this one's seeds would not.
     """
@@ -34,6 +35,8 @@ class Origin:
     digest: str
     format: str | None = None
     notes: tuple[str, ...] = ()
+    num_actions: int | None = None
+    keep_last_step: bool = False
     env: EnvConfig | None = None
     plan: Plan | None = None
     parts: tuple[Part, ...] = ()

@@ -114,18 +114,19 @@ class Dataset(Sequence[Episode]):
         """
         return open_env(env_config(self._store.manifest, **options).for_split(self._split), seed)
 
-    def select(self, where: Callable[[Mapping[str, Any]], bool] | None = None, /, **wanted: Any) -> 'Dataset':
+    def select(self, where: Callable[[Mapping[str, Any]], bool] | None = None, **wanted: Any) -> 'Dataset':
         """Returns the episodes whose metadata passes every test.
 
         Args:
             where: takes an episode's metadata.
-            wanted: a value, as in `policy='random'`, or a collection of them, as in `level_seed=range(100)`.
+            wanted: a value, as in `policy='random'`, or a collection of them, as in `level_seed=range(100)`, or a
+                function of the value.
         """
         for name in wanted:
             require_choice('The metadata to select by', name, self._store.manifest.schema.metadata)
-        allowed = {name: [each] if np.isscalar(each) else each for name, each in wanted.items()}
+        tests = {name: _test_for(each) for name, each in wanted.items()}
         found = (self._files[shard].rows().metadata(position) for shard, position in self._places())
-        passed = [all(each[name] in allowed[name] for name in allowed) and (not where or where(each)) for each in found]
+        passed = [all(tests[name](each[name]) for name in tests) and (not where or where(each)) for each in found]
         selection, kept = copy.copy(self), np.flatnonzero(passed)
         selection._chosen = kept if self._chosen is None else self._chosen[kept]
         return selection
@@ -176,6 +177,8 @@ class Dataset(Sequence[Episode]):
     ) -> Batches:
         """As `transitions`, with [batch_size, length] consecutive ones and a `mask`, which is true on real steps.
 
+        It also has each step's own `reward` and `discount`, as an episode has them.
+
         An episode is drawn in proportion to its transitions, and then a window within it. If the episode is shorter
         than `length`, the rest is zero.
 
@@ -188,10 +191,10 @@ class Dataset(Sequence[Episode]):
 
     def indexed_transitions(
         self,
+        *,
         frame_stack: int = 1,
         n_step: int | None = None,
         discount: float | None = None,
-        *,
         keys: Sequence[str] | None = None,
         return_to_go: bool = False,
         memory: int = _MEMORY,
@@ -224,6 +227,12 @@ class Dataset(Sequence[Episode]):
         positions = indices if self._chosen is None else self._chosen[indices]
         shards = np.searchsorted(self._starts, positions, side='right') - 1
         return np.stack([shards, positions - self._starts[shards]], 1)
+
+
+def _test_for(wanted: Any) -> Callable[[Any], bool]:
+    if callable(wanted):
+        return wanted
+    return (wanted if isinstance(wanted, range) else set([wanted] if np.isscalar(wanted) else wanted)).__contains__
 
 
 def table_of(dataset: Dataset) -> Table:

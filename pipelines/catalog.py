@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -86,6 +87,14 @@ def find(name: str) -> Entry:
     if name not in known:
         raise UsageError(f'The catalogue has no {name}. The nearest are {nearest(name, known)}.')
     return known[name]
+
+
+def locate(dataset: str, data_dir: str, execution: Execution) -> str:
+    """Returns the path of a dataset. One of the catalogue's is first made in `data_dir`, as numpy shards."""
+    if dataset.partition('/')[0] not in BUILDERS.values() or os.path.exists(dataset):
+        return dataset
+    entry = find(dataset)
+    return build(entry, Output(data_dir, entry.config, 'numpy', 'zstd'), execution).path
 
 
 def overview() -> Iterator[str]:

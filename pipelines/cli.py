@@ -18,6 +18,7 @@ _COMMANDS = {
     'export': "write a dataset in another tool's format",
     'train': 'train a policy',
     'evaluate': "measure a policy's return",
+    'benchmark': 'train and score offline learners on datasets, and write a report',
     'list': 'list the environments, policies, algorithms and datasets',
     'doctor': 'show what works on this machine, and how fast',
 }
@@ -55,7 +56,7 @@ def _run(argv: list[str]) -> None:
     from ..datagen.errors import UsageError, nearest, require
 
     if not argv or argv[0] in ('help', '--help', '-h'):
-        commands = '\n'.join(f'  {name:<10}{purpose}' for name, purpose in _COMMANDS.items())
+        commands = '\n'.join(f'  {name:<11}{purpose}' for name, purpose in _COMMANDS.items())
         print(f'usage: pixelroll COMMAND [flags]\n\n{commands}\n\n`pixelroll COMMAND --help` lists the flags.')
         return
     if argv[0] == '--version':

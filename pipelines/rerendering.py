@@ -1,7 +1,6 @@
 """`rerender`: checks a request against its source, then writes this worker's shards."""
 
 import dataclasses
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -66,7 +65,10 @@ def _config(source: Manifest, task: str | None, view: Mapping[str, Any]) -> EnvC
 
     options = dataclasses.asdict(env) | {'obs_type': env.obs_type if task and not view else 'pixels', **view}
     if options['obs_type'] == 'state':
-        options |= {'distractor': 'none', 'masks': False} | dict(view)
+        require(
+            view.keys() <= {'obs_type'}, 'With --obs_type=state there are no frames; leave out what describes them.'
+        )
+        options |= {'distractor': 'none', 'masks': False}
     if options['distractor'] == 'none':
         options |= {'dynamic': False} | dict(view)
     elif made.backgrounds and made.backgrounds.source != 'procedural':
@@ -99,7 +101,7 @@ def _rehearse(source: Store, config: EnvConfig, output: Output) -> Manifest:
     origin = Origin(
         'rerender',
         old.name,
-        hashlib.sha256(''.join(shard.sha256 for shard in source.listed).encode()).hexdigest(),
+        old.content_digest,
         env=old.env,
         plan=old.origin.plan if old.origin else old.plan,
         parts=tuple(Part(*shard.place, shard.episodes, shard.steps) for shard in source.listed),

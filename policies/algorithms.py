@@ -5,9 +5,12 @@ import importlib
 from collections.abc import Mapping
 from typing import Any
 
-from ..datagen.errors import require_choice
+from ..datagen.errors import require, require_choice
 from .settings import (
     ActorCriticSettings,
+    CloningSettings,
+    DatasetSettings,
+    DiscreteSettings,
     DistillSettings,
     NetworkSettings,
     PpoSettings,
@@ -25,7 +28,7 @@ class Algorithm:
     Attributes:
         learner: `module:name` under `learners`, named in text because importing it loads TensorFlow.
         discrete: whether it can learn discrete actions as well as continuous ones.
-        checkpoint_every: the default, in agent steps.
+        checkpoint_every: the default, in agent steps, or offline in updates.
     """
 
     learner: str
@@ -117,10 +120,69 @@ _ALGORITHMS = {
 }
 
 
+def _offline(learner: str, discrete: bool, cpu: Any, paper: Any, changes: Mapping[str, Any]) -> Algorithm:
+    small = NetworkSettings('pooled', 0, (256,)) if discrete else NetworkSettings('motion', 50, (256, 256))
+    large = NetworkSettings('impala', 0, (256,)) if discrete else NetworkSettings('drq', 50, (256, 256))
+    presets = {
+        'cpu': Preset(small, DatasetSettings(batch_size=64), cpu),
+        'paper': Preset(large, DatasetSettings(batch_size=256), paper),
+    }
+    return Algorithm(learner, discrete, 10_000, {size: preset.replaced(changes) for size, preset in presets.items()})
+
+
+_IQL = {'expectile': 0.7, 'advantage_temperature': 0.33, 'max_weight': 100.0}
+_CQL = {'conservatism': 1.0, 'temperature': 0.01}
+_OFFLINE_ACTOR_CRITICS = {
+    'td3_bc': _NO_TEMPERATURE | {'noise': 0.01, 'target_noise': 0.2, 'q_weight': 2.5},
+    'cql': {'conservatism': 1.0, 'samples': 4},
+    'iql': _NO_TEMPERATURE | _IQL,
+    'crr': _ACTOR_CRITICS['crr'],
+    'awr': _ACTOR_CRITICS['awr'],
+}
+_Q_LEARNERS: dict[str, dict[str, Any]] = {
+    'cql': _CQL,
+    'iql': _IQL,
+    'crr': {},
+    'awr': {'advantage_temperature': 0.05, 'max_weight': 20.0},
+    'bcq': {'threshold': 0.3, 'temperature': 0.01},
+    'gsf': _CQL | {'bins': 7, 'bin_loss_weight': 1.0},
+}
+_CLONING = CloningSettings(), CloningSettings(learning_rate=3e-4)
+_CONTINUOUS = [preset.learner for preset in _ACTOR_CRITIC_PRESETS.values()]
+_DISCRETE = DiscreteSettings(), DiscreteSettings(learning_rate=3e-4, tau=0.005, shift=4)
+# By name, and by whether the actions are discrete.
+_OFFLINE = {
+    ('bc', False): _offline('cloning:Cloning', False, *_CLONING, {}),
+    ('bc', True): _offline('cloning:Cloning', True, *_CLONING, {'shift': 0}),
+    **{
+        (name, False): _offline(f'actor_critics:{name}', False, _CONTINUOUS[0], _CONTINUOUS[1], changes)
+        for name, changes in _OFFLINE_ACTOR_CRITICS.items()
+    },
+    **{(name, True): _offline(f'q_rules:{name}', True, *_DISCRETE, changes) for name, changes in _Q_LEARNERS.items()},
+}
+
+
 def names() -> list[str]:
+    """Of those that learn in an environment."""
     return list(_ALGORITHMS)
 
 
+def offline_names(discrete: bool | None = None) -> list[str]:
+    """Of those that learn from a dataset with such actions, or with any."""
+    return list(dict.fromkeys(name for name, kind in _OFFLINE if discrete in (None, kind)))
+
+
+def all_names() -> list[str]:
+    return list(dict.fromkeys(names() + offline_names()))
+
+
 def find(name: str) -> Algorithm:
-    require_choice('algo_name', name, names())
+    require_choice('algo_name', name, all_names())
+    require(name in _ALGORITHMS, f'{name} learns from a dataset; give --dataset in place of --env_name.')
     return _ALGORITHMS[name]
+
+
+def find_offline(name: str, discrete: bool) -> Algorithm:
+    kind = 'discrete' if discrete else 'continuous'
+    require_choice(f'For a dataset of {kind} actions, algo_name', name, offline_names(discrete))
+    return _OFFLINE[name, discrete]

@@ -162,6 +162,11 @@ def _from_factory(name: str, env_name: str | None) -> Policy:
         raise UsageError(f'Cannot import {name} ({error}); install it, or add its folder to PYTHONPATH.') from error
     except Exception as error:  # The user's own code.
         raise UsageError(f'{name} failed with {error!r}; call it from Python to see the traceback.') from error
+    return checked(policy, name)
+
+
+def checked(policy: Any, name: str) -> Policy:
+    """Takes what the user's function `name` returned."""
     require(
         isinstance(getattr(policy, 'spec', None), PolicySpec)
         and isinstance(getattr(policy, 'digest', None), str)

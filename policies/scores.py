@@ -27,3 +27,12 @@ PUBLISHED = {
     'fruitbot': Published(-2.3, 29.6),
     'starpilot': Published(1.5, 31.1),
 }
+
+# The returns that count as 0 and 1 on Procgen's easy levels, from OpenAI's train-procgen.
+PROCGEN_RANGES = {
+    'bigfish': (1, 40), 'bossfight': (0.5, 13), 'caveflyer': (3.5, 12), 'chaser': (0.5, 13), 'climber': (2, 12.6),
+    'coinrun': (5, 10), 'dodgeball': (1.5, 19), 'fruitbot': (-1.5, 32.4), 'heist': (3.5, 10), 'jumper': (1, 10),
+    'leaper': (1.5, 10), 'maze': (5, 10), 'miner': (1.5, 13), 'ninja': (3.5, 10), 'plunder': (4.5, 30),
+    'starpilot': (2.5, 64),
+}  # fmt: skip
+CONTROL_RANGE = (0, 1000)

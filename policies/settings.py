@@ -140,6 +140,27 @@ class RolloutSettings:
 
 
 @dataclasses.dataclass(frozen=True)
+class DatasetSettings:
+    """How an offline learner is fed.
+
+    Attributes:
+        normalize_rewards: divides them by the largest in the dataset, so that one set of weights suits every task.
+        memory_mb: in which the dataset's columns may be kept. Those that do not fit are read from disk.
+    """
+
+    batch_size: int
+    n_step: int = 3
+    discount: float = 0.99
+    normalize_rewards: bool = True
+    memory_mb: int = 2500
+
+    def __post_init__(self) -> None:
+        _at_least(1, self, 'batch_size', 'n_step')
+        _at_least(0, self, 'memory_mb')
+        _within(0, 1, self, 'discount')
+
+
+@dataclasses.dataclass(frozen=True)
 class ActorCriticSettings:
     """An algorithm has only those of these that its preset does not leave as None.
 
@@ -150,6 +171,10 @@ class ActorCriticSettings:
         samples: fresh actions that a replayed one is compared with.
         advantage_temperature, max_weight: a replayed action weighs exp(advantage / temperature), up to the maximum.
         discriminator_scale: how far Q may stray from its target to tell replayed actions from the policy's.
+        target_noise: the std of the noise on the action in a target, clipped at 2.5 times that.
+        q_weight: of Q, scaled to a mean size of 1, against the squared distance from the data's action.
+        conservatism: the weight of a loss that lowers Q on actions outside the data.
+        expectile: of the data's Qs, which V is fitted to.
         standardize_state: an actor that reads the state, and its critic, scale it by its running statistics.
         shift: frames are moved at random by up to this many pixels.
         state_critic: the critic reads the simulator's state while the actor reads pixels.
@@ -166,17 +191,21 @@ class ActorCriticSettings:
     advantage_temperature: float | None = None
     max_weight: float | None = None
     discriminator_scale: float | None = None
+    target_noise: float | None = None
+    q_weight: float | None = None
+    conservatism: float | None = None
+    expectile: float | None = None
     standardize_state: bool = False
     shift: int = 4
     state_critic: bool = False
     state_loss_weight: float = 30.0
 
     def __post_init__(self) -> None:
-        _within(0, 1, self, 'learning_rate', 'tau')
+        _within(0, 1, self, 'learning_rate', 'tau', 'expectile')
         _within(0, 0.999, self, 'adam_beta1')
         _within(1e-6, math.inf, self, 'initial_temperature', 'noise', 'advantage_temperature', 'discriminator_scale')
         _within(-100, 0.69, self, 'target_entropy')  # Uniform actions have log 2.
-        _within(0, math.inf, self, 'state_loss_weight', 'max_weight')
+        _within(0, math.inf, self, 'state_loss_weight', 'max_weight', 'target_noise', 'q_weight', 'conservatism')
         _at_least(0, self, 'shift')
         _at_least(1, self, 'samples')
 
@@ -203,6 +232,49 @@ class DistillSettings:
 
 
 @dataclasses.dataclass(frozen=True)
+class CloningSettings:
+    """`tau` is how far the policy, a running average, moves towards the network at each update."""
+
+    learning_rate: float = 1e-3
+    tau: float = 0.005
+    shift: int = 4
+
+    def __post_init__(self) -> None:
+        _within(0, 1, self, 'learning_rate', 'tau')
+        _at_least(0, self, 'shift')
+
+
+@dataclasses.dataclass(frozen=True)
+class DiscreteSettings:
+    """Of a Q-learner for discrete actions. Those that it shares with an actor-critic mean the same.
+
+    Attributes:
+        temperature: a policy that follows Q has Q / temperature as its logits.
+        threshold: an action is allowed if the data's policy makes it at least this share as likely as its favourite.
+        bins, bin_loss_weight: the encoder also learns to tell this many quantiles of each level's own values.
+    """
+
+    learning_rate: float = 5e-4
+    tau: float = 0.01
+    shift: int = 0
+    temperature: float | None = None
+    conservatism: float | None = None
+    threshold: float | None = None
+    expectile: float | None = None
+    advantage_temperature: float | None = None
+    max_weight: float | None = None
+    bins: int | None = None
+    bin_loss_weight: float | None = None
+
+    def __post_init__(self) -> None:
+        _within(0, 1, self, 'learning_rate', 'tau', 'threshold', 'expectile')
+        _within(1e-6, math.inf, self, 'temperature', 'advantage_temperature')
+        _within(0, math.inf, self, 'conservatism', 'max_weight', 'bin_loss_weight')
+        _at_least(0, self, 'shift')
+        _at_least(2, self, 'bins')
+
+
+@dataclasses.dataclass(frozen=True)
 class PpoSettings:
     learning_rate: float = 5e-4
     clip: float = 0.2
@@ -215,7 +287,7 @@ class PpoSettings:
         _within(0, math.inf, self, 'clip', 'entropy_weight', 'value_weight', 'max_gradient_norm')
 
 
-FeedSettings = ReplaySettings | TeachingSettings | RolloutSettings
+FeedSettings = ReplaySettings | TeachingSettings | RolloutSettings | DatasetSettings
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,10 +13,15 @@ from ..datagen.env import Env
 
 @dataclasses.dataclass(frozen=True)
 class Spaces:
-    """Learners give continuous actions in [-1, 1]; whoever steps an environment stretches them to its bounds."""
+    """Learners give continuous actions in [-1, 1]; whoever steps an environment stretches them to its bounds.
+
+    Attributes:
+        levels: how many a dataset's episodes were played on. A batch's `level` counts those.
+    """
 
     observations: Mapping[str, specs.Array]
     action: specs.BoundedArray
+    levels: int = 1
 
     @classmethod
     def of(cls, env: Env) -> Self:
@@ -40,6 +45,13 @@ class Spaces:
             return action
         low, high = self.action.minimum, self.action.maximum
         return (high + low) / 2 + (high - low) / 2 * action
+
+    def shrink(self, action: np.ndarray) -> np.ndarray:
+        """Undoes `stretch`."""
+        if self.discrete:
+            return action
+        low, high = self.action.minimum, self.action.maximum
+        return np.clip((2 * action - (high + low)) / (high - low), -1, 1).astype(np.float32)
 
     def stretch_log_prob(self, log_prob: np.ndarray) -> np.ndarray:
         if self.discrete:

@@ -17,13 +17,18 @@ hypothesis.settings.load_profile('seeded')
 
 @pytest.fixture(scope='session')
 def made(tmp_path_factory):
-    """Runs `generate` once for each set of flags, and returns the dataset's path. Copy it before changing it."""
+    """Runs `generate` once for each set of flags, and returns the dataset's path. Copy it before changing it.
+
+    No Beam or worker has a part in it, so it is also a reference for runs that have them.
+    """
     from tests.support import ok
 
     @functools.cache
     def make(*flags, name='d'):
         save_dir = tmp_path_factory.mktemp('made')
-        ok('generate', *flags, f'--save_dir={save_dir}', f'--name={name}')
+        with pytest.MonkeyPatch.context() as patch:
+            write_here(patch)
+            ok('generate', *flags, f'--save_dir={save_dir}', f'--name={name}')
         return save_dir / name
 
     return make
@@ -37,6 +42,10 @@ def copied(made, tmp_path):
 @pytest.fixture
 def without_beam(monkeypatch):
     """Writes shards in this process, for tests that need many datasets and are not about how they are run."""
+    write_here(monkeypatch)
+
+
+def write_here(monkeypatch):
     from pixelroll.pipelines.execution import Execution
 
     def run(self, job, sizes, *_):

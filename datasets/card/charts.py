@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,15 @@ from .figures import number
 
 _WIDTH, _HEIGHT, _MARGIN = 300, 130, 18
 _BINS, _CELLS = 30, 36
+_COLORS = ('#0072b2', '#e69f00', '#009e73', '#cc79a7', '#d55e00', '#56b4e9', '#999933', '#888888')
+
+
+class Line(NamedTuple):
+    name: str
+    color: int
+    x: Any  # [N]
+    y: Any  # [N]
+    band: Any  # [2, N], or None
 
 
 def histogram(values: np.ndarray, caption: str, whole: bool = False, small: bool = False) -> str:
@@ -45,6 +55,35 @@ def density(points: np.ndarray, caption: str) -> str:
         for x, y in np.argwhere(counts)
     ]
     return figure(svg(side * _CELLS, side * _CELLS, marks), caption)
+
+
+def lines(series: Sequence[Line], caption: str) -> str:
+    left, top, width, height = 44, 8, 290, 190
+    xs = np.concatenate([line.x for line in series])
+    ys = np.concatenate([np.ravel(each) for line in series for each in (line.y, line.band) if each is not None])
+    (x_low, x_high), (y_low, y_high) = ((min(0.0, each.min()), max(each.max(), 1e-9)) for each in (xs, ys))
+
+    def points(x: Any, y: Any) -> list[str]:
+        across = left + width * (np.asarray(x) - x_low) / (x_high - x_low)
+        down = top + height * (y_high - np.asarray(y)) / (y_high - y_low)
+        return [f'{one:.1f},{other:.1f}' for one, other in zip(across, down, strict=True)]
+
+    marks = [f'<path class="axis" d="M{left} {top}V{top + height}H{left + width}"/>']
+    for share in (0, 0.5, 1):
+        marks.append(text(left + share * width, top + height + 14, number(x_low + share * (x_high - x_low))))
+        marks.append(text(left - 4, top + 4 + (1 - share) * height, number(y_low + share * (y_high - y_low)), 'end'))
+    for row, line in enumerate(series):
+        color, key = _COLORS[line.color % len(_COLORS)], top + 8 + 15 * row
+        if line.band is not None:
+            outline = ' '.join(points(line.x, line.band[0]) + points(line.x, line.band[1])[::-1])
+            marks.append(f'<polygon points="{outline}" fill="{color}" opacity="0.15"/>')
+        stroke = f'fill="none" stroke="{color}" stroke-width="2"'
+        marks.append(f'<polyline points="{" ".join(points(line.x, line.y))}" {stroke}/>')
+        marks += [
+            f'<path d="M{left + width + 10} {key}h14" {stroke}/>',
+            text(left + width + 28, key + 4, line.name, 'start'),
+        ]
+    return figure(svg(left + width + 150, max(top + height + _MARGIN, 15 * len(series) + 20), marks), caption)
 
 
 def figure(picture: str, caption: str) -> str:

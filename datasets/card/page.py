@@ -14,6 +14,16 @@ from .markup import tag
 
 _FRAMES, _LARGEST_SIDE = 120, 128
 _MOST_DIMENSIONS = 24
+_CONTROL_ONLY = (
+    'action_repeat',
+    'camera_id',
+    'distractor',
+    'dynamic',
+    'renderer',
+    'masks',
+    'policy_view',
+    'action_noise',
+)
 
 
 def headline(manifest: Manifest) -> str:
@@ -92,6 +102,10 @@ def _projection(states: np.ndarray) -> Iterator[str]:
 def _provenance(manifest: Manifest) -> dict[str, object]:
     entries: dict[str, object] = {'made by': f'pixelroll {manifest.command}', **manifest.recipe()}
     origin, made = manifest.origin, manifest.provenance
+    if manifest.env and manifest.env.task.suite == 'procgen':
+        entries |= dict.fromkeys(_CONTROL_ONLY)
+    elif manifest.env:
+        entries['distribution_mode'] = None
     if origin and origin.format:
         entries["source's format"] = origin.format
     if origin and origin.env:

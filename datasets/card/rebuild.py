@@ -27,6 +27,7 @@ def command(manifest: Manifest) -> str | None:
     elif origin:
         words.append('SOURCE')
         flags = {'source_format': origin.format} | ({'env_name': env.env_name} if env else {})
+        flags |= {'keep_last_step': True} if origin.keep_last_step else {}
         flags |= {name: value for name, value in _changed(env).items() if name in _IMPORTED} if env else {}
     else:
         return None

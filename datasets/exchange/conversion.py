@@ -22,6 +22,8 @@ def to_episode(raw: Raw, episode_id: int, env: EnvConfig | None, n_step: int, ga
     valid = lengths == {steps + 1} and bool(raw.metadata.get('final_observation_valid', True))
     if env and env.task.suite == 'procgen' and terminated:  # Procgen has reset by then, and calls a timeout an end.
         valid, terminated = False, steps <= env.max_steps
+    if terminated and not any(each[-1].any() for each in observation.values()):  # Zeros often stand in for it.
+        valid = False
     if not valid:
         notes['The final observation is missing: the one before stands in, marked as not valid'] += 1
         observation = {
@@ -37,7 +39,9 @@ def to_episode(raw: Raw, episode_id: int, env: EnvConfig | None, n_step: int, ga
         value = raw.metadata.get(name)
         value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
         value = value.decode(errors='replace') if isinstance(value, bytes) else value
-        if type(value) is kind and not (isinstance(value, int) and abs(value) >= 2**63):
+        if isinstance(value, int) and abs(value) >= 2**63:
+            notes[f'A {name} does not fit in a signed 64-bit number, so no {name} is kept'] = 1
+        elif type(value) is kind:
             metadata[name] = value
     physics = raw.physics if raw.physics is not None and len(raw.physics) == steps + 1 else None
     return Episode(

@@ -1,6 +1,7 @@
 """Finds which tool's files lie at a path."""
 
 import collections
+import contextlib
 import dataclasses
 import json
 import pathlib
@@ -10,7 +11,7 @@ from ...datagen import file_order
 from ...datagen.errors import UsageError, require, require_choice
 from .. import manifest as manifests
 from . import episode_files, minari, pickles, rlds, tf_agents, vd4rl
-from .raw import Reader, blaming
+from .raw import Reader, UnknownLayoutError, blaming
 
 READERS: dict[str, Reader] = {
     'dreamer': episode_files.read_leading,
@@ -18,7 +19,7 @@ READERS: dict[str, Reader] = {
     'gen_dgrl': episode_files.read_gen_dgrl,
     'vd4rl': vd4rl.read,
     'minari': minari.read,
-    'rlds': rlds.read,
+    'rlds': rlds.reader(keep_last_step=False),
     'tf_agents': tf_agents.read,
     'softlearning': pickles.read_softlearning,
     'make_dataset': pickles.read_make_dataset,
@@ -29,6 +30,7 @@ READERS: dict[str, Reader] = {
 class Source:
     format: str
     files: tuple[pathlib.Path, ...]
+    read: Reader
 
     def all_files(self) -> list[pathlib.Path]:
         """With the shards that an RLDS dataset's description stands for."""
@@ -37,16 +39,16 @@ class Source:
         return [each for file in self.files for each in file_order.entries(file.parent) if each.is_file()]
 
 
-def detect(roots: Sequence[pathlib.Path], format: str | None = None) -> Source:
+def detect(roots: Sequence[pathlib.Path], format: str | None = None, keep_last_step: bool = False) -> Source:
     """Raises UsageError or DataError, naming the file, where something is unknown, torn or ambiguous."""
     if format is not None:
         require_choice('source_format', format, READERS)
     found: dict[str, list[pathlib.Path]] = collections.defaultdict(list)
     for root in roots:
         require(root.exists(), f'{root} does not exist; check the path.')
-        here = [(kind, file) for kind, file in _search(root) if format in (None, kind)]
+        here = [(kind, file) for kind, file in _search(root, strict=format is None) if format in (None, kind)]
         require(here, f'{root} holds no files of {format or ", ".join(READERS)}; check the path.')
-        folders = sorted({str(file.parent) for kind, file in here if kind != 'softlearning'})
+        folders = sorted({_dataset_of(kind, file) for kind, file in here})
         require(
             len(folders) < 2,
             f'{root} holds several datasets, such as {" and ".join(folders[:2])}; give one, or each to merge.',
@@ -57,13 +59,25 @@ def detect(roots: Sequence[pathlib.Path], format: str | None = None) -> Source:
         kinds = ' and '.join(f'{kind} ({files[0]})' for kind, files in found.items())
         raise UsageError(f'The format is ambiguous: there are files of {kinds}; choose one with --source_format.')
     ((kind, files),) = found.items()
-    return Source(kind, tuple(dict.fromkeys(files)))
+    require(kind == 'rlds' or not keep_last_step, f'keep_last_step is for RLDS, and this is {kind}; leave it out.')
+    return Source(kind, tuple(dict.fromkeys(files)), rlds.reader(True) if keep_last_step else READERS[kind])
 
 
-def _search(path: pathlib.Path, inside: tuple[pathlib.Path, ...] = ()) -> Iterator[tuple[str, pathlib.Path]]:
+def _dataset_of(kind: str, file: pathlib.Path) -> str:
+    """What a file has in common with the others of its dataset."""
+    if name := pickles.SCRIPT_NAME.fullmatch(file.name):  # That script writes all its runs into one folder.
+        return f'{file.with_name(name["run"])}*'
+    return str(file.parents[kind == 'softlearning' and file.parent.name.startswith('checkpoint')])
+
+
+def _search(
+    path: pathlib.Path, strict: bool, inside: tuple[pathlib.Path, ...] = ()
+) -> Iterator[tuple[str, pathlib.Path]]:
+    """Unless `strict`, a whole file of an unknown layout is passed over."""
     if not path.is_dir():
         path = path.with_suffix('') if path.suffix == tf_agents.SPEC_SUFFIX and not inside else path
-        with blaming(path):
+        kind = None
+        with blaming(path), contextlib.suppress(*() if strict else (UnknownLayoutError,)):
             kind = _kind_of(path, asked_for=not inside)
         if kind:
             yield kind, path
@@ -74,7 +88,7 @@ def _search(path: pathlib.Path, inside: tuple[pathlib.Path, ...] = ()) -> Iterat
             yield 'rlds', path / rlds.INFO_FILE
     elif path.resolve() not in inside:  # Not a link back up the tree.
         for entry in file_order.entries(path):
-            yield from _search(entry, (*inside, path.resolve()))
+            yield from _search(entry, strict, (*inside, path.resolve()))
 
 
 def _kind_of(path: pathlib.Path, asked_for: bool) -> str | None:

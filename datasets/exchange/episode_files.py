@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from . import leading
-from .raw import Notes, Raw, file_by_file
+from .raw import Notes, Raw, UnknownLayoutError, file_by_file
 from .subject import Subject
 
 _GEN_DGRL_NAME = re.compile(r'.*_\d+_\d+_(?P<level>\d+)_-?[\d.]+')
+_TIME_LIMITS = (500, 1000, 4000, 6000)
 _EPOCH = datetime.datetime(2000, 1, 1)  # Dreamer orders episodes by the time in their names.
 
 
@@ -24,7 +25,7 @@ def kind_of(path: pathlib.Path) -> str:
         return 'gen_dgrl'
     if {'action', 'reward'} <= keys and 'episode_length' not in keys:
         return 'exorl' if 'observation' in keys else 'dreamer'
-    raise ValueError(f'it holds {", ".join(sorted(keys)[:8]) or "nothing"}, which is no layout that pixelroll knows')
+    raise UnknownLayoutError(keys)
 
 
 @file_by_file
@@ -35,7 +36,7 @@ def read_leading(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
     raw = leading.to_raw(rows, 'observation' in rows, notes)
     action = raw.action
     if action.ndim == 2 and action.shape[1] > 1 and np.isin(action, (0, 1)).all() and (action.sum(1) == 1).all():
-        raw.action = action.argmax(1)  # Dreamer's discrete actions are one-hot.
+        raw.action, raw.num_actions = action.argmax(1), action.shape[1]  # Dreamer's discrete actions are one-hot.
     yield raw
 
 
@@ -48,8 +49,12 @@ def read_gen_dgrl(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
     if len(rows['observations']) != len(action) + 1:
         raise ValueError(f'it has {len(action)} actions and {len(rows["observations"])} observations')
     frames = rows['observations'][:-1] if done[-1] else rows['observations']  # The last is the next level's.
+    if len(action) in _TIME_LIMITS:
+        notes['An episode is as long as a time limit of Procgen; only with --env_name can it count as truncated'] += 1
     metadata = {'level_seed': int(name['level'])} if name else {}
-    yield Raw({'pixels': frames}, action, rows['rewards'], bool(done[-1]), metadata, channels_first=True)
+    yield Raw(
+        {'pixels': frames}, action, rows['rewards'], bool(done[-1]), metadata, channels_first=True, num_actions=15
+    )
 
 
 def write_dreamer(subject: Subject, folder: pathlib.Path) -> None:

@@ -10,7 +10,7 @@ from ...datagen.errors import require, require_choice
 from .. import reader
 from .. import store as stores
 from . import episode_files, minari, tf_agents, vd4rl
-from .subject import Subject
+from .subject import Subject, name_of
 
 WRITERS: dict[str, Callable[[Subject, pathlib.Path], None]] = {
     'dreamer': episode_files.write_dreamer,
@@ -25,12 +25,12 @@ def export(path: str, destination: str, format: str, split: str = 'train') -> pa
     require_choice('format', format, WRITERS)
     location = remote.absolute(destination)
     require(not remote.is_url(location), f'export writes to a local path, not {location}; copy the result there after.')
-    dataset, manifest = reader.load(path, split), stores.find(path).manifest
+    dataset, store = reader.load(path, split), stores.find(path)
     target = pathlib.Path(location)
     if format == 'minari' and not minari.ID.fullmatch(target.name):
-        target /= f'{manifest.name}-v0'
+        target /= f'{name_of(store)}-v0'
     elif format == 'vd4rl' and target.suffix not in ('.hdf5', '.h5'):
-        target /= f'{manifest.name}.hdf5'
+        target /= f'{name_of(store)}.hdf5'
     empty = format != 'vd4rl' and target.is_dir() and not os.listdir(target)
     require(empty or not os.path.lexists(target), f'{target} exists already; remove it, or choose another destination.')
     nearest = next(each for each in target.parents if each.exists())
@@ -38,7 +38,7 @@ def export(path: str, destination: str, format: str, split: str = 'train') -> pa
 
     with tempfile.TemporaryDirectory(prefix='.pixelroll-', dir=target if empty else nearest) as work:
         staged = pathlib.Path(work, target.name)
-        WRITERS[format](Subject.of(dataset, manifest), staged)
+        WRITERS[format](Subject.of(store, dataset), staged)
         target.parent.mkdir(parents=True, exist_ok=True)
         for each in staged.iterdir() if empty else [staged]:  # An empty folder may be a mount, or someone's `.`.
             each.rename(target / each.name if empty else target)

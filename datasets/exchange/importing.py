@@ -6,12 +6,14 @@ import hashlib
 import itertools
 import pathlib
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ...datagen import remote
 from ...datagen.config import EnvConfig
 from ...datagen.episode import Episode
 from ...datagen.errors import DataError, require
 from ...datagen.progress import Progress
+from ...datagen.tasks import CONTROL_STEPS
 from .. import checks, lifecycle
 from ..appender import Appender
 from ..folder import sha256_of
@@ -20,25 +22,38 @@ from ..output import Output
 from ..schema import Schema
 from ..spec import action_spec
 from ..store import Store
-from . import conversion, detection
+from . import conversion, detection, pickles
 from .raw import Notes, Raw, blaming
 
 _SHARD_STEPS = 5000
 
 
-def import_files(paths: Sequence[str], format: str | None, env: EnvConfig | None, output: Output) -> Store:
+class _Survey(NamedTuple):
+    notes: tuple[str, ...]
+    episodes: int
+    schema: Schema  # With the metadata that every episode has.
+    num_actions: int | None
+
+
+def import_files(
+    paths: Sequence[str], format: str | None, keep_last_step: bool, env: EnvConfig | None, output: Output
+) -> Store:
     """Returns the new dataset. Nothing is written unless every file can be imported.
 
     Args:
         env: where the episodes were played, if the user knows.
     """
     roots, folder = [remote.local_copy(path) for path in paths], output.folder()
-    source = detection.detect(roots, format)
+    source = detection.detect(roots, format, keep_last_step)
     for file in source.all_files():
         inside = file.resolve().is_relative_to(remote.real(folder.location))
         require(not inside, f'That would write over the source, {file}; choose another --name or --save_dir.')
-    notes, total, schema = _survey(source, env, output)
-    origin = Origin('import', roots[0].name, _digest(source.all_files()), source.format, notes)
+        if env and (name := pickles.SCRIPT_NAME.fullmatch(file.name)) and '-' in name['env']:
+            require(f'-{env.task.key}-' in f'-{name["env"]}-', f'{file} is not of {env.env_name}; correct --env_name.')
+    notes, total, schema, num_actions = _survey(source, env, output)
+    origin = Origin(
+        'import', roots[0].name, _digest(source.all_files()), source.format, notes, num_actions, keep_last_step
+    )
     manifest = output.manifest(schema, _fitted(env, schema), origin=origin)
 
     store = lifecycle.begin(folder, manifest, output.overwrite)
@@ -64,7 +79,7 @@ def _episodes(
     source: detection.Source, env: EnvConfig | None, output: Output, notes: Notes
 ) -> Iterator[tuple[Raw, Episode]]:
     counts: dict[str, int] = collections.Counter()
-    for raw in detection.READERS[source.format](source.files, notes):
+    for raw in source.read(source.files, notes):
         if not len(raw.action):
             notes['An episode with no steps was left out'] += 1
             continue
@@ -74,9 +89,8 @@ def _episodes(
         counts[raw.split] += 1
 
 
-def _survey(source: detection.Source, env: EnvConfig | None, output: Output) -> tuple[tuple[str, ...], int, Schema]:
-    """Returns the notes, the number of episodes and their schema, which has the metadata that all of them have."""
-    notes, total, common = Notes(), 0, None
+def _survey(source: detection.Source, env: EnvConfig | None, output: Output) -> _Survey:
+    notes, total, common, longest, num_actions, named = Notes(), 0, None, 0, 0, set()
     numbers = {file: number for number, file in enumerate(source.files)}
     with Progress(len(numbers), 'files', 'checking') as progress:
         for raw, episode in _episodes(source, env, output, notes):
@@ -88,15 +102,27 @@ def _survey(source: detection.Source, env: EnvConfig | None, output: Output) -> 
                 if fault := checks.first_fault(episode, output.manifest(schema, None)):
                     raise ValueError(f'in episode {episode.metadata["episode_id"]}, {fault}')
             common = Schema(common.columns, dict(sorted(common.metadata.items() & schema.metadata.items())))
-            total += 1
+            total, longest = total + 1, max(longest, len(episode))
+            num_actions, named = max(num_actions, raw.num_actions or 0), named | schema.metadata.keys()
             progress.update_to(numbers[raw.file or source.files[0]], f'{total:,} episodes')
     if common is None:
         raise DataError(f'{source.files[0]} holds no episodes; check the path.')
     lacking = [name for name in ('log_prob', 'physics') if name not in common.columns]
-    lacking += [name for name in ('seed', 'policy') if name not in common.metadata]
+    lacking += [name for name in ('seed', 'policy') if name not in named]
+    for name in sorted(named - common.metadata.keys()):
+        notes[f'Only some episodes have a {name}, so it was left out'] = 1
+    if env and env.task.suite == 'dmc':
+        _check_length(env, longest, notes)
     lines = [f'The source has no {", ".join(lacking)}.'] if lacking else []
     lines += [f'{note}{f" ({count:,} times)" if count > 1 else ""}.' for note, count in notes.items()]
-    return tuple(lines), total, common
+    return _Survey(tuple(lines), total, common, num_actions or None)
+
+
+def _check_length(env: EnvConfig, longest: int, notes: Notes) -> None:
+    found = f'Episodes have up to {longest} steps, where action_repeat={env.action_repeat} makes {env.max_steps}'
+    require(longest <= env.max_steps, f'{found}; give --action_repeat, perhaps {max(1, CONTROL_STEPS // longest)}.')
+    if longest < env.max_steps:
+        notes[f'{found}. Unless they were cut short, import again with the right --action_repeat'] = 1
 
 
 def _fitted(env: EnvConfig | None, schema: Schema) -> EnvConfig | None:

@@ -9,7 +9,7 @@ from .raw import VALID, Notes, Raw, ends_in_termination
 
 _BOOKKEEPING = (
     'action', 'reward', 'discount', 'pcont', 'step_type', 'is_first', 'is_last', 'is_terminal', 'physics', 'log_prob',
-    VALID,
+    'logprob', 'reward_mask', VALID,
 )  # fmt: skip
 
 
@@ -21,6 +21,7 @@ def to_raw(rows: Mapping[str, np.ndarray], channels_first: bool, notes: Notes) -
     terminated = None if discount is None else ends_in_termination(discount[1:], notes)
     if 'is_terminal' in rows:
         terminated = bool(rows['is_terminal'][-1])
+    log_prob = rows.get('log_prob', rows.get('logprob'))
     observation = {key: rows[key] for key in rows if key not in _BOOKKEEPING and not key.startswith('log_')}
     return Raw(
         observation,
@@ -29,7 +30,7 @@ def to_raw(rows: Mapping[str, np.ndarray], channels_first: bool, notes: Notes) -
         terminated,
         {'final_observation_valid': bool(rows[VALID][-1]) if VALID in rows else True},
         rows.get('physics'),
-        rows['log_prob'][1:] if 'log_prob' in rows else None,
+        None if log_prob is None else log_prob[1:],
         channels_first,
     )
 

@@ -26,7 +26,9 @@ _SMALLEST_PICTURE = 32  # Minari decodes no smaller ones.
 @file_by_file
 def read(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
     metadata = path.with_name(METADATA_FILE)  # Before version 0.5 there was none.
-    promised = json.loads(metadata.read_text('utf-8-sig')).get('total_episodes') if metadata.exists() else None
+    described = json.loads(metadata.read_text('utf-8-sig')) if metadata.exists() else {}
+    promised, space = described.get('total_episodes'), json.loads(described.get('action_space', '{}'))
+    num_actions = space['n'] if space.get('type') == 'Discrete' and not space.get('start') else None
     with h5py.File(path, 'r') as file:
         if promised not in (None, len(file)):
             raise ValueError(f'it has {len(file)} episodes where {METADATA_FILE} says {promised}')
@@ -36,13 +38,18 @@ def read(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
             if ended[:-1].any():
                 notes['A termination before the end of its episode was passed over'] += 1
             infos = group.get('infos', {})
+            sizes = {'physics': len(ended) + 1, 'log_prob': len(ended)}
+            kept = {name: infos[name][:] for name in sizes if name in infos and len(infos[name]) == sizes[name]}
+            if others := sorted(set(infos) - set(kept)):
+                notes[f'The infos {", ".join(others)} were left out'] = 1
             yield Raw(
                 {key: _array(each, notes) for key, each in flattened(group['observations']).items()},
                 one_action({key: each[:] for key, each in flattened(group['actions']).items()}, notes),
                 group['rewards'][:],
                 True if ended[-1:].any() else False if cut[-1:].any() else None,
                 dict(group.attrs),
-                **{name: infos[name][:] for name in ('physics', 'log_prob') if name in infos},
+                num_actions=num_actions,
+                **kept,
             )
 
 

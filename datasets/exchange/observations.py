@@ -25,14 +25,20 @@ def convert(given: Mapping[str, np.ndarray], channels_first: bool, notes: Notes)
         elif array.ndim <= 2:
             vectors[name] = numbers(array)
         else:
+            if key != 'segmentation':
+                notes[f'{key} is not 8-bit RGB, so it keeps its name and is never stacked'] = 1
             others[name] = numbers(array[..., 0] if array.dtype == np.uint8 and array.shape[3:] == (1,) else array)
     if pictures and 'pixels' not in vectors | others:
         main = next((name for name in _PICTURE_NAMES if name in pictures), next(iter(pictures)))
         pictures['pixels'] = pictures.pop(main)
+        if len(pictures) > 1:
+            notes[f'`pixels` is the picture {main}'] = 1
     if vectors and 'state' not in pictures | vectors | others:
         state = np.concatenate([each.reshape(len(each), -1) for each in vectors.values()], 1, dtype=np.float32)
         if len(vectors) > 1:
-            notes[f'`state` joins {", ".join(vectors)}, in that order'] += 1
+            notes[f'`state` joins {", ".join(vectors)}, in that order'] = 1
+        elif 'observation' not in vectors:
+            notes[f'`state` is the vector {next(iter(vectors))}'] = 1
         vectors = {'state': state, **(vectors if len(vectors) > 1 else {})}
     if not pictures | vectors | others:
         raise ValueError('it has no observations')
@@ -71,5 +77,5 @@ def _unstacked(stacks: np.ndarray, key: str, notes: Notes) -> np.ndarray:
     if stacks.shape[3] > 3:
         if not np.array_equal(stacks[1:, ..., :-3], stacks[:-1, ..., 3:]):
             raise ValueError(f'{key} has {stacks.shape[3]} channels, which are not a stack of frames, oldest first')
-        notes[f'{key} stacked {stacks.shape[3] // 3} frames, and each is now stored once'] += 1
+        notes[f'{key} stacked {stacks.shape[3] // 3} frames, and each is now stored once'] = 1
     return np.ascontiguousarray(stacks[..., -3:])

@@ -2,6 +2,7 @@
 
 import gzip
 import pathlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from .steps import Step
 
 _GZIP, _NPY = b'\x1f\x8b', b'\x93N'
 _MARKS = {'first': 'forwards', 'last': 'backwards'}
+SCRIPT_NAME = re.compile(r'(?P<run>(?P<env>.+)__\d+__\d+)(\.tfrecord\.shard-\d+-of-\d+|__\d+\.npy)')
 FAULTS = (
     'make_dataset.py stores sums discounted by their place in the episode as rewards, normalises those of Procgen, and '
     'marks time limits as terminal. If it wrote these files, the import has those faults too'
@@ -51,14 +53,20 @@ def read_make_dataset(paths: Sequence[pathlib.Path], notes: Notes) -> Iterator[R
                 if not isinstance(parts, tuple | list) or len(parts) != 5:
                     raise ValueError('it is not a tuple of observations, actions, rewards, next ones and discounts')
                 for step in _steps(path, *parts):
-                    arrays = (*step.observation.values(), *step.action.values(), *(step.following or {}).values())
-                    if any(map(np.any, (*arrays, step.reward, step.discount))):
+                    if _was_written(step):
                         yield step
                     else:
-                        notes['A row of nothing but zeros, which was never written, was left out'] += 1
+                        notes['A row of zeros, which was never written, was left out'] += 1
 
     notes[FAULTS] = 1
     return steps.episodes(stream(), notes)
+
+
+def _was_written(step: Step) -> bool:
+    """The buffers are not cleared. Large ones, as of frames, start as zeros all the same."""
+    seen = [*step.observation.values(), *(step.following or {}).values()]
+    small = [] if all(np.ndim(each) == 3 for each in seen) else [*step.action.values(), step.reward, step.discount]
+    return any(map(np.any, seen + small))
 
 
 def _load(path: pathlib.Path) -> Any:

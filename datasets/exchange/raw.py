@@ -17,6 +17,13 @@ VALID = 'observation_valid'  # An export's own column, false on a frame that onl
 Notes = collections.Counter[str]  # What a user should know of an import, and how often each thing came up.
 
 
+class UnknownLayoutError(ValueError):
+    def __init__(self, keys: set[str]) -> None:
+        super().__init__(
+            f'it holds {", ".join(sorted(keys)[:8]) or "nothing"}, which is no layout that pixelroll knows'
+        )
+
+
 @dataclasses.dataclass
 class Raw:
     """Row t holds an observation, the action taken on it and the reward that follows.
@@ -24,6 +31,7 @@ class Raw:
     Attributes:
         observation: T+1 rows by the source's own names, or T where it lacks the final one.
         terminated: None where the source does not say.
+        num_actions: of discrete ones, where it does say.
     """
 
     observation: Mapping[str, np.ndarray]
@@ -34,6 +42,7 @@ class Raw:
     physics: np.ndarray | None = None
     log_prob: np.ndarray | None = None
     channels_first: bool = False
+    num_actions: int | None = None
     split: str = 'train'
     file: pathlib.Path | None = None
 

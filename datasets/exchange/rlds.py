@@ -9,15 +9,22 @@ from typing import Any
 import numpy as np
 
 from ...datagen.stderr import muted
-from .raw import Notes, Raw, file_by_file, flattened, one_action
+from .raw import Notes, Raw, Reader, file_by_file, flattened, one_action
 
 INFO_FILE = 'dataset_info.json'
 _TEST_NAMES = ('test', 'validation', 'val', 'eval')
+_LOST_REWARD = (
+    'WARNING: a last step has a reward, which RLDS does not count and which was left out. Many builders do put a real '
+    'step there; to keep it, import with --keep_last_step'
+)
 _BATCH = 1000
 
 
-@file_by_file
-def read(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
+def reader(keep_last_step: bool) -> Reader:
+    return file_by_file(lambda path, notes: _read(path, keep_last_step, notes))
+
+
+def _read(path: pathlib.Path, keep_last_step: bool, notes: Notes) -> Iterator[Raw]:
     """Takes the path of `dataset_info.json`."""
     with muted():
         tf: Any = importlib.import_module('tensorflow')
@@ -41,15 +48,17 @@ def read(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
                 continue
             steps = tf.nest.map_structure(lambda *each: np.concatenate(each), *parts)
             metadata = {key: each.numpy() for key, each in episode.items() if isinstance(each, tf.Tensor)}
-            yield dataclasses.replace(_aligned(steps, notes), metadata=metadata, split=split)
+            yield dataclasses.replace(_aligned(steps, keep_last_step, notes), metadata=metadata, split=split)
 
 
-def _aligned(steps: dict[str, Any], notes: Notes) -> Raw:
+def _aligned(steps: dict[str, Any], keep_last_step: bool, notes: Notes) -> Raw:
     """On the last step only the observation counts. An episode that was cut off has no such step."""
     last = steps['is_last'] if 'is_last' in steps else steps['is_terminal']
     if last[:-1].any():
         raise ValueError('an episode goes on after its last step')
-    count = len(last) - int(last[-1] or 'is_last' not in steps)
+    count = len(last) - int((last[-1] or 'is_last' not in steps) and not keep_last_step)
+    if np.any(steps['reward'][count:]):
+        notes[_LOST_REWARD] += 1
     terminated = bool(steps['is_terminal'][-1]) if 'is_terminal' in steps else None
     if terminated is None and 'discount' in steps and count:
         terminated = not steps['discount'][count - 1].any()

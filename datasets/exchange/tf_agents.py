@@ -19,7 +19,7 @@ from .steps import Step
 from .subject import Subject
 
 SPEC_SUFFIX = '.spec'
-_SCRIPT_NAME = re.compile(r'.+__\d+__\d+\.tfrecord\.shard-\d+-of-\d+')
+_REAL_BOUNDARY = 'A record of step type LAST has a reward, so it was kept as a real step'
 _FILE_STEPS = 100_000
 _Trajectory = collections.namedtuple(
     'Trajectory', ['step_type', 'observation', 'action', 'policy_info', 'next_step_type', 'reward', 'discount']
@@ -34,33 +34,41 @@ _TRANSITION = {
 
 @file_by_file
 def read(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
-    scripted = bool(_SCRIPT_NAME.fullmatch(path.name))
+    scripted = bool(pickles.SCRIPT_NAME.fullmatch(path.name))
     if scripted:
         notes[pickles.FAULTS] = 1
     return steps.episodes(_steps(path, scripted, notes), notes)
 
 
 def _steps(path: pathlib.Path, scripted: bool, notes: Notes) -> Iterator[Step]:
-    """A record whose step type is LAST is a boundary: only its observation counts, as the final one."""
+    """A record whose step type is LAST is a boundary: only its observation counts, as the final one.
+
+    A driver leaves a boundary's reward 0. TF-Agents' conversions of D4RL put an episode's real last step there.
+    """
     held: Step | None = None
     for record in _records(path, notes):
         kind, observation = int(record['step_type']), _under(record, 'observation')
+        goes_on = held is not None and held.last and kind == LAST
+        real = kind != LAST or (np.any(record['reward']) and not (held and goes_on and not np.all(held.discount)))
         if held:
             if kind == MID and held.last:
                 raise ValueError('its steps are not in order, as when several environments write to one file')
-            if kind == LAST and held.last and not held.following:
-                held.following = observation
+            if goes_on:
+                held.following, held.last = observation, not real
             yield held
         held = None
-        if kind == LAST:
-            if np.any(record['reward']):
-                notes['A boundary record had a reward, which TF-Agents ignores and which was left out'] += 1
-            continue
-        held = Step(
-            observation, _under(record, 'action'), record['reward'], record['discount'],
-            _under(record, 'following') or None, path, kind == FIRST, int(record['next_step_type']) == LAST,
-            {'level_seed': record.get('policy_info')} if scripted else {},
-        )  # fmt: skip
+        if kind == LAST and np.any(record['reward']):
+            notes[_REAL_BOUNDARY if real else 'A reward that came after a termination was left out'] += 1
+        if real:
+            following = _under(record, 'following') if kind != LAST else None
+            held = Step(
+                observation, _under(record, 'action'), record['reward'], record['discount'], following or None, path,
+                kind == FIRST, LAST in (kind, int(record['next_step_type'])),
+                {'level_seed': record.get('policy_info')} if scripted else {},
+            )  # fmt: skip
+            if kind == LAST:
+                yield held
+                held = None
     if held:
         yield held
 
@@ -117,7 +125,7 @@ def write(subject: Subject, folder: pathlib.Path) -> None:
     folder.mkdir()
     manifest, dataset = subject.manifest, subject.dataset
     count = min(len(dataset), -(-dataset.num_steps // _FILE_STEPS))
-    stem = f'{manifest.env.env_name if manifest.env else manifest.name}__{_checkpoint(subject)}__{dataset.num_steps}'
+    stem = f'{manifest.env.env_name if manifest.env else subject.name}__{_checkpoint(subject)}__{dataset.num_steps}'
     numbered = itertools.groupby(enumerate(subject.episodes()), lambda pair: pair[0] * count // len(dataset))
     for index, episodes in numbered:
         path = folder / f'{stem}.tfrecord.shard-{index}-of-{count}'

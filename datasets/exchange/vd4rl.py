@@ -1,15 +1,16 @@
 """V-D4RL's hdf5 at 84 pixels: episodes end to end, channels first, aligned as Dreamer's."""
 
+import dataclasses
 import itertools
 import pathlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import h5py
 import numpy as np
 
 from . import leading
-from .raw import FIRST, LAST, MID, Notes, Raw, file_by_file
+from .raw import FIRST, LAST, MID, Notes, Raw, UnknownLayoutError, blaming
 from .subject import Subject
 
 _KEYS = {'observation', 'action', 'reward', 'discount', 'step_type'}
@@ -22,22 +23,43 @@ def kind_of(path: pathlib.Path) -> str:
         return 'vd4rl'
     if 'episode_0' in keys:
         return 'minari'
-    raise ValueError(f'it holds {", ".join(sorted(keys)[:8]) or "nothing"}, which is no layout that pixelroll knows')
+    raise UnknownLayoutError(keys)
 
 
-@file_by_file
-def read(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
-    with h5py.File(path, 'r') as file:
+def read(paths: Sequence[pathlib.Path], notes: Notes) -> Iterator[Raw]:
+    """V-D4RL cuts its shards wherever their sizes say, so an episode may go on in the next file."""
+    pieces: list[dict[str, np.ndarray]] = []
+    where = paths[0]
+
+    def joined() -> Raw:
+        with blaming(where):
+            rows = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
+            types = rows['step_type'].reshape(-1)
+            if not np.isin(types, (FIRST, MID, LAST)).all() or LAST in types[:-1]:
+                raise ValueError('its step types are not those of episodes in order')
+            if types[0] != FIRST or types[-1] != LAST:
+                notes["An episode's start or end is in none of the files"] += 1
+            return dataclasses.replace(leading.to_raw(rows, True, notes), file=where)
+
+    for path in paths:
+        for piece in _pieces(path):
+            if pieces and piece['step_type'].flat[0] == FIRST:
+                yield joined()
+                pieces = []
+            pieces.append(piece)
+            where = path
+    if pieces:
+        yield joined()
+
+
+def _pieces(path: pathlib.Path) -> Iterator[dict[str, np.ndarray]]:
+    with blaming(path), h5py.File(path, 'r') as file:
         columns: dict[str, Any] = dict(file)
         types = columns['step_type'][:].reshape(-1)
         if any(len(column) != len(types) for column in columns.values()):
             raise ValueError('its arrays differ in length')
-        if not np.isin(types, (FIRST, MID, LAST)).all() or (types[1:][types[:-1] == LAST] != FIRST).any():
-            raise ValueError('its step types are not those of episodes in order')
         for start, stop in itertools.pairwise(np.union1d([0, len(types)], np.flatnonzero(types == FIRST))):
-            if types[start] != FIRST or types[stop - 1] != LAST:
-                notes['An episode is cut short in the source'] += 1
-            yield leading.to_raw({key: column[start:stop] for key, column in columns.items()}, True, notes)
+            yield {key: column[start:stop] for key, column in columns.items()}
 
 
 def write(subject: Subject, path: pathlib.Path) -> None:

@@ -43,4 +43,4 @@ class Windows(Uniform):
             array[~mask] = 0
             return array
 
-        return map_batch(masked, transitions.windows(episodes, starts, self.length)) | {'mask': mask}
+        return map_batch(masked, transitions.windows(episodes, starts, self.length, one_step=True)) | {'mask': mask}

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen.errors import require
 from .transitions import Shaping
 
 
-def tfds_transitions(episodes: Any, frame_stack: int = 1, n_step: int = 1, discount: float = 0.99) -> Any:
+def tfds_transitions(episodes: Any, *, frame_stack: int = 1, n_step: int = 1, discount: float = 0.99) -> Any:
     """Returns a `tf.data.Dataset` of single transitions, episode by episode, as `Dataset.transitions` has them.
 
     Args:
         episodes: one split of a pixelroll dataset, from `tfds.load`.
     """
     Shaping(frame_stack, n_step, discount, (), False)
+    require(hasattr(episodes, 'flat_map'), "episodes must be one split, as from tfds.load(..., split='train').")
     tf: Any = importlib.import_module('tensorflow')
 
     def transitions_of(episode: Any) -> Any:

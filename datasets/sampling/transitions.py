@@ -38,7 +38,12 @@ class Transitions:
     def __init__(self, table: Table, shaping: Shaping, memory: int) -> None:
         for key in shaping.keys:
             require_choice('Each of keys', key, table.schema.observations)
-        require_int('memory', memory, 0)
+        require(memory >= 0, f'memory must be a number of bytes; got {memory}.')
+        pictures = [key for key in shaping.keys if len(table.schema.columns[_OBSERVATION + key].shape) > 1]
+        require(
+            shaping.frame_stack == 1 or 'pixels' in table.schema.observations or not pictures,
+            f'frame_stack stacks only `pixels`, and this dataset has {", ".join(pictures)}; leave it out.',
+        )
         self._table, self._shaping = table, shaping
         # With no final observation, a truncated episode's last step has nothing to bootstrap from.
         self.counts = table.lengths - (~table.terminated & ~table.final_valid)
@@ -58,8 +63,12 @@ class Transitions:
         episodes = np.searchsorted(self._starts, numbers, side='right') - 1
         return episodes, numbers - self._starts[episodes]
 
-    def windows(self, episodes: np.ndarray, starts: np.ndarray, length: int) -> Batch:
-        """Returns [B, length, ...]. A window that runs past its episode's end repeats the last transition."""
+    def windows(self, episodes: np.ndarray, starts: np.ndarray, length: int, one_step: bool = False) -> Batch:
+        """Returns [B, length, ...]. A window that runs past its episode's end repeats the last transition.
+
+        Args:
+            one_step: adds each step's own `reward` and `discount`.
+        """
         table, shaping = self._table, self._shaping
         counts = self.counts[episodes, None]
         steps = np.minimum(starts[:, None] + np.arange(length), counts - 1)
@@ -82,6 +91,9 @@ class Transitions:
             'episode_id': np.repeat(table.ids[episodes, None], length, 1),
             'step': steps,
         }
+        if one_step:
+            ends = (steps + 1 == table.lengths[episodes, None]) & table.terminated[episodes, None]
+            batch |= {'reward': found['reward'][:, :length].copy(), 'discount': (~ends).astype(np.float32)}
         if shaping.return_to_go:
             totals = (returns.returns_to_go(table.column('reward', each), shaping.discount) for each in episodes)
             batch['return_to_go'] = np.array([total[rows] for total, rows in zip(totals, steps, strict=True)])

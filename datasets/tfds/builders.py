@@ -67,6 +67,7 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
 
 class PixelrollDmc(_Builder):
     BUILDER_CONFIGS = _configs(catalog.BUILDERS['dmc'])
+    DEFAULT_BUILDER_CONFIG_NAME = 'walker_walk_expert_none'
     CITATION = citations.CONTROL
     DESCRIPTION = (
         'RLDS episodes of the DeepMind Control Suite from pixels, generated on first use by the policies of '
@@ -77,6 +78,7 @@ class PixelrollDmc(_Builder):
 
 class PixelrollProcgen(_Builder):
     BUILDER_CONFIGS = _configs(catalog.BUILDERS['procgen'])
+    DEFAULT_BUILDER_CONFIG_NAME = 'starpilot_best'
     CITATION = citations.PROCGEN
     DESCRIPTION = (
         "RLDS episodes of Procgen's first 200 easy levels, generated on first use by the policies of pixelroll's zoo. "

@@ -58,10 +58,9 @@ def report(store: Store, lacking: int, share: Share) -> None:
 def summary(store: Store) -> str:
     shards = store.listed
     episodes, steps, size = (sum(getattr(shard, key) for shard in shards) for key in ('episodes', 'steps', 'bytes'))
-    line = (
-        f'{store.path}: {episodes:,} episodes, {steps:,} steps, {size / 1e6:,.1f} MB in {len(shards):,} {store.format}'
-    )
-    return f'{line} shard{"s" * (len(shards) > 1)}.'
+    counts = (f'{count:,} {unit}{"s" * (count != 1)}' for count, unit in ((episodes, 'episode'), (steps, 'step')))
+    files = f'{len(shards):,} {store.format} shard{"s" * (len(shards) > 1)}'
+    return f'{store.path}: {", ".join(counts)}, {size / 1e6:,.1f} MB in {files}.'
 
 
 def _request(flags: absl_flags.FlagValues, share: Share) -> generation.Request:

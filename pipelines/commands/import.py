@@ -20,6 +20,7 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     define = options.Definer(flags)
     options.define_output_flags(define, 'Required.')
     define.string('source_format', None, f'Where PATH holds several: one of {", ".join(detection.READERS)}.')
+    define.boolean('keep_last_step', "In RLDS, an episode's last step is a real one, with no observation after it.")
     define.string('env_name', None, 'Where the episodes were played, so that policies can be evaluated there.')
     define.integer('action_repeat', None, "Of that environment, if not the domain's default.")
     define.integer('camera_id', None, 'Of that environment, if not the default.')
@@ -32,7 +33,9 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     given = {name: flags[name].value for name in _ENV_OPTIONS if flags[name].present}
     require(flags.env_name or not given, f'{min(given, default="")} describes an environment; add --env_name.')
     env = EnvConfig.resolve(flags.env_name, **given) if flags.env_name else None
-    store = importing.import_files(arguments, flags.source_format, env, options.output(flags, None))
+    store = importing.import_files(
+        arguments, flags.source_format, flags.keep_last_step, env, options.output(flags, None)
+    )
     origin = store.manifest.origin
     assert origin
     print(summary(store), f'Its source was in the format {origin.format}.', *origin.notes, sep='\n')

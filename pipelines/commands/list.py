@@ -31,7 +31,7 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     sections = {
         'envs': (tasks.env_names, _show_envs),
         'policies': (zoo.entries, _show_policies),
-        'algorithms': (algorithms.names, lambda names: [', '.join(names)]),
+        'algorithms': (algorithms.all_names, lambda names: [', '.join(names)]),
         'datasets': (
             lambda: [*_datasets(flags.save_dir), *(each.describe() for each in catalog.entries())],
             _show_datasets,

@@ -86,6 +86,18 @@ def env_options(flags: absl_flags.FlagValues) -> dict[str, Any]:
     return {name: flags[name].value for name in _ENV_OPTIONS}
 
 
+def given_env_flags(flags: absl_flags.FlagValues) -> list[str]:
+    return [name for name in ('env_name', *_ENV_OPTIONS) if flags[name].present]
+
+
+def changes(flags: absl_flags.FlagValues) -> dict[str, str]:
+    """The values of --set."""
+    pairs = [change.partition('=') for change in flags.set]
+    for name, equals, _ in pairs:
+        require(equals, f'--set takes NAME=VALUE, as in --set=learning_rate=1e-4; got {name!r}.')
+    return {name: value for name, _, value in pairs}
+
+
 def no_arguments(arguments: Sequence[str]) -> None:
     require(not arguments, f'Unexpected argument {" ".join(arguments[:1])!r}; flags are written --name=value.')
 
@@ -171,9 +183,9 @@ def share(flags: absl_flags.FlagValues) -> Share:
     return Share(flags.worker_id or 0, default_workers if flags.total_workers is None else flags.total_workers)
 
 
-def define_execution_flags(define: Definer) -> None:
+def define_execution_flags(define: Definer, stall_seconds: float = 600, unit: str = 'episode') -> None:
     define.integer('num_workers', None, 'Local processes. Default: one for each core.')
-    define.number('stall_seconds', 600, 'The run fails when a worker finishes no episode for this long.')
+    define.number('stall_seconds', stall_seconds, f'The run fails when a worker finishes no {unit} for this long.')
 
 
 def execution(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> tuple[Execution, Sequence[str]]:

@@ -1,6 +1,7 @@
 """Trains a policy. The same command resumes a run that was stopped, and a larger --max_timesteps extends one.
 
 pixelroll train --algo_name=sac --env_name=dm-cartpole-swingup --max_timesteps=20000 --save_dir=runs/cartpole
+pixelroll train --algo_name=bc --dataset=data/cartpole --num_updates=10000 --save_dir=runs/bc
 """
 
 from collections.abc import Sequence
@@ -8,22 +9,31 @@ from collections.abc import Sequence
 from absl import flags as absl_flags
 
 from ...datagen import matching
-from ...datagen.errors import require, require_int
+from ...datagen.config import EnvConfig
+from ...datagen.errors import require, require_choice, require_int
 from ...policies import algorithms
 from ...policies.checkpoint import RECORD, Record
 from ...policies.training import recording
+from ...policies.training.data import Data
 from ...policies.training.loop import train
 from ...policies.training.run import Run, Schedule
 from ...policies.training.teacher import Teacher
+from .. import catalog
+from ..execution import Execution
 from . import options
 
 
 def define_flags(flags: absl_flags.FlagValues) -> None:
     define = options.Definer(flags)
-    define.string('algo_name', None, f'One of {", ".join(algorithms.names())}. Required.')
+    define.string('algo_name', None, f'One of {", ".join(algorithms.all_names())}. Required.')
     define.string('save_dir', None, 'The folder of this run. Required.')
     define.integer('max_timesteps', 100_000, 'Agent steps in all, rounded up to whole rollouts.')
     options.define_env_flags(define)
+    define.string(
+        'dataset', None, "Learn offline from this one: a path, or a catalogue's name. It sets the environment."
+    )
+    define.integer('num_updates', 10_000, 'With --dataset, in place of --max_timesteps.')
+    define.string('data_dir', 'data', "Where a catalogue's dataset is made.")
     define.boolean('mix_distractors', 'Train on every difficulty at once, from --distractor down to none.')
     define.string('preset', 'cpu', 'cpu, or paper for the published sizes, which want a GPU.')
     define.strings('set', "Changes one of the preset's numbers, as in --set=learning_rate=1e-4. May be repeated.")
@@ -41,34 +51,46 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
 
 def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     options.no_arguments(arguments)
-    require(flags.algo_name, f'Give --algo_name: one of {", ".join(algorithms.names())}.')
+    require(flags.algo_name, f'Give --algo_name: one of {", ".join(algorithms.all_names())}.')
     require(flags.save_dir, 'Give --save_dir, the folder for this run.')
     if flags.threads is not None:
         require_int('threads', flags.threads, 1, 1024)
-    changes = {'state_critic': 'true'} if flags.state_critic else {}
-    for change in flags.set:
-        name, equals, value = change.partition('=')
-        require(equals, f'--set takes NAME=VALUE, as in --set=learning_rate=1e-4; got {change!r}.')
-        changes[name] = value
+    changes = ({'state_critic': 'true'} if flags.state_critic else {}) | options.changes(flags)
     require(flags.record or not flags.format, 'format is that of a recording; add --record.')
     record_format = (flags.format or 'tfrecord') if flags.record else None
-    teacher = None
-    if flags.teacher or algorithms.find(flags.algo_name).taught:
-        teacher = Teacher.load(flags.teacher or 'zoo:state', flags.env_name)
-    specs = {teacher.source.label: teacher.policy.spec} if teacher else {}
-    env = matching.config_for(flags.env_name, specs, **options.env_options(flags))
+    env, teacher, data = _offline(flags) if flags.dataset is not None else _online(flags)
     wanted = Run.resolve(
-        flags.algo_name, env, flags.preset, changes, flags.seed, flags.mix_distractors, teacher, record_format
+        flags.algo_name, env, flags.preset, changes, flags.seed, flags.mix_distractors, teacher, record_format, data
     )
     period = wanted.algorithm.checkpoint_every if flags.checkpoint_every is None else flags.checkpoint_every
     chosen = tuple(options.listed(flags, 'checkpoint_at', options.whole_number))
-    schedule = Schedule(flags.max_timesteps, period, flags.eval_episodes, chosen)
+    schedule = Schedule(flags[wanted.budget].value, period, flags.eval_episodes, chosen)
 
     newest = train(wanted, schedule, flags.save_dir, flags.threads)
     record = Record.read(newest / RECORD)
-    summary = f'{newest}: {record.step:,} steps'
+    summary = f'{newest}: {record.step:,} {"updates" if data else "steps"}'
     if (curve := record.provenance['curve']) and curve[-1]['step'] == record.step:
         summary += f', mean return {curve[-1]["mean_return"]:.1f} over {curve[-1]["episodes"]} episodes'
     print(summary)
     if wanted.record:
         print(f'All that it collected is the dataset {newest.parents[1] / recording.NAME}.')
+
+
+def _online(flags: absl_flags.FlagValues) -> tuple[EnvConfig, Teacher | None, None]:
+    taught, teacher = algorithms.find(flags.algo_name).taught, None
+    require(not flags['num_updates'].present, 'num_updates is for --dataset; in an environment, give --max_timesteps.')
+    if flags.teacher or taught:
+        teacher = Teacher.load(flags.teacher or 'zoo:state', flags.env_name)
+    specs = {teacher.source.label: teacher.policy.spec} if teacher else {}
+    return matching.config_for(flags.env_name, specs, **options.env_options(flags)), teacher, None
+
+
+def _offline(flags: absl_flags.FlagValues) -> tuple[EnvConfig, None, Data]:
+    require_choice('With --dataset, algo_name', flags.algo_name, algorithms.offline_names())
+    require(not flags['max_timesteps'].present, 'With --dataset, give --num_updates in place of --max_timesteps.')
+    require(not flags.teacher, 'With --dataset there is no teacher; leave --teacher out.')
+    require_int('num_updates', flags.num_updates, 1)
+    for name in options.given_env_flags(flags):
+        require(name in Data.OPTIONS, f"With --dataset, {name} is the dataset's own; leave --{name} out.")
+    data = Data.load(catalog.locate(flags.dataset, flags.data_dir, Execution()))
+    return data.env(**{name: flags[name].value for name in Data.OPTIONS}), None, data

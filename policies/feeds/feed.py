@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from ...datagen.policy import Policy
 from ..learners.learner import Batch, Learner
-from ..settings import FeedSettings, ReplaySettings, TeachingSettings
+from ..settings import FeedSettings, ReplaySettings, RolloutSettings, TeachingSettings
 from .collector import Collector
 from .off_policy import ReplayFeed
 from .on_policy import RolloutFeed
@@ -44,4 +44,5 @@ def open_feed(collector: Collector, settings: FeedSettings, seed: int, teacher: 
         return TeachingFeed(collector, settings, seed, teacher)
     if isinstance(settings, ReplaySettings):
         return ReplayFeed(collector, settings, seed)
+    assert isinstance(settings, RolloutSettings)
     return RolloutFeed(collector, settings, seed)

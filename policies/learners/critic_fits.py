@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -93,6 +94,37 @@ def _path_consistent(critic: Any, slow: Any, step: Transitions, settings: ActorC
     return Estimate(losses.critic_loss(q, target), q, target)
 
 
+def _smoothed(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
+    assert settings.target_noise is not None
+    following = step.following
+    noise = settings.target_noise * tf.clip_by_value(step.generator.normal(tf.shape(following.action)), -2.5, 2.5)
+    noisy = following._replace(action=tf.clip_by_value(following.action + noise, -1, 1))
+    return _temporal_difference(critic, slow, step._replace(following=noisy), settings)
+
+
+def _conservative(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """The soft maximum over all actions is estimated from uniform ones and the policy's, by their densities."""
+    assert settings.samples and settings.conservatism is not None
+    loss, q, target = _temporal_difference(critic, slow, step._replace(alpha=0.0), settings)
+    policy, actions, log_probs = step.now.policy, [], []
+    for _ in range(settings.samples):
+        draw = policy.sample(step.generator)
+        actions += [policy.action(draw), step.generator.uniform(tf.shape(draw), -1, 1)]
+        log_probs += [policy.log_prob(draw), tf.fill(tf.shape(target), -draw.shape[1] * math.log(2))]
+    others = critic.of_each(step.now.features, tf.stop_gradient(tf.stack(actions, 1)))
+    penalty = losses.conservative_loss(q, others - tf.stop_gradient(tf.stack(log_probs, 1)))
+    return Estimate(loss + settings.conservatism * penalty, q, target)
+
+
+def _in_sample(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """Q is never asked about an action outside the data."""
+    assert settings.expectile is not None
+    features, target = step.now.features, step.plain_target(critic.value(step.following.features))
+    q, slow_q = critic(features, step.action), tf.reduce_min(slow(features, step.action), 0)
+    value_loss = losses.expectile_loss(critic.value(features), slow_q, settings.expectile)
+    return Estimate(losses.critic_loss(q, target) + value_loss, q, target)
+
+
 def _whole(critic: Any) -> Any:
     return critic
 
@@ -101,4 +133,7 @@ TWIN_Q = CriticFit(TwinCritic, _whole, _temporal_difference)
 CROSS_NORM = CriticFit(functools.partial(TwinCritic, renormalized=True), None, _cross_normalized)
 SEPARATE_VALUE = CriticFit(CriticAndValue, lambda critic: critic.value, _through_a_value)
 DISCRIMINATOR = CriticFit(TwinCritic, _whole, _discriminating)
+SMOOTHED = CriticFit(TwinCritic, _whole, _smoothed)
+CONSERVATIVE = CriticFit(TwinCritic, _whole, _conservative)
+IN_SAMPLE = CriticFit(CriticAndValue, lambda critic: critic.twin, _in_sample)
 PATH_CONSISTENCY = CriticFit(lambda rng, encoder, _, sizes: Value(rng, encoder, sizes), _whole, _path_consistent)

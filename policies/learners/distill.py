@@ -11,7 +11,7 @@ from .augment import random_shift
 from .auxiliary import StatePrediction
 from .distributions import SquashedNormal
 from .learner import Batch
-from .networks import Actor, move_towards
+from .networks import Actor, keep_average, move_towards
 
 
 class Distill(tf.Module):
@@ -52,6 +52,5 @@ class Distill(tf.Module):
             state_loss = self.state_prediction(projected, batch['observation'])
             loss = action_loss + settings.state_loss_weight * state_loss
         self.optimizer.apply(self.optimizer.gradients(loss, tape))
-        # Early on the average is over the last tenth of the updates, so that it does not cling to the random start.
-        move_towards(self.actor, student, tf.maximum(settings.tau, 10 / tf.cast(self.optimizer.count + 9, tf.float32)))
+        keep_average(self.actor, student, settings.tau, self.optimizer.count)
         return {'action_loss': action_loss, 'state_loss': state_loss}

@@ -33,7 +33,8 @@ class Learner(Protocol):
     def act(self, observation: Any) -> Batch:
         """Takes a batch of what the actor sees. Returns a sampled `action`, and whatever else `update` wants back.
 
-        To be recorded, a learner also returns the action's `log_prob`, which if continuous is on [-1, 1].
+        A learner that only learns from datasets need not have it. To be recorded, a learner also returns the
+        action's `log_prob`, which if continuous is on [-1, 1].
         """
         ...
 

@@ -60,6 +60,21 @@ def advantage_weight(q: Tensor, sampled_q: Tensor, temperature: float, cap: floa
     return tf.minimum(tf.exp((q - tf.reduce_mean(sampled_q, 0)) / temperature), cap)
 
 
+def expectile_loss(value: Tensor, target: Tensor, expectile: float) -> Tensor:
+    """Least where `value` is that expectile of the targets: their mean at 0.5, and their maximum near 1."""
+    error = tf.stop_gradient(target) - value
+    return tf.reduce_mean(tf.where(error > 0, expectile, 1 - expectile) * tf.square(error))
+
+
+def conservative_loss(q: Tensor, other_q: Tensor) -> Tensor:
+    """The soft maximum of [..., B, actions] Qs, less the [..., B] Q of the data's action, summed over any critics."""
+    return tf.reduce_sum(tf.reduce_mean(tf.reduce_logsumexp(other_q, -1) - q, -1))
+
+
+def squared_distance(action: Tensor, target: Tensor) -> Tensor:
+    return tf.reduce_mean(tf.square(action - target))
+
+
 def coupled_action_loss(student: SquashedNormal, teacher: SquashedNormal, noise: Tensor) -> Tensor:
     """The mean squared gap between two policies' actions under the same [B, A] noise, and under its opposite.
 

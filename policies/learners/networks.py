@@ -15,7 +15,7 @@ _MIN_LOG_STD, _MAX_LOG_STD = -5.0, 2.0
 _UNIT_STD_LOGIT = math.log(-_MIN_LOG_STD / _MAX_LOG_STD)  # A head that outputs 0 then gives a std of 1.
 
 
-def _projection(rng: np.random.Generator, encoder: Encoder, settings: NetworkSettings) -> Projection | Identity:
+def make_projection(rng: np.random.Generator, encoder: Encoder, settings: NetworkSettings) -> Projection | Identity:
     if isinstance(encoder, Identity) or not settings.projection:
         return Identity(encoder.size)
     return Projection(rng, encoder.size, settings.projection)
@@ -34,7 +34,7 @@ class Actor(tf.Module):
         super().__init__()
         self._discrete, self._fixed_std = spaces.discrete, fixed_std
         self.encoder = make_encoder(rng, spaces.observations[spaces.seen].shape, settings.encoder)
-        self.projection = _projection(rng, self.encoder, settings)
+        self.projection = make_projection(rng, self.encoder, settings)
         self.trunk = Mlp(rng, self.projection.size, settings.hidden)
         # Small weights, so that the first policy is the same wide one everywhere.
         outputs = spaces.action_size * (1 if spaces.discrete or fixed_std else 2)
@@ -69,20 +69,28 @@ class TwinCritic(tf.Module):
         renormalized: bool = False,
     ) -> None:
         super().__init__()
-        self.projection = _projection(rng, encoder, settings)
+        self.projection = make_projection(rng, encoder, settings)
         self.trunks = [Mlp(rng, self.projection.size + action_size, settings.hidden, renormalized) for _ in range(2)]
         self.heads = [Dense(rng, trunk.size, 1) for trunk in self.trunks]
 
     def __call__(self, features: Tensor, action: Tensor, training: bool = False) -> Tensor:
         """Returns [2, B]."""
-        x = tf.concat([self.projection(features), action], -1)
+        return self._values(tf.concat([self.projection(features), action], -1), training)
+
+    def of_each(self, features: Tensor, actions: Tensor) -> Tensor:
+        """Takes [B, K, A] actions to [2, B, K]."""
+        count, size = actions.shape[1:]
+        x = tf.concat([tf.repeat(self.projection(features), count, 0), tf.reshape(actions, [-1, size])], -1)
+        return tf.reshape(self._values(x, False), [2, -1, count])
+
+    def _values(self, x: Tensor, training: bool) -> Tensor:
         return tf.stack([head(trunk(x, training))[:, 0] for trunk, head in zip(self.trunks, self.heads, strict=True)])
 
 
 class Value(tf.Module):
     def __init__(self, rng: np.random.Generator, encoder: Encoder, settings: NetworkSettings) -> None:
         super().__init__()
-        self.projection = _projection(rng, encoder, settings)
+        self.projection = make_projection(rng, encoder, settings)
         self.trunk = Mlp(rng, self.projection.size, settings.hidden)
         self.head = Dense(rng, self.trunk.size, 1)
 
@@ -106,3 +114,8 @@ def move_towards(target: Tensor, source: Tensor, fraction: Tensor) -> None:
     """Polyak averaging of one module's variables into those of its twin."""
     for old, new in zip(target.variables, source.variables, strict=True):
         old.assign_add(fraction * (new - old))
+
+
+def keep_average(average: Tensor, source: Tensor, tau: float, updates: Tensor) -> None:
+    """Early on the average is over the last tenth of the updates, so that it does not cling to the random start."""
+    move_towards(average, source, tf.maximum(tau, 10 / tf.cast(updates + 9, tf.float32)))

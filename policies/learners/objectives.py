@@ -42,6 +42,20 @@ def clone_by_advantage(critic: Any, step: Transitions, estimate: Estimate, setti
     return losses.weighted_cloning_loss(step.now.policy.action_log_prob(step.action), weight)
 
 
+def ascend_q_and_clone(critic: Any, step: Transitions, estimate: Estimate, settings: ActorCriticSettings) -> Tensor:
+    now = step.now
+    q = critic(now.features, now.action)[0]
+    climb = settings.q_weight * tf.reduce_mean(q) / tf.stop_gradient(tf.reduce_mean(tf.abs(q)) + 1e-6)
+    return losses.squared_distance(now.action, step.action) - climb + losses.saturation_penalty(now.policy.mean)
+
+
+def clone_above_the_value(critic: Any, step: Transitions, estimate: Estimate, settings: ActorCriticSettings) -> Tensor:
+    assert settings.advantage_temperature is not None and settings.max_weight is not None
+    q, value = tf.reduce_min(estimate.q, 0), critic.value(step.now.features)[None]
+    weight = losses.advantage_weight(q, value, settings.advantage_temperature, settings.max_weight)
+    return losses.weighted_cloning_loss(step.now.policy.action_log_prob(step.action), weight)
+
+
 def _sampled_q(critic: Any, step: Transitions, settings: ActorCriticSettings) -> Tensor:
     """Returns [samples, B]: the smaller Q of fresh actions."""
     assert settings.samples is not None

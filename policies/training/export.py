@@ -75,6 +75,14 @@ def _agents_policy(actor: Callable[[Tensor], Distribution], spaces: Spaces) -> A
         def _distribution(self, time_step: Any, policy_state: Any) -> Any:
             return policy_step(_as_tfp(self._actor(time_step.observation), spaces), policy_state)
 
+        def _action(self, time_step: Any, policy_state: Any, seed: Any = None) -> Any:
+            """Tracing TensorFlow Probability's sampler instead would take most of a checkpoint's time."""
+            policy = self._actor(time_step.observation)
+            if isinstance(policy, Categorical):
+                return policy_step(tf.random.categorical(policy.logits, 1, tf.int32, seed)[:, 0], policy_state)
+            draw = policy.mean + policy.std * tf.random.normal(tf.shape(policy.mean), seed=seed)
+            return policy_step(spaces.stretch(tf.tanh(draw)), policy_state)
+
     return ActorPolicy()
 
 

@@ -27,7 +27,7 @@ class RunFolder:
         self._run_file, self._log = self.path / 'run.json', self.path / 'metrics.jsonl'
         self._description = run.describe()
         # What a run from before a setting existed had for it.
-        self._defaults = {'record': None, 'teacher': None} | run.algorithm.presets[run.preset].flat()
+        self._defaults = {'record': None, 'teacher': None, 'dataset': None} | run.algorithm.presets[run.preset].flat()
         nearest = next(each for each in (self.path, *self.path.parents) if each.exists())
         require(
             nearest.is_dir() and os.access(nearest, os.W_OK),

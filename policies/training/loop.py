@@ -7,11 +7,15 @@ import pathlib
 import numpy as np
 
 from ...datagen.progress import Progress
+from ...datasets import reader
 from ..checkpoint import RECORD, Record
 from ..extras import require_agents
 from ..feeds.collector import Collector
 from ..feeds.feed import Feed, open_feed
+from ..feeds.offline import DatasetFeed
 from ..learners.learner import Learner
+from ..settings import DatasetSettings
+from ..spaces import Spaces
 from .board import Board
 from .folder import RunFolder
 from .meters import Meters
@@ -27,16 +31,14 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
         Record.read(newest / RECORD)
         return newest
     with contextlib.ExitStack() as stack:
-        collector = Collector([stack.enter_context(env) for env in run.open_envs()], run.seed)
-        feed = open_feed(collector, run.settings.feed, run.seed, run.teacher and run.teacher.policy)
-        recorder = Recorder(folder.path, run, collector) if run.record else None
+        spaces, feed, recorder = _experience(run, folder, stack)
 
         from .. import framework  # Only now, so that a mistake is reported without the wait for TensorFlow.
         from .snapshots import Snapshots
 
         framework.configure(threads)
-        learner = run.algorithm.learner_class()(collector.spaces, run.settings.network, run.settings.learner, run.seed)
-        snapshots = Snapshots(folder, run, collector.spaces, learner, feed, recorder)
+        learner = run.algorithm.learner_class()(spaces, run.settings.network, run.settings.learner, run.seed)
+        snapshots = Snapshots(folder, run, spaces, learner, feed, recorder)
         stack.enter_context(folder.claimed())
         snapshots.restore(folder.newest())
         if recorder and feed.steps >= schedule.max_timesteps:  # A longer run may have reopened it, and been stopped.
@@ -44,7 +46,8 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
         folder.rewind_log(feed.steps)
         board = stack.enter_context(contextlib.closing(Board(folder.board, feed.steps)))
 
-        progress = stack.enter_context(Progress(schedule.max_timesteps, 'steps', 'train', feed.steps))
+        unit = 'updates' if run.dataset else 'steps'
+        progress = stack.enter_context(Progress(schedule.max_timesteps, unit, 'train', feed.steps))
         meters, note = Meters(), ''
         while feed.steps < schedule.max_timesteps:
             before = feed.steps
@@ -66,6 +69,16 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
     newest = folder.newest()
     assert newest is not None
     return newest
+
+
+def _experience(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> tuple[Spaces, Feed, Recorder | None]:
+    if run.dataset:
+        assert isinstance(run.settings.feed, DatasetSettings)
+        feed = DatasetFeed(reader.load(run.dataset.path), run.dataset.spaces(run.env), run.settings.feed, run.seed)
+        return feed.spaces, feed, None
+    collector = Collector([stack.enter_context(env) for env in run.open_envs()], run.seed)
+    feed = open_feed(collector, run.settings.feed, run.seed, run.teacher and run.teacher.policy)
+    return collector.spaces, feed, Recorder(folder.path, run, collector) if run.record else None
 
 
 def learn(feed: Feed, learner: Learner, meters: Meters) -> None:

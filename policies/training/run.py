@@ -13,7 +13,8 @@ from ...datagen.envs import open_env
 from ...datagen.errors import require, require_choice, require_int
 from ...datasets.manifest import COMPRESSIONS
 from .. import algorithms
-from ..settings import Preset, TeachingSettings
+from ..settings import DatasetSettings, Preset, TeachingSettings
+from .data import Data
 from .teacher import Teacher
 
 _LOGS_PER_CHECKPOINT = 10
@@ -26,6 +27,7 @@ class Run:
     Attributes:
         mix_distractors: the training environments take each difficulty in turn, from the given one down to none.
         record: the format in which to keep all that is collected, if any.
+        dataset: what an offline run learns from. Then `env` serves only to evaluate it.
     """
 
     algo_name: str
@@ -36,6 +38,7 @@ class Run:
     mix_distractors: bool
     teacher: Teacher | None = None
     record: str | None = None
+    dataset: Data | None = None
 
     @classmethod
     def resolve(
@@ -48,21 +51,27 @@ class Run:
         mix_distractors: bool = False,
         teacher: Teacher | None = None,
         record: str | None = None,
+        dataset: Data | None = None,
     ) -> Self:
-        presets = algorithms.find(algo_name).presets
+        presets = _algorithm(algo_name, env, dataset).presets
         require_choice('preset', preset, presets)
-        return cls(
-            algo_name, preset, presets[preset].changed(changes or {}), env, seed, mix_distractors, teacher, record
-        )
+        settings = presets[preset].changed(changes or {})
+        return cls(algo_name, preset, settings, env, seed, mix_distractors, teacher, record, dataset)
 
     def __post_init__(self) -> None:
         require_int('seed', self.seed, 0, seeds.MAX_SEED)
+        if self.dataset:
+            require(
+                not (self.mix_distractors or self.teacher or self.record or self.settings.flat().get('state_critic')),
+                'With --dataset nothing is collected; leave out --mix_distractors, --record and --state_critic.',
+            )
+            return
         require(
             self.env.task.suite == 'dmc' or self.algorithm.discrete,
             f"{self.algo_name} needs continuous actions, and Procgen's are discrete; use --algo_name=ppo.",
         )
         require(
-            not self.mix_distractors or (self.env.distractor != 'none' and self.settings.feed.num_envs > 1),
+            not self.mix_distractors or (self.env.distractor != 'none' and self.settings.flat()['num_envs'] > 1),
             'mix_distractors needs distractors and several environments; add --distractor, or --set=num_envs=4.',
         )
         if self.algorithm.taught:
@@ -82,10 +91,16 @@ class Run:
 
     @property
     def algorithm(self) -> algorithms.Algorithm:
-        return algorithms.find(self.algo_name)
+        return _algorithm(self.algo_name, self.env, self.dataset)
+
+    @property
+    def budget(self) -> str:
+        """The flag that sets its length."""
+        return 'num_updates' if self.dataset else 'max_timesteps'
 
     def training_envs(self) -> list[EnvConfig]:
         feed, choices = self.settings.feed, [self.env]
+        assert not isinstance(feed, DatasetSettings)
         clean = dataclasses.replace(self.env, distractor='none', dynamic=False, background_dir=None)
         if self.mix_distractors:
             levels = list(DISTRACTOR_SCALES)
@@ -112,12 +127,18 @@ class Run:
         """The run as it reads back from JSON."""
         own = {name: getattr(self, name) for name in ('algo_name', 'preset', 'seed', 'mix_distractors', 'record')}
         own['teacher'] = self.teacher and self.teacher.digest
+        own['dataset'] = self.dataset and self.dataset.digest
         return json.loads(json.dumps(own | {'env': dataclasses.asdict(self.env), 'settings': self.settings.flat()}))
 
     def command(self, max_timesteps: int) -> str:
         """The shortest `pixelroll train` command that repeats this run, in a folder of its own."""
-        flags: dict[str, Any] = {'algo_name': self.algo_name, 'env_name': self.env.env_name}
-        flags |= _changes(dataclasses.asdict(EnvConfig.resolve(self.env.env_name)), dataclasses.asdict(self.env))
+        flags: dict[str, Any] = {'algo_name': self.algo_name}
+        flags |= {'dataset': self.dataset.path} if self.dataset else {'env_name': self.env.env_name}
+        default = self.dataset.manifest.env if self.dataset else None
+        changed = _changes(
+            dataclasses.asdict(default or EnvConfig.resolve(self.env.env_name)), dataclasses.asdict(self.env)
+        )
+        flags |= {name: changed[name] for name in changed if not self.dataset or name in Data.OPTIONS}
         defaults = {'mix_distractors': False, 'preset': 'cpu', 'seed': 42}
         flags |= _changes(defaults, {name: vars(self)[name] for name in defaults})
         flags |= {'teacher': self.teacher.source.location} if self.teacher else {}
@@ -127,7 +148,7 @@ class Run:
                 f'--set={name}={",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()}'
             )
         folder = f'runs/{self.algo_name}-{self.env.task.key}'
-        return shlex.join(['pixelroll', 'train', *words, f'--max_timesteps={max_timesteps}', f'--save_dir={folder}'])
+        return shlex.join(['pixelroll', 'train', *words, f'--{self.budget}={max_timesteps}', f'--save_dir={folder}'])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -153,6 +174,10 @@ class Schedule:
 
     def logs(self, before: int, after: int) -> bool:
         return _crossed(before, after, -(-self.checkpoint_every // _LOGS_PER_CHECKPOINT))
+
+
+def _algorithm(name: str, env: EnvConfig, dataset: Data | None) -> algorithms.Algorithm:
+    return algorithms.find_offline(name, env.task.suite == 'procgen') if dataset else algorithms.find(name)
 
 
 def _crossed(before: int, after: int, period: int) -> bool:

@@ -68,7 +68,7 @@ class Snapshots:
                 self._curve.append({'step': step, 'mean_return': scores['eval_return'], 'episodes': episodes})
                 clip = self._film(policy, step)
             provenance = {
-                'method': self._learner.method,
+                'method': f'{self._learner.method}, offline' if run.dataset else self._learner.method,
                 'command': run.command(step),
                 'cpu_seconds': self.cpu_seconds,
                 'device': device(),

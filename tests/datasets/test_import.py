@@ -60,11 +60,13 @@ def write_exorl(folder):
 
 
 def write_vd4rl(folder):
-    with h5py.File(folder / 'shard_1.hdf5', 'w') as file:
-        for name in led(0):
-            file[name] = np.concatenate([led(index)[name] for index in range(3)])
-        file['observation'] = np.concatenate([frames(index) for index in range(3)]).transpose(0, 3, 1, 2)
-        file['step_type'] = [kind for length in LENGTHS for kind in (0, *[1] * (length - 1), 2)]
+    """In two shards, which part inside the first episode."""
+    columns = {name: np.concatenate([led(index)[name] for index in range(3)]) for name in led(0)}
+    columns['observation'] = np.concatenate([frames(index) for index in range(3)]).transpose(0, 3, 1, 2)
+    columns['step_type'] = [kind for length in LENGTHS for kind in (0, *[1] * (length - 1), 2)]
+    for number, part in ((9, slice(2)), (10, slice(2, None))):
+        with h5py.File(folder / f'shard_{number}.hdf5', 'w') as file:
+            file.update({name: each[part] for name, each in columns.items()})
 
 
 def flat(part):
@@ -205,6 +207,8 @@ def test_each_format_is_detected_and_aligned(source, write, format, said):
         assert dataset[1].physics.tolist() == [[0.1, 0.1]] * 2
     if format == 'rlds':
         assert datasets.load(source.parent / 'd', 'test')[0].reward.tolist() == [21, 22, 23, 24]
+        kept = imported(source, '--keep_last_step', '--overwrite')[0][1]
+        assert '--keep_last_step' in out and kept.reward.tolist() == [11, 99] and kept.terminated
 
 
 def test_the_scripts_records_have_jpegs_levels_and_no_final_observation(source):
@@ -316,6 +320,25 @@ def test_a_second_import_mends_the_first_and_replaces_nothing_else(source):
     assert len(imported(source, '--overwrite')[0]) == 2
 
 
+def test_the_scripts_runs_are_kept_apart_and_an_environment_must_fit(source):
+    write_make_dataset(source)
+    flags = (f'--save_dir={source.parent}', '--name=d', NUMPY)
+    assert 'correct --env_name' in refused('import', source, *flags, '--env_name=dm-finger-spin')
+    assert 'perhaps 250' in refused('import', source, *flags, '--env_name=dm-cheetah-run', '--action_repeat=500')
+    last(source, '*.npy').rename(source / 'pixels-dm-walker-walk__100__10__0.npy')
+    assert 'several datasets' in refused('import', source, *flags)
+
+
+def test_dreamers_extra_columns_are_not_observations_and_its_actions_keep_their_width(source, tmp_path):
+    action = np.eye(5, dtype=np.float32)[[0, 1, 0, 2]] * [[0], [1], [1], [1]]
+    np.savez(source / 'a.npz', **led(0) | {'action': action, 'image': frames(0), 'logprob': [0.0, -1, -2, -3]})
+    np.savez(source / 'stats.npz', mean=[1])
+    (episode,) = imported(source, '--source_format=dreamer')[0]
+    assert list(episode.observation) == ['pixels'] and episode.log_prob.tolist() == [-1, -2, -3]
+    ok('export', tmp_path / 'd', tmp_path / 'out', '--format=dreamer')
+    np.testing.assert_array_equal(np.load(last(tmp_path / 'out', '*.npz'))['action'], action)
+
+
 def test_separate_folders_are_merged_only_when_each_is_given(source):
     for name in ('train_episodes', 'eval_episodes'):
         (source / name).mkdir()
@@ -334,8 +357,12 @@ def test_files_that_other_projects_wrote(tmp_path):
         imported(SAMPLES / name, save_dir=tmp_path / name)[0]
         for name in ('tf_agents_door', 'tf_agents_antmaze', 'minari')
     )
-    assert (len(door), door.num_steps, door[0].action.shape) == (11, 1700 - 11, (199, 28))
-    assert (len(maze), maze[0].observation['state'].shape) == (1, (8, 29))
+    assert (len(door), door.num_steps, door[0].action.shape) == (11, 1700, (200, 28))
+    assert (maze.num_steps, sum(each.reward.sum() for each in maze), sum(each.terminated for each in maze)) == (
+        18,
+        11,
+        11,
+    )
     expected = json.loads((SAMPLES / 'minari/expected.json').read_text())
     assert [hashlib.sha256(each.observation['pixels']).hexdigest() for each in minari] == expected['frames_sha256']
     assert [each.reward.sum() for each in minari] == expected['returns']

@@ -126,12 +126,17 @@ def test_every_form_equals_the_reference(lengths, first_id, kind, bare, shape, m
         for index, place in enumerate(places(batch)):
             assert_same(at(batch, index), expected[place])
         batch = next(dataset.sequences(3, 6, **shape, balance=bare, memory=memory, threads=0))
-    mask = batch.pop('mask')
+    mask, reward, discount = (batch.pop(name) for name in ('mask', 'reward', 'discount'))
     for row, column in np.ndindex(3, 6):
         place = batch['episode_id'][row, 0], batch['step'][row, 0] + column
         assert mask[row, column] == (place in expected) and (mask[row].all() or batch['step'][row, 0] == 0)
         if mask[row, column]:
             assert_same(at(batch, (row, column)), expected[place])
+            episode = episodes[place[0] - first_id]
+            assert (reward[row, column], discount[row, column]) == (
+                episode.reward[place[1]],
+                episode.discount[place[1]],
+            )
     assert not any(each[~mask].any() for each in (batch['action'], *batch['next_observation'].values()))
 
 
@@ -187,6 +192,7 @@ def test_selections_compose_and_are_sampled_alone(dataset):
     assert chosen.num_steps == 19 + 35 + 2 + 3 and chosen[-1].metadata['episode_id'] == 8
     assert set(places(next(chosen.transitions(2000)))) == reference(EPISODES[2:9:2]).keys()
     assert [len(dataset.select(policy=value)) for value in ('modèle', 'mod', ['', 'modèle'])] == [1, 0, 2]
+    assert len(dataset.select(episode_id=iter([1, 0]))) == len(dataset.select(episode_id=lambda each: each < 2)) == 2
     with pytest.raises(UsageError, match='one of episode_id'):
         dataset.select(level=3)
 
@@ -209,7 +215,7 @@ def test_both_tf_data_forms_give_the_same_transitions(tmp_path):
     dataset = datasets.load(synthetic.stored(tmp_path, EPISODES, synthetic.KINDS[0]))
     expected = reference(EPISODES, 3, 4, 0.8)
     episodes = tfds.load('d', data_dir=tmp_path, split='train')
-    found = list(datasets.tfds_transitions(episodes, 3, 4, 0.8).as_numpy_iterator())
+    found = list(datasets.tfds_transitions(episodes, frame_stack=3, n_step=4, discount=0.8).as_numpy_iterator())
     assert sorted((each['episode_id'], each['step']) for each in found) == list(expected)
     for each in found:
         assert_same(each, expected[each['episode_id'], each['step']])

@@ -109,3 +109,30 @@ def in_tensorflow():
         return Uniform()
 
     return Simple('in_tensorflow', act=act, observation='pixels')
+
+
+def mean_action(dataset, seed, num_updates, save_dir):
+    """An offline learner. Files beside its benchmark's folder make it fail, die or wait."""
+    control = save_dir.parents[5]
+    with open(control / 'calls', 'a') as log:
+        print(seed, file=log)
+    if (control / f'fail{seed}').exists():
+        raise RuntimeError('<b>no</b> | luck')
+    if (control / f'die{seed}').exists():
+        os.kill(os.getpid(), signal.SIGKILL)
+    while (control / f'wait{seed}').exists():
+        time.sleep(0.05)
+    return Steady(np.mean([episode.action for episode in dataset]) + 0.3 * seed)
+
+
+class Steady:
+    spec = PolicySpec()
+
+    def __init__(self, mean):
+        self.digest, self._mean = str(mean), mean
+
+    def initial_state(self):
+        return None
+
+    def distribution(self, observation, state):
+        return SquashedNormal([self._mean], 1.0), None

@@ -9,6 +9,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import scipy.special
+import scipy.stats
 
 from pixelroll import policies
 from pixelroll.datagen.config import EnvConfig
@@ -18,9 +20,11 @@ from pixelroll.policies.checkpoint import Record
 from pixelroll.policies.framework import agents, tf
 from pixelroll.policies.spaces import Spaces
 from pixelroll.policies.training import export, snapshots
+from pixelroll.policies.training.data import Data
 from pixelroll.policies.training.loop import train
 from pixelroll.policies.training.run import Run, Schedule
 from pixelroll.policies.training.teacher import Teacher
+from tests.support import CARTPOLE, NUMPY, STARPILOT
 
 # Each algorithm takes those of these that it has. Both checkpoints fall in the middle of episodes.
 TINY = {
@@ -33,10 +37,14 @@ ENVS = {
     'state': EnvConfig.resolve('dm-quadruped-walk', action_repeat=50),  # Its action bounds are not 1.
     'procgen': EnvConfig.resolve('procgen-starpilot-200-0'),
 }
+DATASETS = {'dataset': CARTPOLE, 'procgen dataset': STARPILOT}
 CASES = [
     *((name, 'procgen' if algorithms.find(name).discrete else 'pixels') for name in algorithms.names()),
     ('sac', 'state'),
     ('ppo', 'state'),
+    # The other offline learners differ from these only in their losses.
+    *((name, 'dataset') for name in ('bc', 'iql')),
+    *((name, 'procgen dataset') for name in ('bcq', 'gsf')),
 ]
 
 
@@ -49,12 +57,14 @@ class Trained:
 
 
 @pytest.fixture(scope='module', params=CASES, ids='-'.join)
-def trained(request, tmp_path_factory):
+def trained(request, tmp_path_factory, made):
     name, kind = request.param
-    algorithm = algorithms.find(name)
+    data = Data.load(made(*DATASETS[kind], NUMPY)) if kind in DATASETS else None
+    env = data.env() if data else ENVS[kind]
+    algorithm = algorithms.find_offline(name, 'procgen' in kind) if data else algorithms.find(name)
     changes = {key: value for key, value in TINY.items() if key in algorithm.presets['cpu'].flat()}
-    teacher = Teacher.load('tests.policies.toys:Sage', ENVS[kind].env_name) if algorithm.taught else None
-    run = Run.resolve(name, ENVS[kind], changes=changes, teacher=teacher)
+    teacher = Teacher.load('tests.policies.toys:Sage', env.env_name) if algorithm.taught else None
+    run = Run.resolve(name, env, changes=changes, teacher=teacher, dataset=data)
     folder, learners, original = tmp_path_factory.mktemp('run'), [], snapshots.Snapshots
 
     def keep_learner(folder, run, spaces, learner, *others):
@@ -81,33 +91,33 @@ def test_both_exports_agree_with_the_live_policy(trained):
     with open_env(trained.run.env) as env:
         observation, seen = env.reset(5).observation, Spaces.of(env).seen
     live = trained.learner.actor(observation[seen][None])._asdict()
+    temperature = trained.run.settings.flat().get('temperature', 1)  # It magnifies a Q's last bits.
     for location in (trained.folder, trained.last / 'saved_model'):
         given = vars(policies.load(location, trained.run.env.env_name).distribution(observation, None)[0])
         assert given.keys() == live.keys()
         for name in live:
-            np.testing.assert_allclose(given[name], live[name][0], atol=2e-5)
+            np.testing.assert_allclose(given[name], live[name][0], rtol=1e-5, atol=2e-5 / temperature)
     earlier = vars(policies.load(trained.folder, ckpt_timesteps=52).distribution(observation, None)[0])
     moved = next(iter(live))
     assert np.abs(earlier[moved] - live[moved][0]).max() > 2e-4
 
 
-def test_tf_agents_samples_the_saved_model_within_the_bounds(trained):
+def test_tf_agents_samples_the_saved_model_as_the_live_policy_would(trained):
     policy = agents('policies.py_tf_eager_policy').SavedModelPyTFEagerPolicy(
-        str(trained.last / 'saved_model'), load_specs_from_pbtxt=True
+        str(trained.last / 'saved_model'), load_specs_from_pbtxt=True, batch_time_steps=False
     )
     with open_env(trained.run.env) as env:
         spaces = Spaces.of(env)
-        observation = env.reset(5).observation[spaces.seen]
-    actions = np.array(
-        [policy.action(agents('trajectories.time_step').restart(observation)).action for _ in range(200)]
-    )
-    low, high = spaces.action.minimum, spaces.action.maximum
-    share = (actions - low) / (high - low)
-    assert share.min() >= 0 and share.max() <= 1 and (np.ptp(share, axis=0) > 0).all()
-    mean, *std = (each[0] for each in trained.learner.actor(observation[None]))
+        observations = np.repeat(env.reset(5).observation[spaces.seen][None], 500, 0)
+    actions = np.asarray(policy.action(agents('trajectories.time_step').restart(observations, batch_size=500)).action)
+    mean, *std = (each[0].numpy() for each in trained.learner.actor(observations[:1]))
     if std:
-        draws = np.tanh(np.random.default_rng(0).normal(mean, std[0], (2000, len(mean))))
-        np.testing.assert_allclose(np.median(2 * share - 1, axis=0), np.median(draws, axis=0), atol=0.4)
+        low, high = spaces.action.minimum, spaces.action.maximum
+        draws = np.tanh(np.random.default_rng(0).normal(mean, std[0], (5000, len(mean))))
+        tests = scipy.stats.ks_2samp(actions, low + (high - low) * (draws + 1) / 2, method='asymp')
+        assert (tests.statistic < 0.13).all() and (actions >= low).all() and (actions <= high).all()  # p is 1e-6 there.
+    else:
+        np.testing.assert_allclose(np.bincount(actions, minlength=15) / 500, scipy.special.softmax(mean), atol=0.11)
     assert policy.get_train_step() == 104
 
 

@@ -57,3 +57,12 @@ def test_stacks_of_two_looks_are_the_teachers_to_play_and_are_never_trained_on()
 def test_the_teacher_hands_over_to_the_student():
     by_teacher = taught(240, half_life=60)[1][:, [0, 1, 2, 3, 6, 7]]
     assert by_teacher.reshape(2, -1).mean(1) == pytest.approx([0.55, 0.14], abs=0.12)
+
+
+def test_an_episode_is_left_after_episode_steps():
+    collector = Collector([Counter(pixels=True, length=10)], seed=0)
+    numbers = {'num_envs': 1, 'clean_envs': 0, 'batch_size': 1, 'updates_per_step': 1}
+    feed = TeachingFeed(collector, TeachingSettings(**numbers, episode_steps=3), 0, Sage())
+    for _ in range(6):
+        list(feed.advance(Student()))
+    assert set(feed.sample(200, np.random.default_rng(0))['observation']['state'][:, 0]) == {10, 11, 12, 20, 21, 22}

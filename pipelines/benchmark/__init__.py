@@ -1,0 +1,1 @@
+"""Datasets, learners and seeds, to a report."""

@@ -1,0 +1,164 @@
+"""A cell is one learner on one dataset with one seed. Its folder has its training run and its result."""
+
+import dataclasses
+import hashlib
+import importlib
+import json
+import os
+import pathlib
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ... import policies
+from ...datagen import matching
+from ...datagen.config import EnvConfig
+from ...datagen.errors import PixelrollError, UsageError, describe, require
+from ...datagen.policy import Policy
+from ...datasets import reader
+from ...policies import checkpoint, loading
+from ...policies.training.data import Data
+from ...policies.training.loop import train
+from ...policies.training.run import Run, Schedule
+from ..pool import ATTEMPTS
+from ..worker import Report
+from . import protocol
+
+_RESULT, _ATTEMPTS = 'result.json', 'attempts.json'
+_CURVE_POINTS = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    """
+    Attributes:
+        learner: an offline algorithm's name, a user's `module:factory`, or with `source` a label.
+        source, digest: of a trained policy, which is only scored.
+    """
+
+    dataset: str
+    data: Data
+    env: EnvConfig
+    learner: str
+    seed: int
+    num_updates: int
+    episodes: int
+    preset: str
+    changes: tuple[tuple[str, str], ...]
+    source: loading.Source | None = None
+    digest: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f'{self.dataset}, {self.learner}, seed {self.seed}'
+
+    def folder(self, root: pathlib.Path) -> pathlib.Path:
+        plain = re.sub(r'[^\w-]', '_', self.learner)
+        name = plain if plain == self.learner else f'{plain}-{hashlib.sha256(self.learner.encode()).hexdigest()[:6]}'
+        return root / 'cells' / self.dataset / name / str(self.seed)
+
+    def run(self) -> Run | None:
+        """None for a learner or a policy of the user's."""
+        if self.source or ':' in self.learner:
+            return None
+        return Run.resolve(self.learner, self.env, self.preset, dict(self.changes), self.seed, dataset=self.data)
+
+    def terms(self) -> dict[str, Any]:
+        """All that its result depends on, as that reads back from JSON."""
+        terms = {'protocol': protocol.VERSION, 'dataset': self.data.digest, 'episodes': self.episodes}
+        terms |= {'obs_type': self.env.obs_type, 'frame_stack': self.env.frame_stack}
+        terms |= {'policy': self.digest} if self.source else {'num_updates': self.num_updates}
+        return json.loads(json.dumps(terms | (run.settings.flat() if (run := self.run()) else {})))
+
+    def result(self, root: pathlib.Path) -> dict[str, Any] | None:
+        """Has `scores` or an `error`. Raises UsageError if the folder has one that other terms gave."""
+        path, terms = self.folder(root) / _RESULT, self.terms()
+        if not path.exists():
+            return None
+        result = checkpoint.read_json(path)
+        for name, value in terms.items() if 'scores' in result else ():
+            require(
+                result['terms'].get(name) == value,
+                f'{path} was measured with {name}={result["terms"].get(name)}, not {value}; choose another --save_dir.',
+            )
+        return result
+
+    def is_done(self, root: pathlib.Path) -> bool:
+        return 'scores' in (self.result(root) or {})
+
+
+@dataclasses.dataclass(frozen=True)
+class CellJob:
+    """`token` tells this command's attempts at a cell from those of earlier ones."""
+
+    root: pathlib.Path
+    cells: tuple[Cell, ...]
+    token: str
+
+    def describe(self, item: int) -> str:
+        return self.cells[item].label
+
+    def open(self) -> Callable[[int, Report], None]:
+        require(self.root.is_dir(), f'A worker cannot see {self.root}; give a --save_dir that all share.')
+
+        def work(item: int, report: Report) -> None:
+            cell = self.cells[item]
+            if not cell.is_done(self.root):  # Dask repeats finished elements.
+                checkpoint.write_json(cell.folder(self.root) / _RESULT, {'terms': cell.terms(), **self._try(cell)})
+            report(1)
+
+        return work
+
+    def _try(self, cell: Cell) -> dict[str, Any]:
+        """A cell that kills its workers must not take the others with it, as the pool's last attempt would."""
+        path = cell.folder(self.root) / _ATTEMPTS
+        earlier = checkpoint.read_json(path).get(self.token, 0) if path.exists() else 0
+        checkpoint.write_json(path, {self.token: earlier + 1})
+        if earlier >= ATTEMPTS - 1:
+            return {'error': f'{earlier} workers died on it. If memory ran out, lower --num_workers.'}
+        try:
+            return _measure(cell, cell.folder(self.root) / 'run')
+        except PixelrollError as error:
+            return {'error': str(error)}
+        except Exception as error:  # A user's learner, too.
+            return {'error': describe(error)}
+
+
+def factory(name: str) -> Callable[..., Any]:
+    module, _, function = name.partition(':')
+    try:
+        found = getattr(importlib.import_module(module), function, None)
+    except Exception as error:  # The user's own code.
+        raise UsageError(f'Cannot import {name} ({error}); install it, or add its folder to PYTHONPATH.') from error
+    if not callable(found):
+        raise UsageError(f'{module} has no function {function}; check the spelling of {name}.')
+    return found
+
+
+def _measure(cell: Cell, folder: pathlib.Path) -> dict[str, Any]:
+    start = time.process_time()
+    policy, learned = _policy(cell, folder)
+    figures = {'curve': [], 'cpu_seconds': round(time.process_time() - start, 1), **learned}
+    matching.config_for(cell.env.env_name, {cell.learner: policy.spec}, action_repeat=cell.env.action_repeat)
+    envs = protocol.conditions(cell.env, cell.data.manifest)
+    scores = protocol.score(policy, cell.learner, envs, cell.episodes, cell.seed)
+    return {'scores': scores, 'policy_digest': policy.digest, **figures}
+
+
+def _policy(cell: Cell, folder: pathlib.Path) -> tuple[Policy, Mapping[str, Any]]:
+    env_name = cell.env.env_name
+    if cell.source:
+        return policies.load(cell.source.location, env_name), {}
+    if run := cell.run():
+        schedule = Schedule(cell.num_updates, -(-cell.num_updates // _CURVE_POINTS), -(-cell.episodes // 5))
+        train(run, schedule, folder, threads=1)
+        last = checkpoint.folder_of(folder, cell.num_updates)
+        provenance = checkpoint.Record.read(f'{last}/{checkpoint.RECORD}').provenance
+        return policies.load(last, env_name), {name: provenance[name] for name in ('curve', 'cpu_seconds')}
+    folder.mkdir(exist_ok=True)
+    dataset = reader.load(cell.data.path)
+    made = factory(cell.learner)(dataset=dataset, seed=cell.seed, num_updates=cell.num_updates, save_dir=folder)
+    if isinstance(made, str | os.PathLike):
+        return policies.load(made, env_name), {}
+    return loading.checked(made, cell.learner), {}

@@ -1,0 +1,51 @@
+"""Behaviour cloning."""
+
+import numpy as np
+
+from ..framework import Tensor, tf
+from ..settings import CloningSettings, NetworkSettings
+from ..spaces import Spaces
+from . import losses
+from .adam import Adam
+from .augment import random_shift
+from .distributions import Categorical
+from .layers import Standardized
+from .learner import Batch
+from .networks import Actor, keep_average, move_towards
+
+_STD = 0.01  # A continuous clone is all but deterministic, and still has a density.
+
+
+class Cloning(tf.Module):
+    """Squared error on continuous actions, and cross-entropy on discrete ones. The actor is a running average."""
+
+    def __init__(self, spaces: Spaces, network: NetworkSettings, settings: CloningSettings, seed: int) -> None:
+        super().__init__()
+        rng = np.random.default_rng(seed)
+        self._settings, self._seen = settings, spaces.seen
+        self.method = f'from {spaces.seen} alone'
+        self.generator = tf.random.Generator.from_seed(seed)
+        self.student, self.actor = (Actor(rng, spaces, network, _STD) for _ in range(2))
+        if spaces.seen == 'state':
+            self.student.encoder, self.actor.encoder = (Standardized(self.actor.encoder.size) for _ in range(2))
+        move_towards(self.actor, self.student, 1.0)
+        self.optimizer = Adam(self.student.trainable_variables, settings.learning_rate)
+
+    @tf.function(autograph=False)
+    def update(self, batch: Batch) -> Batch:
+        settings, seen = self._settings, batch['observation'][self._seen]
+        if isinstance(self.student.encoder, Standardized):
+            self.student.encoder.track(seen)
+        elif settings.shift:
+            seen = random_shift(seen, settings.shift, self.generator)
+        with tf.GradientTape() as tape:
+            loss = self._loss(seen, batch['action'])
+        self.optimizer.apply(self.optimizer.gradients(loss, tape))
+        keep_average(self.actor, self.student, settings.tau, self.optimizer.count)
+        return {'action_loss': loss}
+
+    def _loss(self, seen: Tensor, action: Tensor) -> Tensor:
+        policy = self.student(seen)
+        if isinstance(policy, Categorical):
+            return -tf.reduce_mean(policy.log_prob(action))
+        return losses.squared_distance(policy.action(policy.mean), action) + losses.saturation_penalty(policy.mean)

@@ -1,0 +1,126 @@
+"""Offline Q-learning for discrete actions. An algorithm is a `Rule` and a preset."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..framework import Tensor, tf
+from ..settings import DiscreteSettings, NetworkSettings
+from ..spaces import Spaces
+from . import losses
+from .adam import Adam
+from .augment import random_shift
+from .auxiliary import ValueBins
+from .distributions import Categorical
+from .encoders import Encoder, make_encoder
+from .layers import Dense, Mlp
+from .learner import Batch
+from .networks import make_projection, move_towards
+
+
+class Heads(NamedTuple):
+    q: Tensor  # [B, actions]
+    logits: Tensor  # [B, actions], of a policy that is fitted to the data's actions
+    value: Tensor  # [B]
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """Each part takes the live heads first, and the settings last.
+
+    Attributes:
+        policy: gives the logits to act by.
+        value: also takes the target network's heads, and gives the [B] values to bootstrap from.
+        loss: also takes those and the data's actions, and gives what is added to the Bellman error.
+    """
+
+    policy: Callable[[Heads, DiscreteSettings], Tensor]
+    value: Callable[[Heads, Heads, DiscreteSettings], Tensor]
+    loss: Callable[[Heads, Heads, Tensor, DiscreteSettings], Tensor]
+
+
+class _Top(tf.Module):
+    """All that follows the encoder."""
+
+    def __init__(self, rng: np.random.Generator, encoder: Encoder, actions: int, network: NetworkSettings) -> None:
+        super().__init__()
+        self.projection = make_projection(rng, encoder, network)
+        self.trunk = Mlp(rng, self.projection.size, network.hidden)
+        self.head = Dense(rng, self.trunk.size, 2 * actions + 1, gain=0.01)
+        self._sizes = (actions, actions, 1)
+
+    def hidden(self, features: Tensor) -> Tensor:
+        return self.trunk(self.projection(features))
+
+    def __call__(self, hidden: Tensor) -> Heads:
+        q, logits, value = tf.split(self.head(hidden), self._sizes, 1)
+        return Heads(q, logits, value[:, 0])
+
+
+class _QActor(tf.Module):
+    def __init__(self, encoder: Encoder, top: _Top, policy: Callable[[Heads], Tensor]) -> None:
+        super().__init__()
+        self.encoder, self.top, self._policy = encoder, top, policy
+
+    def __call__(self, observation: Tensor) -> Categorical:
+        return Categorical(self._policy(self.top(self.top.hidden(self.encoder(observation)))))
+
+
+class QLearning(tf.Module):
+    """The target network reads the live encoder's features."""
+
+    def __init__(
+        self, rule: Rule, spaces: Spaces, network: NetworkSettings, settings: DiscreteSettings, seed: int
+    ) -> None:
+        super().__init__()
+        rng = np.random.default_rng(seed)
+        self._rule, self._settings, self._seen = rule, settings, spaces.seen
+        self.method = f'from {spaces.seen} alone'
+        self.generator = tf.random.Generator.from_seed(seed)
+        encoder = make_encoder(rng, spaces.observations[spaces.seen].shape, network.encoder)
+        top, self.slow = (_Top(rng, encoder, spaces.action_size, network) for _ in range(2))
+        move_towards(self.slow, top, 1.0)
+        self.actor = _QActor(encoder, top, lambda heads: rule.policy(heads, settings))
+        self.bins = None
+        if settings.bins:
+            self.bins = ValueBins(rng, top.trunk.size, network.hidden[0], spaces.levels, settings.bins)
+        self.optimizer = Adam(self.actor.variables + (self.bins.trained if self.bins else ()), settings.learning_rate)
+
+    @tf.function(autograph=False)
+    def update(self, batch: Batch) -> Batch:
+        rule, settings, top, action = self._rule, self._settings, self.actor.top, batch['action']
+        next_features = self._encode(batch['next_observation'])
+        next_hidden = top.hidden(next_features)
+        next_value = rule.value(top(next_hidden), self.slow(self.slow.hidden(next_features)), settings)
+        target = batch['n_step_return'] + batch['n_step_discount'] * next_value
+        with tf.GradientTape() as tape:
+            features = self._encode(batch['observation'])
+            hidden = top.hidden(features)
+            heads, slow = top(hidden), self.slow(self.slow.hidden(tf.stop_gradient(features)))
+            q = chosen(heads.q, action)
+            logged = {
+                'critic_loss': losses.critic_loss(q[None], target),
+                'actor_loss': rule.loss(heads, slow, action, settings),
+            }
+            loss = logged['critic_loss'] + logged['actor_loss']
+            if self.bins:
+                logged['level_value_loss'], logged['bin_loss'] = self.bins(hidden, next_hidden, batch)
+                loss += logged['level_value_loss'] + settings.bin_loss_weight * logged['bin_loss']
+        self.optimizer.apply(self.optimizer.gradients(loss, tape))
+        move_towards(self.slow, top, settings.tau)
+        if self.bins:
+            move_towards(self.bins.slow_values, self.bins.values, settings.tau)
+        return logged | {'q': tf.reduce_mean(q)}
+
+    def _encode(self, observation: Batch) -> Tensor:
+        seen = observation[self._seen]
+        if self._seen == 'pixels' and self._settings.shift:
+            seen = random_shift(seen, self._settings.shift, self.generator)
+        return self.actor.encoder(seen)
+
+
+def chosen(values: Tensor, action: Tensor) -> Tensor:
+    """Takes [B, actions] and [B] to [B]."""
+    return tf.reduce_sum(values * tf.one_hot(action, values.shape[1]), 1)

@@ -1,0 +1,66 @@
+"""The dataset that an offline run learns from."""
+
+import dataclasses
+from typing import ClassVar, Self
+
+import numpy as np
+from dm_env import specs
+
+from ...datagen.config import EnvConfig
+from ...datagen.envs import open_env
+from ...datagen.errors import DataError, require
+from ...datasets import reader
+from ...datasets import store as stores
+from ...datasets.manifest import Manifest
+from ...datasets.spec import action_spec
+from ..spaces import Spaces
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """Two are equal if their shards are, wherever those lie."""
+
+    OPTIONS: ClassVar = ('obs_type', 'frame_stack', 'background_dir')  # All else about its environment is fixed.
+
+    digest: str
+    path: str = dataclasses.field(compare=False)
+    manifest: Manifest = dataclasses.field(compare=False)
+
+    @classmethod
+    def load(cls, path: str) -> Self:
+        store = stores.find(path)
+        if not store.manifest.complete:
+            raise DataError(f'{reader.unfinished(store)}.')
+        require(store.manifest.env, f'{store.path} records no environment to evaluate in; import it with --env_name.')
+        return cls(store.manifest.content_digest, store.path, store.manifest)
+
+    def env(
+        self, obs_type: str | None = None, frame_stack: int | None = None, background_dir: str | None = None
+    ) -> EnvConfig:
+        """The environment that made it, as a learner of that observation sees it."""
+        stored = self.manifest.env
+        assert stored
+        options = {'obs_type': obs_type or stored.obs_type, 'masks': False, 'background_dir': background_dir}
+        if options['obs_type'] == 'state':
+            options |= {'distractor': 'none', 'background_dir': None}
+        options |= {} if frame_stack is None else {'frame_stack': frame_stack}
+        config = reader.env_config(self.manifest, **options)
+        remedy = '`pixelroll rerender` can draw them' if config.obs_type == 'pixels' else 'leave --obs_type out'
+        require(
+            config.obs_type in self.manifest.schema.observations, f'{self.path} has no {config.obs_type}; {remedy}.'
+        )
+        return config
+
+    def spaces(self, env: EnvConfig) -> Spaces:
+        column = self.manifest.schema.columns[f'observation/{env.obs_type}']
+        if env.obs_type == 'pixels':
+            frames = specs.Array((*column.shape[:2], 3 * env.frame_stack), np.uint8)
+            return Spaces({'pixels': frames}, action_spec(env))
+        with open_env(env) as opened:
+            spaces = Spaces.of(opened)
+        size = spaces.observations['state'].shape
+        require(
+            column.shape == size,
+            f'The state in {self.path} is {column.shape}, and that of {env.env_name} {size}; use its pixels.',
+        )
+        return spaces
