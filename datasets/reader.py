@@ -249,7 +249,8 @@ def env_config(manifest: Manifest, **options: Any) -> EnvConfig:
     if backgrounds and backgrounds.source != 'procedural' and config.distractor != 'none':
         require(config.background_dir, f'{manifest.name} was made with backgrounds from a folder; give background_dir.')
         require(
-            config.distractor != manifest.env.distractor or Provenance.here(config).backgrounds == backgrounds,
+            config.distractor != manifest.env.distractor
+            or Provenance.here(dataclasses.replace(config, split=manifest.env.split)).backgrounds == backgrounds,
             f'{config.background_dir} does not hold the backgrounds that {manifest.name} was made with; give those, or '
             'use datagen.make_env for others.',
         )

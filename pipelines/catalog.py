@@ -32,9 +32,14 @@ class _Pin(NamedTuple):
 
 # A released name stands for these very policies for good.
 _PINS = {
-    'walker-walk': _Pin(946, '', ''),
-    'cartpole-swingup': _Pin(842, '', ''),
-    'starpilot': _Pin(5.9, '', ''),
+    'ball_in_cup-catch': _Pin(942, '819dbcb29c93', 'f24a0ad9c5f6'),
+    'cartpole-swingup': _Pin(845, 'c32106f32841', '28bd7b248873'),
+    'cheetah-run': _Pin(611, '97a30c41a44b', 'b092b0b6d62d'),
+    'finger-spin': _Pin(798, 'e933aa3013ff', 'ae7a344c6b7f'),
+    'reacher-easy': _Pin(938, 'dcb41a8a3125', 'd6ca2df66860'),
+    'walker-walk': _Pin(952, 'ed1ada514c00', '0d583a909a04'),
+    'coinrun': _Pin(7.8, 'c0770b260a64', '4a4077243da3'),
+    'starpilot': _Pin(5.9, 'f9bf05dcb7ef', 'f37b13aa05ca'),
 }
 
 

@@ -52,7 +52,7 @@ class NetworkSettings:
     hidden: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        require_choice('encoder', self.encoder, (*CONVOLUTIONS, 'motion', 'anywhere', 'impala'))
+        require_choice('encoder', self.encoder, (*CONVOLUTIONS, 'motion', 'impala'))
         _at_least(0, self, 'projection')
         require(self.hidden and min(self.hidden) > 0, f'hidden must list widths, as in 256,256; got {self.hidden}.')
 

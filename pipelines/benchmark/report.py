@@ -61,13 +61,14 @@ def tables(summary: Summary, each_run: bool = True) -> Iterator[tuple[str, Rows]
         rows |= {learner: _row(runs) for learner, runs in _by_learner(summary, name).items()}
         yield f'{name}: {dataset["env_name"]}, {dataset["steps"]:,} steps, from {dataset["obs_type"]}', rows
     for suite, aggregate in summary['aggregates'].items():
+        columns = {f'beats {other}': '' for other in aggregate['improvement']}
         rows = {
-            learner: {'interquartile mean': _estimate(mean)}
+            learner: {'interquartile mean': _estimate(mean), **(columns if len(columns) > 1 else {})}
             | {f'beats {other}': _estimate(chance) for other, chance in aggregate['improvement'][learner].items()}
             for learner, mean in aggregate['interquartile_mean'].items()
         }
         lacking = aggregate['runs_lacking']
-        rows |= {learner: {'interquartile mean': f'none: {count} runs not done'} for learner, count in lacking.items()}
+        rows |= {learner: {'interquartile mean': f'none; runs not done: {count}'} for learner, count in lacking.items()}
         yield f'{_SUITES[suite]}: score over all datasets, and the probability of improvement', rows
     if each_run:
         yield 'Each run', {f'{run["dataset"]}, {run["learner"]}, {run["seed"]}': _row([run]) for run in summary['runs']}

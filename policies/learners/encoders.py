@@ -64,30 +64,6 @@ class MotionEncoder(tf.Module):
         return self.rest.convolve(tf.reshape(tf.nn.relu(x), [-1, side, side, filters]))
 
 
-class AnywhereEncoder(tf.Module):
-    """Each feature is its largest value anywhere in the frame, so what is learned in one place holds in all."""
-
-    _PATCH, _FILTERS, _GAIN = 4, (32, 32, 64), 4.0
-
-    def __init__(self, rng: np.random.Generator, shape: Sequence[int]) -> None:
-        super().__init__()
-        first, second, third = self._FILTERS
-        self._side = shape[0] // self._PATCH
-        self.stem = Dense(rng, self._PATCH**2 * shape[2], first, RELU_GAIN)
-        self.near = Conv(rng, first, second, 3, 1, 'SAME', RELU_GAIN)
-        self.far = Conv(rng, second, third, 3, 1, 'SAME', RELU_GAIN)
-        self.size = third
-
-    def __call__(self, pixels: Tensor) -> Tensor:
-        side, patch, channels = self._side, self._PATCH, pixels.shape[3]
-        rows = tf.reshape(pixels[:, : side * patch, : side * patch], [-1, patch, side, patch * channels])
-        patches = tf.cast(tf.reshape(tf.transpose(rows, [0, 2, 1, 3]), [-1, patch**2 * channels]), tf.float32)
-        x = tf.reshape(tf.nn.relu(self.stem(patches * (1 / 255) - 0.5)), [-1, side, side, self._FILTERS[0]])
-        x = tf.nn.relu(tf.nn.max_pool2d(self.near(x), 2, 2, 'SAME'))
-        side = x.shape[1]
-        return tf.reshape(tf.nn.max_pool2d(self.far(x), side, side, 'VALID'), [-1, self.size])
-
-
 class ImpalaEncoder(tf.Module):
     """Three stages, each a convolution, a max-pool and two residual blocks."""
 
@@ -119,4 +95,4 @@ def make_encoder(rng: np.random.Generator, shape: Sequence[int], name: str) -> E
         return Identity(shape[0])
     if name in CONVOLUTIONS:
         return ConvEncoder(rng, shape, CONVOLUTIONS[name])
-    return {'motion': MotionEncoder, 'anywhere': AnywhereEncoder, 'impala': ImpalaEncoder}[name](rng, shape)
+    return {'motion': MotionEncoder, 'impala': ImpalaEncoder}[name](rng, shape)

@@ -39,6 +39,14 @@ def test_the_state_policies_are_as_good_as_they_say(entry):
     assert np.median(returns) > 0.9 * entry['mean_return']
 
 
+@pytest.mark.parametrize('task', ['ball_in_cup-catch', 'cheetah-run', 'finger-spin', 'reacher-easy', 'walker-walk'])
+def test_the_distilled_policies_are_as_good_as_they_say_and_the_medium_ones_middling(task):
+    said = {each['tier']: each['mean_return'] for each in zoo.entries() if each['task'] == task}
+    policy = policies.load('zoo:best', name := f'pixels-dm-{task}')
+    returns = list(evaluate(matching.config_for(name, {'zoo:best': policy.spec}), policy, 'zoo:best', 3, seed=3))
+    assert np.median(returns) > 0.8 * said['best'] and 0.35 <= said['medium'] / said['best'] <= 0.65
+
+
 def test_each_entry_is_small_and_documented():
     entries = json.loads(json.dumps(zoo.entries()))
     assert {('cartpole-swingup', 'best'), ('starpilot', 'best')} <= {(each['task'], each['tier']) for each in entries}
