@@ -229,7 +229,7 @@ class Dataset(Sequence[Episode]):
         return np.stack([shards, positions - self._starts[shards]], 1)
 
 
-def _test_for(wanted: Any) -> Callable[[Any], bool]:
+def _test_for(wanted: Any) -> Callable[[Any], object]:
     if callable(wanted):
         return wanted
     return (wanted if isinstance(wanted, range) else set([wanted] if np.isscalar(wanted) else wanted)).__contains__

@@ -20,7 +20,8 @@ def find_clips(root: pathlib.Path, split: str | None = None) -> tuple[str, list[
     source, clips, spare = _search(root)
     if split is None:
         return source, clips
-    held_out = [FrameClip(pictures) for folder in spare if (pictures := _images(file_order.entries(folder)))]
+    held_out: list[FrameClip | VideoClip] = []
+    held_out += [FrameClip(pictures) for folder in spare if (pictures := _images(file_order.entries(folder)))]
     if not held_out:
         require(len(clips) > 1, f'background_dir {root} has one clip, so none can be held out for testing; add more.')
         cut = len(clips) * 3 // 4

@@ -40,8 +40,8 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     options.no_arguments(arguments)
     require(flags.save_dir, 'save_dir is empty; give a folder.')
     datasets, learners = (
-        [word.strip() for value in flags[name].value for word in value.split(',') if word.strip()]
-        for name in ('datasets', 'algorithms')
+        [word.strip() for value in values for word in value.split(',') if word.strip()]
+        for values in (flags.datasets, flags.algorithms)
     )
     request = running.Request(
         datasets, learners, flags.policy, flags.seeds, flags.num_updates, flags.eval_episodes, flags.preset,

@@ -64,7 +64,7 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     )
     period = wanted.algorithm.checkpoint_every if flags.checkpoint_every is None else flags.checkpoint_every
     chosen = tuple(options.listed(flags, 'checkpoint_at', options.whole_number))
-    schedule = Schedule(flags[wanted.budget].value, period, flags.eval_episodes, chosen)
+    schedule = Schedule(getattr(flags, wanted.budget), period, flags.eval_episodes, chosen)
 
     newest = train(wanted, schedule, flags.save_dir, flags.threads)
     record = Record.read(newest / RECORD)
