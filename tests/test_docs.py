@@ -1,4 +1,5 @@
 import importlib.metadata
+import os
 import re
 import shlex
 import shutil
@@ -71,7 +72,7 @@ def test_the_light_install_is_enough(made, tmp_path, format, lines):
         wanted += [re.match(r'[\w.-]+', each)[0] for each in package.requires or () if 'extra ==' not in each]
     (tmp_path / 'pixelroll').mkdir()
     for top in tops:
-        (tmp_path / top.name).symlink_to(top)
+        (shutil.copytree if top.name == 'cv2' else os.symlink)(top, tmp_path / top.name)  # It follows links.
     for name in ('datagen', 'datasets'):
         (tmp_path / 'pixelroll' / name).symlink_to(ROOT / name)
     program = (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...datagen.errors import require
 from ..framework import Tensor, tf
 from ..settings import DiscreteSettings, NetworkSettings
 from ..spaces import Spaces
@@ -85,6 +86,7 @@ class QLearning(tf.Module):
         self.actor = _QActor(encoder, top, lambda heads: rule.policy(heads, settings))
         self.bins = None
         if settings.bins:
+            require(spaces.levels > 1, 'This learner compares levels, and the dataset names fewer than two; use cql.')
             self.bins = ValueBins(rng, top.trunk.size, network.hidden[0], spaces.levels, settings.bins)
         self.optimizer = Adam(self.actor.variables + (self.bins.trained if self.bins else ()), settings.learning_rate)
 

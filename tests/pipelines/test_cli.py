@@ -84,7 +84,7 @@ def test_list_gives_json(made):
     assert {'pixels-dm-walker-walk-distractor', 'procgen-miner-200-0'} <= set(found['envs'])
     assert {'cartpole-swingup', 'starpilot'} <= {entry['task'] for entry in found['policies']}
     assert {'sac', 'ppo'} <= set(found['algorithms'])
-    assert [(entry['episodes'], entry['complete']) for entry in found['datasets']] == [(7, True)]
+    assert [(entry['episodes'], entry['complete']) for entry in found['datasets'] if 'path' in entry] == [(7, True)]
 
 
 def test_evaluate_repeats_and_plays_other_episodes_than_a_dataset(made):

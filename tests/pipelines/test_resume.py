@@ -134,7 +134,7 @@ def test_resuming_with_other_libraries_says_so(copied, without_beam):
     with support.edited_manifest(dataset := copied(*STARPILOT, NUMPY)) as fields:
         fields['provenance']['libraries']['zstandard'] = '0.1'
     result = support.run(*command(dataset.parent, *STARPILOT, NUMPY, '--num_episodes=8'))
-    assert result.status == 0 and 'other library versions' in result.err and 'from 7 to 8 episodes' in result.err
+    assert result.status == 0 and 'other library versions' in result.err and '7 episodes to 8 episodes' in result.err
 
 
 def test_workers_that_start_together_or_share_an_id_do_no_harm(made, tmp_path):
