@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Published(NamedTuple):
     """
     Attributes:
-        random: of uniform actions, measured here.
+        random: of uniform actions; the Control Suite's are over only ten episodes.
         final: DrQ's at 500,000 simulator steps, from its authors' logs; or PPO's at 25 million steps on 200 easy
             levels, from OpenAI's train-procgen.
     """
@@ -22,9 +22,7 @@ PUBLISHED = {
     'finger-spin': Published(0, 939),
     'reacher-easy': Published(52, 945),
     'walker-walk': Published(42, 924),
-    'bigfish': Published(1.1, 12.3),
-    'coinrun': Published(4.2, 9.5),
-    'fruitbot': Published(-2.3, 29.6),
+    'coinrun': Published(3.3, 9.5),
     'starpilot': Published(1.5, 31.1),
 }
 
