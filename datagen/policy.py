@@ -95,7 +95,11 @@ class Policy(Protocol):
         ...
 
     def distribution(self, observation: Mapping[str, np.ndarray], state: Any) -> tuple[Distribution, Any]:
-        """Takes one observation, with no batch axis. Returns the action's distribution and the next state."""
+        """Takes one observation, with no batch axis. Returns the action's distribution and the next state.
+
+        After an episode's first step, a policy with a state also finds `last_action` in the observation: what the
+        environment got, which with exploration need not be a draw from the policy.
+        """
         ...
 
 

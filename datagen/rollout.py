@@ -56,7 +56,7 @@ class Actor:
         time_step, state = env.reset(own_seed), policy.initial_state()
         observations, physics, steps = [time_step.observation], [env.physics_state()], []
         while not time_step.last():
-            distribution, state = self._decide(time_step.observation, state, first=not steps)
+            distribution, state = self._decide(time_step.observation, state, steps[-1][0] if steps else None)
             action, log_prob = sampler.sample(distribution, rng)
             time_step = env.step(action)
             observations.append(time_step.observation)
@@ -83,7 +83,7 @@ class Actor:
         observation, sampler = self._env.reset(0).observation, make_sampler(self._env.action_spec(), exploration)
         answers = []
         for _ in range(2):
-            distribution, _ = self._decide(observation, self._policy.initial_state(), first=True)
+            distribution, _ = self._decide(observation, self._policy.initial_state(), None)
             sampler.sample(distribution, generator(Stream.ACTIONS))
             answers.append([array.tolist() for array in vars(distribution).values()])
         require(
@@ -100,8 +100,10 @@ class Actor:
             seen['pixels'] = stack.copy() if self._stack.depth == 1 else stack
         return seen
 
-    def _decide(self, observation: Observation, state: Any, first: bool) -> tuple[Distribution, Any]:
-        seen = self._seen(observation, first)
+    def _decide(self, observation: Observation, state: Any, last_action: Any) -> tuple[Distribution, Any]:
+        seen = self._seen(observation, first=last_action is None)
+        if state is not None and last_action is not None:
+            seen['last_action'] = np.array(last_action, self._env.action_spec().dtype)
         try:
             distribution, state = self._policy.distribution(seen, state)
         except PixelrollError:

@@ -6,19 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..datagen.errors import require, require_choice
-from .settings import (
-    ActorCriticSettings,
-    CloningSettings,
-    DatasetSettings,
-    DiscreteSettings,
-    DistillSettings,
-    NetworkSettings,
-    PpoSettings,
-    Preset,
-    ReplaySettings,
-    RolloutSettings,
-    TeachingSettings,
-)
+from .settings import episodic, world
+from .settings.feeds import ReplaySettings, RolloutSettings, StoredTransitionSettings, TeachingSettings
+from .settings.learners import ActorCriticSettings, CloningSettings, DiscreteSettings, DistillSettings, PpoSettings
+from .settings.network import NetworkSettings
+from .settings.preset import Preset
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +19,7 @@ class Algorithm:
 
     Attributes:
         learner: `module:name` under `learners`, named in text because importing it loads TensorFlow.
-        discrete: whether it can learn discrete actions as well as continuous ones.
+        discrete, continuous: whether it can learn such actions.
         checkpoint_every: the default, in agent steps, or offline in updates.
     """
 
@@ -35,6 +27,7 @@ class Algorithm:
     discrete: bool
     checkpoint_every: int
     presets: Mapping[str, Preset]
+    continuous: bool = True
 
     @property
     def taught(self) -> bool:
@@ -117,6 +110,13 @@ _ALGORITHMS = {
             ),
         },
     ),
+    'dreamer': Algorithm('world.dreaming:Dreaming', discrete=True, checkpoint_every=10_000, presets=world.DREAMER),
+    'plan2explore': Algorithm(
+        'world.dreaming:Dreaming', discrete=True, checkpoint_every=10_000, presets=world.PLAN2EXPLORE
+    ),
+    'episodic': Algorithm(
+        'episodic.control:EpisodicControl', True, checkpoint_every=10_000, presets=episodic.PRESETS, continuous=False
+    ),
 }
 
 
@@ -124,8 +124,8 @@ def _offline(learner: str, discrete: bool, cpu: Any, paper: Any, changes: Mappin
     small = NetworkSettings('pooled', 0, (256,)) if discrete else NetworkSettings('motion', 50, (256, 256))
     large = NetworkSettings('impala', 0, (256,)) if discrete else NetworkSettings('drq', 50, (256, 256))
     presets = {
-        'cpu': Preset(small, DatasetSettings(batch_size=64), cpu),
-        'paper': Preset(large, DatasetSettings(batch_size=256), paper),
+        'cpu': Preset(small, StoredTransitionSettings(batch_size=64), cpu),
+        'paper': Preset(large, StoredTransitionSettings(batch_size=256), paper),
     }
     return Algorithm(learner, discrete, 10_000, {size: preset.replaced(changes) for size, preset in presets.items()})
 
@@ -159,6 +159,7 @@ _OFFLINE = {
         for name, changes in _OFFLINE_ACTOR_CRITICS.items()
     },
     **{(name, True): _offline(f'q_rules:{name}', True, *_DISCRETE, changes) for name, changes in _Q_LEARNERS.items()},
+    **{('dreamer', kind): Algorithm('world.dreaming:Dreaming', kind, 10_000, world.OFFLINE) for kind in (False, True)},
 }
 
 

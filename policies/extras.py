@@ -6,7 +6,7 @@ from ..datagen.errors import require
 
 
 def require_agents(purpose: str) -> None:
-    present = all(importlib.util.find_spec(name) for name in ('tf_agents', 'tf_keras', 'tensorflow_probability'))
+    present = all(map(importlib.util.find_spec, ('tf_agents', 'tf_keras', 'tensorflow_probability', 'faiss')))
     require(present, f"{purpose} needs TF-Agents; install the extra `agents`, by pip install '.[agents]' in a clone.")
 
 

@@ -10,7 +10,7 @@ from ..datagen import remote
 from ..datagen.policy import Categorical, Distribution, SquashedNormal
 from . import checkpoint
 from .extras import require_agents
-from .litert import observation_shape, wrong_observation
+from .litert import last_action, observation_shape, wrong_observation
 
 
 def saved_model_digest(record: checkpoint.Record) -> str:
@@ -35,21 +35,29 @@ class SavedModelPolicy:
         self._model = tf.saved_model.load(str(folder))
         self._dtype = np.uint8 if self.spec.observation == 'pixels' else np.float32
 
-        def parameters(observation: Any) -> list[Any]:
-            action = self._model.distribution(time_steps.restart(observation[None], batch_size=1), ()).action
+        past = self._model.get_initial_state(tf.constant(1))
+        self._memory_size = past[0].shape[1] if past else 0
+
+        def parameters(observation: Any, *past: Any) -> tuple[list[Any], Any]:
+            # Not a first step, at which TF-Agents would clear the memory.
+            time_step = time_steps.transition(observation[None], tf.zeros(1), outer_dims=(1,))
+            action, state, _ = self._model.distribution(time_step, tuple(each[None] for each in past))
+            memory = state[0][0] if past else None
             if self.spec.discrete:
-                return [action.logits[0]]
+                return [action.logits[0]], memory
             gaussian = action.distribution.distribution  # Inside the squash and the sum over dimensions.
-            return [gaussian.loc[0], gaussian.scale[0]]
+            return [gaussian.loc[0], gaussian.scale[0]], memory
 
         self._parameters = tf.function(parameters, autograph=False)
 
-    def initial_state(self) -> None:
-        return None
+    def initial_state(self) -> np.ndarray | None:
+        return np.zeros(self._memory_size, np.float32) if self._memory_size else None
 
     def distribution(self, observation: Mapping[str, np.ndarray], state: Any) -> tuple[Distribution, Any]:
         seen = observation.get(str(self.spec.observation))
         if seen is None or seen.shape != observation_shape(self.spec) or seen.dtype != self._dtype:
             raise wrong_observation(self.spec)
         kind: Any = Categorical if self.spec.discrete else SquashedNormal
-        return kind(*[each.numpy() for each in self._parameters(seen)]), None
+        past = (state, last_action(self.spec, observation, state, self._memory_size)) if self._memory_size else ()
+        parameters, memory = self._parameters(seen, *past)
+        return kind(*[each.numpy() for each in parameters]), memory.numpy() if past else None

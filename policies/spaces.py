@@ -40,6 +40,11 @@ class Spaces:
     def action_size(self) -> int:
         return self.action.num_values if isinstance(self.action, specs.DiscreteArray) else self.action.shape[0]
 
+    @property
+    def no_action(self) -> np.ndarray:
+        """Stands for the action before an episode's first. -1 is all zeros once it is one-hot."""
+        return np.array(-1, np.int32) if self.discrete else np.zeros(self.action.shape, np.float32)
+
     def stretch(self, action: np.ndarray) -> np.ndarray:
         if self.discrete:
             return action
@@ -62,6 +67,10 @@ class Spaces:
     @property
     def uniform_log_prob(self) -> float:
         return -math.log(self.action_size) if self.discrete else -self.action_size * math.log(2)
+
+    def uniform_choices(self, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """As a learner's `act` gives them."""
+        return {'action': self.uniform_actions(count, rng), 'log_prob': np.full(count, self.uniform_log_prob)}
 
     def uniform_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if self.discrete:

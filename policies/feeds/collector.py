@@ -53,6 +53,11 @@ class Collector:
         """Returns [N, ...], what the policy sees now in each environment."""
         return np.array([each.observations[-1][self.spaces.seen] for each in self.running])
 
+    def last_actions(self) -> np.ndarray:
+        """Returns [N, ...], what led to that. At an episode's start it is -1 if discrete, and otherwise 0."""
+        none = self.spaces.no_action
+        return np.array([each.actions[-1] if each.actions else none for each in self.running], none.dtype)
+
     def step(self, actions: np.ndarray, log_probs: np.ndarray | None = None) -> list[Trajectory]:
         """Returns the episode that each of the [N] actions went into. One that has ended keeps its last observation."""
         if not all(np.isfinite(each).all() for each in (actions, log_probs) if each is not None):

@@ -6,10 +6,19 @@ from typing import Any, Protocol
 
 from ...datagen.policy import Policy
 from ..learners.learner import Batch, Learner
-from ..settings import FeedSettings, ReplaySettings, RolloutSettings, TeachingSettings
+from ..settings.feeds import (
+    FeedSettings,
+    ReplaySettings,
+    RolloutSettings,
+    SequenceSettings,
+    StepSettings,
+    TeachingSettings,
+)
 from .collector import Collector
 from .off_policy import ReplayFeed
 from .on_policy import RolloutFeed
+from .sequences import SequenceFeed
+from .stepping import StepFeed
 from .teaching import TeachingFeed
 
 
@@ -44,5 +53,9 @@ def open_feed(collector: Collector, settings: FeedSettings, seed: int, teacher: 
         return TeachingFeed(collector, settings, seed, teacher)
     if isinstance(settings, ReplaySettings):
         return ReplayFeed(collector, settings, seed)
+    if isinstance(settings, SequenceSettings):
+        return SequenceFeed(collector, settings, seed)
+    if isinstance(settings, StepSettings):
+        return StepFeed(collector)
     assert isinstance(settings, RolloutSettings)
     return RolloutFeed(collector, settings, seed)

@@ -7,7 +7,7 @@ import numpy as np
 from ...datagen import goals
 from ...datagen.config import EnvConfig
 from ...datagen.errors import require
-from ..settings import ReplaySettings
+from ..settings.feeds import ReplaySettings
 from .replay import Replay
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...datagen import returns
 from ...datagen.errors import require
 from ..learners.learner import Batch, Learner
-from ..settings import PaceSettings, ReplaySettings
+from ..settings.feeds import PaceSettings, ReplaySettings
 from .collector import Collector, Trajectory
 from .hindsight import Hindsight
 from .replay import Layout, Replay
@@ -20,11 +20,13 @@ from .replay import Layout, Replay
 class PacedFeed(abc.ABC):
     """An episode enters the replay when it ends, so updates wait for the first to end as well as for the warm-up."""
 
-    def __init__(self, collector: Collector, pace: PaceSettings, seed: int, fields: Layout) -> None:
+    def __init__(
+        self, collector: Collector, pace: PaceSettings, seed: int, fields: Layout, frame_stack: int | None = None
+    ) -> None:
         longest = collector.config.max_steps
         require(pace.capacity > longest, f'capacity must exceed an episode, {longest}; got {pace.capacity}.')
         self._collector, self._pace, self._seed = collector, pace, seed
-        self.replay = Replay(collector.spaces, pace.capacity, collector.config.frame_stack, fields)
+        self.replay = Replay(collector.spaces, pace.capacity, frame_stack or collector.config.frame_stack, fields)
         collector.listeners.append(lambda episode: self.replay.add(episode, self._fields_of(episode)))
 
     @property
@@ -78,9 +80,8 @@ class ReplayFeed(PacedFeed):
         return batch | self._hindsight.relabel(replay, rows, rng) if self._hindsight else batch
 
     def _act(self, learner: Learner | None, rng: np.random.Generator) -> Mapping[str, np.ndarray]:
-        spaces, count = self._collector.spaces, self._settings.num_envs
         if learner is None:
-            return {'action': spaces.uniform_actions(count, rng), 'log_prob': np.full(count, spaces.uniform_log_prob)}
+            return self._collector.spaces.uniform_choices(self._settings.num_envs, rng)
         return {name: np.asarray(value) for name, value in learner.act(self._collector.observe()).items()}
 
     def _fields_of(self, episode: Trajectory) -> Mapping[str, Any]:

@@ -1,4 +1,4 @@
-"""Serves a dataset's transitions. The run's clock counts updates."""
+"""Serves a dataset's transitions or sequences. The run's clock counts updates."""
 
 import dataclasses
 import pathlib
@@ -9,36 +9,40 @@ import numpy as np
 
 from ...datasets.reader import Dataset, table_of
 from ..learners.learner import Batch, Learner
-from ..settings import DatasetSettings
+from ..settings.feeds import StoredSequenceSettings, StoredSettings, StoredTransitionSettings
 from ..spaces import Spaces
 
 
 class DatasetFeed:
-    """A batch is as a replay's, and also has each transition's `level`, from 0 to `spaces.levels`."""
+    """A batch is as from a replay. Transitions also have their `level`, from 0 to `spaces.levels`."""
 
-    def __init__(self, dataset: Dataset, spaces: Spaces, settings: DatasetSettings, seed: int) -> None:
+    def __init__(self, dataset: Dataset, spaces: Spaces, settings: StoredSettings, seed: int) -> None:
         table = table_of(dataset)
         seeds = [table.metadata(episode).get('level_seed', 0) for episode in range(len(dataset))]
         levels, self._level_of = np.unique(seeds, return_inverse=True)
         self._ids = table.ids
         self.spaces, self.steps = dataclasses.replace(spaces, levels=len(levels)), 0
         largest = max(np.abs(table.column('reward', episode)).max() for episode in range(len(dataset)))
-        self._scale = 1 / largest if settings.normalize_rewards and largest else 1.0
-        stack = spaces.observations['pixels'].shape[2] // 3 if spaces.seen == 'pixels' else 1
-        self._batches = dataset.transitions(
-            settings.batch_size, stack, settings.n_step, settings.discount, seed,
-            keys=[spaces.seen], threads=int(spaces.seen == 'pixels'), memory=settings.memory_mb * 10**6,
-        )  # fmt: skip
+        self._scale = np.float32(1 / largest if settings.normalize_rewards and largest else 1)
+        options: dict[str, Any] = {'seed': seed, 'keys': [spaces.seen], 'memory': settings.memory_mb * 10**6}
+        options['threads'] = int(spaces.seen == 'pixels')
+        if isinstance(settings, StoredSequenceSettings):
+            self._batches = dataset.sequences(
+                settings.batch_size, settings.length - 1, balance=True, n_step=1, **options
+            )
+            self._arranged = self._windows
+        else:
+            assert isinstance(settings, StoredTransitionSettings)
+            stack = spaces.observations['pixels'].shape[2] // 3 if spaces.seen == 'pixels' else 1
+            self._batches = dataset.transitions(
+                settings.batch_size, stack, settings.n_step, settings.discount, **options
+            )
+            self._arranged = self._transitions
 
     def advance(self, learner: Learner) -> Iterator[Batch]:
         drawn = next(self._batches)
         self.steps += 1
-        yield {
-            **{name: drawn[name] for name in ('observation', 'next_observation', 'n_step_discount')},
-            'action': self.spaces.shrink(drawn['action']),
-            'n_step_return': np.float32(self._scale) * drawn['n_step_return'],
-            'level': self._level_of[np.searchsorted(self._ids, drawn['episode_id'])],
-        }
+        yield self._arranged(drawn)
 
     def take_returns(self) -> list[float]:
         return []
@@ -49,3 +53,27 @@ class DatasetFeed:
     def restore(self, state: Mapping[str, Any], store: pathlib.Path) -> None:
         self.steps = state['steps']
         self._batches.skip(self.steps)
+
+    def _transitions(self, drawn: Batch) -> Batch:
+        return {
+            **{name: drawn[name] for name in ('observation', 'next_observation', 'n_step_discount')},
+            'action': self.spaces.shrink(drawn['action']),
+            'n_step_return': self._scale * drawn['n_step_return'],
+            'level': self._level_of[np.searchsorted(self._ids, drawn['episode_id'])],
+        }
+
+    def _windows(self, drawn: Batch) -> Batch:
+        """A window's first observation, and then where each of its transitions leads."""
+
+        def after(first: Any, rest: np.ndarray) -> np.ndarray:
+            return np.insert(rest, 0, first, axis=1)
+
+        seen = self.spaces.seen
+        return {
+            'observation': {seen: after(drawn['observation'][seen][:, 0], drawn['next_observation'][seen])},
+            'last_action': after(self.spaces.no_action, self.spaces.shrink(drawn['action'])),
+            'reward': after(0, self._scale * drawn['reward']),
+            'discount': after(1, drawn['discount']),
+            'mask': after(True, drawn['mask']),
+            'valid': after(True, drawn['mask'] & drawn['next_observation_valid']),
+        }

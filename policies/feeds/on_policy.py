@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..learners.learner import Batch, Learner
-from ..settings import RolloutSettings
+from ..settings.feeds import RolloutSettings
 from .advantages import RewardScaler, generalized_advantages
 from .collector import Collector
 
 
 class RolloutFeed:
-    """A batch holds `observation`, `advantage`, `value_target` and all that `act` returned, which includes `value`."""
+    """A batch holds `observation`, `last_action`, `advantage`, `value_target` and all that `act` returned."""
 
     def __init__(self, collector: Collector, settings: RolloutSettings, seed: int) -> None:
         self._collector, self._settings, self._seed = collector, settings, seed
@@ -50,7 +50,7 @@ class RolloutFeed:
         for t in range(settings.rollout_length):
             observation = collector.observe()
             row = {key: np.asarray(value) for key, value in learner.act(observation).items()}
-            rows.append(row | {'observation': observation})
+            rows.append(row | {'observation': observation, 'last_action': collector.last_actions()})
             for n, episode in enumerate(collector.step(row['action'], row.get('log_prob'))):
                 reward[t, n], discount[t, n], last[t, n] = episode.rewards[-1], episode.discounts[-1], episode.ended
                 if episode.ended and episode.discounts[-1]:  # A time limit: the future still counts.

@@ -44,7 +44,7 @@ class Replay:
         return self._end - self._begin
 
     def add(self, episode: Trajectory, fields: Mapping[str, Any]) -> None:
-        """Each of the fields is [T, ...]."""
+        """Each of the fields is [T, ...], or [T+1, ...]."""
         steps = len(episode.actions)
         columns = episode.unstacked() | {name: fields[name] for name in self._names}
         columns |= {'step': np.arange(steps + 1), 'steps_left': np.arange(steps, -1, -1)}
@@ -86,11 +86,13 @@ class Replay:
         return rows + np.minimum(steps, self.read('steps_left', rows))
 
     def sequences(self, batch_size: int, length: int, rng: np.random.Generator) -> dict[str, Any]:
-        """Returns [B, length, ...] windows that end at uniformly drawn steps.
+        """Returns [B, length, ...] windows, each around a uniformly drawn transition.
 
-        `mask` is false, and the rest is zero, where a window reaches back past its episode's start.
+        One that would run past its episode's last observation is moved back to it, so ends are not rare. `mask` is
+        false, and the rest is zero, where a window reaches back past its episode's start.
         """
-        ends, ages = self.draw(batch_size, rng)[:, None], np.arange(length)[::-1]
+        ends = self.ahead(self.draw(batch_size, rng), rng.integers(1, length, batch_size))[:, None]
+        ages = np.arange(length)[::-1]
         mask = ages <= self.read('step', ends)
         batch = self.batch(np.where(mask, ends - ages, ends))
         for array in (*batch['observation'].values(), *(batch[name] for name in self._names)):
@@ -131,6 +133,8 @@ class Replay:
         return np.arange(start, end) % self._capacity
 
     def _stacks(self, rows: np.ndarray) -> np.ndarray:
+        if self._frame_stack == 1:
+            return self.read('pixels', rows)
         from .stacking import stack_frames  # It brings Numba, which learning from the state can do without.
 
         ages = np.minimum(np.arange(self._frame_stack)[::-1], self.read('step', rows)[..., None])

@@ -8,7 +8,7 @@ import numpy as np
 from ...datagen.errors import UsageError, require
 from ...datagen.policy import Policy, SquashedNormal
 from ..learners.learner import Batch, Learner
-from ..settings import TeachingSettings
+from ..settings.feeds import TeachingSettings
 from .collector import Collector, Trajectory
 from .off_policy import PacedFeed
 

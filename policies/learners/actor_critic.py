@@ -6,7 +6,8 @@ import numpy as np
 
 from ...datagen.errors import require
 from ..framework import Tensor, tf
-from ..settings import ActorCriticSettings, NetworkSettings
+from ..settings.learners import ActorCriticSettings
+from ..settings.network import NetworkSettings
 from ..spaces import Spaces
 from . import losses
 from .adam import Adam

@@ -25,8 +25,8 @@ class Adam(tf.Module):
         self.squares = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
 
     def gradients(self, loss: Tensor, tape: Tensor) -> list[Tensor]:
-        """With respect to this optimiser's own variables, and no others."""
-        return tape.gradient(loss, self._variables())
+        """With respect to this optimiser's own variables, and no others. Those that the loss leaves out get 0."""
+        return tape.gradient(loss, self._variables(), unconnected_gradients='zero')
 
     def apply(self, gradients: Sequence[Tensor]) -> None:
         variables = self._variables()

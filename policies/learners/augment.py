@@ -12,3 +12,10 @@ def random_shift(pixels: Tensor, shift: int, generator: Any) -> Tensor:
         offsets = generator.uniform([tf.shape(pixels)[0], 1], -shift, shift + 1, tf.int32)
         pixels = tf.gather(pixels, tf.clip_by_value(tf.range(side) + offsets, 0, side - 1), axis=axis, batch_dims=1)
     return pixels
+
+
+def random_convolution(pixels: Tensor, generator: Any) -> Tensor:
+    """Gives a batch other colours and textures, and the same shapes (Lee et al., 2020). Returns floats, 0 to 255."""
+    channels = pixels.shape[-1]
+    kernel = generator.normal((3, 3, channels, channels), stddev=(9 * channels) ** -0.5)
+    return tf.clip_by_value(127.5 + tf.nn.conv2d(tf.cast(pixels, tf.float32) - 127.5, kernel, 1, 'SAME'), 0, 255)

@@ -1,9 +1,12 @@
 """Extra losses that shape an encoder. Each maps its features, and what it needs of the batch, to a scalar."""
 
+import math
+
 import numpy as np
 
 from ..framework import Tensor, tf
 from . import losses
+from .attention import Attended, CenteredEncoder, PartsEncoder
 from .layers import Dense, Mlp
 from .learner import Batch
 from .networks import move_towards
@@ -21,6 +24,42 @@ class StatePrediction(tf.Module):
         # The floor keeps a number that hardly varies from being blown up into noise.
         target = losses.standardized(observation['state'], floor=1e-2)
         return tf.reduce_mean(tf.square(self.head(self.trunk(features)) - target))
+
+
+def part_loss(attended: Attended, segmentation: Tensor) -> Tensor:
+    """The divergence of each spot from the pixels of its part, in [B, H, W] labels. Label 0, the sky, has no spot.
+
+    A pixel is shared between the cells around it, so the spot's mean falls on the part's, and not on a cell's.
+    """
+    spots, cells = attended.log_weights.shape[1:]
+    side, stride = math.isqrt(cells), PartsEncoder.STRIDE
+    centers = np.arange(0, segmentation.shape[1], 2) + 0.5  # Every other pixel is enough.
+    shares = np.maximum(1e-6, 1 - np.abs((centers[:, None] - stride / 4) / stride - np.arange(side)))
+    shares = (shares / shares.sum(1, keepdims=True)).astype(np.float32)
+    mass = tf.one_hot(tf.cast(segmentation[:, ::2, ::2], tf.int32) - 1, spots, axis=1)
+    for rows in (len(centers), side):
+        mass = tf.transpose(tf.reshape(tf.reshape(mass, [-1, len(centers)]) @ shares, [-1, rows, side]), [0, 2, 1])
+    mass = tf.reshape(mass, [-1, spots, cells])
+    target = mass / (tf.reduce_sum(mass, -1, keepdims=True) + 1e-6)  # All zero for a part that is not in sight.
+    return tf.reduce_mean(tf.reduce_sum(target * (tf.math.log(target + 1e-9) - attended.log_weights), -1))
+
+
+class LastAction(tf.Module):
+    """Tells the last action from what lies at one spot, which therefore settles on what the actions move.
+
+    After the attentive dynamics model of Choi et al. (2019).
+    """
+
+    _GAIN = 4.0
+
+    def __init__(self, rng: np.random.Generator, actions: int) -> None:
+        super().__init__()
+        self.head = Dense(rng, CenteredEncoder.CHANNELS, actions, 0.3)
+
+    def __call__(self, attended: Attended, action: Tensor) -> Tensor:
+        """`action` is -1, and counts for nothing, at an episode's start."""
+        log_probs = tf.nn.log_softmax(self._GAIN * self.head(attended.seen[:, 0]))
+        return -tf.reduce_mean(tf.reduce_sum(tf.one_hot(action, log_probs.shape[1]) * log_probs, 1))
 
 
 class ValueBins(tf.Module):

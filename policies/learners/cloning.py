@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..framework import Tensor, tf
-from ..settings import CloningSettings, NetworkSettings
+from ..settings.learners import CloningSettings
+from ..settings.network import NetworkSettings
 from ..spaces import Spaces
 from . import losses
 from .adam import Adam

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..framework import Tensor, tf
-from ..settings import ActorCriticSettings
+from ..settings.learners import ActorCriticSettings
 from . import losses
 from .distributions import SquashedNormal
 from .networks import CriticAndValue, TwinCritic, Value

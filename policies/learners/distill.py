@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from ...datagen.errors import require
 from ..framework import Tensor, tf
-from ..settings import DistillSettings, NetworkSettings
+from ..settings.learners import DistillSettings
+from ..settings.network import NetworkSettings
 from ..spaces import Spaces
 from . import losses
 from .adam import Adam
+from .attention import PartsEncoder
 from .augment import random_shift
-from .auxiliary import StatePrediction
+from .auxiliary import StatePrediction, part_loss
 from .distributions import SquashedNormal
 from .learner import Batch
 from .networks import Actor, keep_average, move_towards
@@ -25,6 +28,9 @@ class Distill(tf.Module):
         rng = np.random.default_rng(seed)
         self._settings = settings
         self.method = 'distilled from a state teacher'
+        if network.encoder == 'parts':
+            require(not settings.shift, 'encoder=parts learns where things are, and needs no shift; use --set=shift=0.')
+            self.method += ', with masks of the parts'
         self.generator = tf.random.Generator.from_seed(seed)
         self.student, self.actor = (Actor(rng, spaces, network) for _ in range(2))
         move_towards(self.actor, self.student, 1.0)
@@ -45,12 +51,21 @@ class Distill(tf.Module):
         teacher = SquashedNormal(batch['teacher_mean'], batch['teacher_std'])
         noise = self.generator.normal(tf.shape(teacher.mean))
         with tf.GradientTape() as tape:
-            projected = student.projection(student.encoder(pixels))
+            features, extra = self._encode(pixels, batch['observation'])
+            projected = student.projection(features)
             policy = student.distribution(student.trunk(projected))
             assert isinstance(policy, SquashedNormal)
             action_loss = losses.coupled_action_loss(policy, teacher, noise)
             state_loss = self.state_prediction(projected, batch['observation'])
-            loss = action_loss + settings.state_loss_weight * state_loss
+            loss = action_loss + settings.state_loss_weight * state_loss + sum(extra.values())
         self.optimizer.apply(self.optimizer.gradients(loss, tape))
         keep_average(self.actor, student, settings.tau, self.optimizer.count)
-        return {'action_loss': action_loss, 'state_loss': state_loss}
+        return {'action_loss': action_loss, 'state_loss': state_loss} | extra
+
+    def _encode(self, pixels: Tensor, observation: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """Returns the features, and the encoder's own loss if it has one."""
+        encoder = self.student.encoder
+        if not isinstance(encoder, PartsEncoder):
+            return encoder(pixels), {}
+        attended = encoder.attend(pixels)
+        return attended.features, {'part_loss': part_loss(attended, observation['segmentation'])}

@@ -30,6 +30,12 @@ class Categorical(NamedTuple):
         log_probs = tf.nn.log_softmax(self.logits)
         return -tf.reduce_sum(tf.exp(log_probs) * log_probs, -1)
 
+    def mixed(self, epsilon: float) -> 'Categorical':
+        """With that chance of a uniform action."""
+        if not epsilon:
+            return self
+        return Categorical(tf.math.log((1 - epsilon) * tf.nn.softmax(self.logits) + epsilon / self.logits.shape[-1]))
+
 
 class SquashedNormal(NamedTuple):
     mean: Tensor  # [B, A], before the squash

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..framework import Tensor, tf
-from ..settings import CONVOLUTIONS, ConvLayer
-from .layers import RELU_GAIN, Conv, Dense, Identity
+from ..settings.network import CONVOLUTIONS, ConvLayer
+from .attention import CenteredEncoder, PartsEncoder
+from .layers import RELU_GAIN, Conv, Identity
+from .stems import PatchStem
 
 
 def _centered(pixels: Tensor) -> Tensor:
@@ -23,7 +25,7 @@ class ConvEncoder(tf.Module):
             kernel = min(kernel, side)  # Small frames shrink to less than a kernel before the last layer.
             self.layers.append(Conv(rng, channels, filters, kernel, stride, 'VALID', RELU_GAIN))
             side, channels = (side - kernel) // (stride * pool) + 1, filters
-        self.size = side * side * channels
+        self.size, self.channels = side * side * channels, channels
 
     def __call__(self, pixels: Tensor) -> Tensor:
         return self.convolve(_centered(pixels))
@@ -36,32 +38,16 @@ class ConvEncoder(tf.Module):
 
 
 class MotionEncoder(tf.Module):
-    """`narrow`, on the newest frame and the amplified changes between frames. A still background cancels in those.
-
-    The change of basis and the scaling are folded into the first kernel, which is applied to patches by one matmul.
-    """
-
-    _GAIN = 8.0
+    """`narrow`, on the newest frame and the amplified changes between frames."""
 
     def __init__(self, rng: np.random.Generator, shape: Sequence[int]) -> None:
         super().__init__()
-        (filters, self._patch, _, _), *others = CONVOLUTIONS['narrow']
-        self._side, channels = shape[0] // self._patch, shape[2]
-        basis = self._GAIN * (np.eye(channels, k=-3) - np.eye(channels))
-        basis[:, -3:] = np.eye(channels)[:, -3:]
-        self._basis = basis.astype(np.float32)
-        self.stem = Dense(rng, self._patch**2 * channels, filters, RELU_GAIN)
-        self.rest = ConvEncoder(rng, (self._side, self._side, filters), others)
+        self.stem = stem = PatchStem(rng, shape)
+        self.rest = ConvEncoder(rng, (stem.side, stem.side, stem.filters), CONVOLUTIONS['narrow'][1:])
         self.size = self.rest.size
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        side, patch, channels = self._side, self._patch, len(self._basis)
-        inputs, filters = self.stem.kernel.shape
-        kernel = tf.reshape(self._basis @ tf.reshape(self.stem.kernel, [-1, channels, filters]), [inputs, filters])
-        rows = tf.reshape(pixels[:, : side * patch, : side * patch], [-1, patch, side, patch * channels])
-        patches = tf.cast(tf.reshape(tf.transpose(rows, [0, 2, 1, 3]), [-1, inputs]), tf.float32)
-        x = tf.nn.bias_add(patches @ (kernel / 255), self.stem.bias - 0.5 * tf.reduce_sum(kernel, 0))
-        return self.rest.convolve(tf.reshape(tf.nn.relu(x), [-1, side, side, filters]))
+        return self.rest.convolve(self.stem(pixels))
 
 
 class ImpalaEncoder(tf.Module):
@@ -75,7 +61,7 @@ class ImpalaEncoder(tf.Module):
             inputs = (channels, filters, filters, filters, filters)
             self.stages.append([Conv(rng, each, filters, 3, 1, 'SAME', 1.0) for each in inputs])
             side, channels = -(-side // 2), filters
-        self.size = side * side * channels
+        self.size, self.channels = side * side * channels, channels
 
     def __call__(self, pixels: Tensor) -> Tensor:
         x = _centered(pixels)
@@ -86,7 +72,8 @@ class ImpalaEncoder(tf.Module):
         return tf.reshape(tf.nn.relu(x), [-1, self.size])
 
 
-Encoder = ConvEncoder | MotionEncoder | ImpalaEncoder | Identity
+Encoder = ConvEncoder | MotionEncoder | ImpalaEncoder | PartsEncoder | CenteredEncoder | Identity
+_OTHERS = {'motion': MotionEncoder, 'impala': ImpalaEncoder, 'parts': PartsEncoder, 'centered': CenteredEncoder}
 
 
 def make_encoder(rng: np.random.Generator, shape: Sequence[int], name: str) -> Encoder:
@@ -95,4 +82,4 @@ def make_encoder(rng: np.random.Generator, shape: Sequence[int], name: str) -> E
         return Identity(shape[0])
     if name in CONVOLUTIONS:
         return ConvEncoder(rng, shape, CONVOLUTIONS[name])
-    return {'motion': MotionEncoder, 'impala': ImpalaEncoder}[name](rng, shape)
+    return _OTHERS[name](rng, shape)

@@ -10,17 +10,17 @@ from ..framework import Tensor, tf
 RELU_GAIN = math.sqrt(2)
 
 
-def _orthogonal(rng: np.random.Generator, shape: Sequence[int], gain: float) -> Tensor:
+def orthogonal(rng: np.random.Generator, shape: Sequence[int], gain: float) -> np.ndarray:
     rows, columns = math.prod(shape[:-1]), shape[-1]
     q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
     q *= np.sign(np.diag(r))
-    return tf.Variable(gain * (q if rows >= columns else q.T).reshape(shape).astype(np.float32))
+    return gain * (q if rows >= columns else q.T).reshape(shape).astype(np.float32)
 
 
 class Dense(tf.Module):
     def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
-        self.kernel = _orthogonal(rng, (inputs, outputs), gain)
+        self.kernel = tf.Variable(orthogonal(rng, (inputs, outputs), gain))
         self.bias = tf.Variable(tf.zeros(outputs))
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -32,7 +32,7 @@ class Conv(tf.Module):
         self, rng: np.random.Generator, inputs: int, outputs: int, size: int, stride: int, padding: str, gain: float
     ) -> None:
         super().__init__()
-        self.kernel = _orthogonal(rng, (size, size, inputs, outputs), gain)
+        self.kernel = tf.Variable(orthogonal(rng, (size, size, inputs, outputs), gain))
         self.bias = tf.Variable(tf.zeros(outputs))
         self._stride, self._padding = stride, padding
 
@@ -79,6 +79,20 @@ class Mlp(tf.Module):
         for index, layer in enumerate(self.layers):
             x = tf.nn.relu(self.norms[index](layer(x), training) if self.norms else layer(x))
         return x
+
+
+class Head(tf.Module):
+    """An `Mlp`, and then a linear layer."""
+
+    def __init__(
+        self, rng: np.random.Generator, inputs: int, widths: Sequence[int], outputs: int, gain: float = 1.0
+    ) -> None:
+        super().__init__()
+        self.trunk = Mlp(rng, inputs, widths)
+        self.head = Dense(rng, self.trunk.size, outputs, gain)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.head(self.trunk(x))
 
 
 class Projection(tf.Module):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..framework import Tensor, tf
-from ..settings import NetworkSettings
+from ..settings.network import NetworkSettings
 from ..spaces import Spaces
 from .distributions import Categorical, Distribution, SquashedNormal
 from .encoders import Encoder, make_encoder

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..framework import Tensor, tf
-from ..settings import ActorCriticSettings
+from ..settings.learners import ActorCriticSettings
 from . import losses
 from .critic_fits import Estimate, Transitions
 

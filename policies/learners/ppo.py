@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from ...datagen.errors import require
 from ..framework import Tensor, tf
-from ..settings import NetworkSettings, PpoSettings
+from ..settings.learners import PpoSettings
+from ..settings.network import NetworkSettings
 from ..spaces import Spaces
 from . import losses
 from .adam import Adam
+from .attention import CenteredEncoder
+from .auxiliary import LastAction
 from .distributions import Distribution
 from .layers import Dense
 from .learner import Batch
@@ -23,11 +27,19 @@ class Ppo(tf.Module):
         self.actor = Actor(rng, spaces, network)
         self.value = Dense(rng, self.actor.trunk.size, 1)
         variables = self.actor.variables + self.value.variables
+        self.last_action = None
+        if isinstance(self.actor.encoder, CenteredEncoder):
+            require(
+                spaces.discrete and spaces.observations['pixels'].shape[2] > 3,
+                'encoder=centered finds the player by how it moves; use it in Procgen, with --frame_stack=2.',
+            )
+            self.last_action = LastAction(rng, spaces.action_size)
+            variables += self.last_action.variables
         self.optimizer = Adam(variables, settings.learning_rate, epsilon=1e-5, max_norm=settings.max_gradient_norm)
 
     @tf.function(autograph=False, reduce_retracing=True)
     def act(self, observation: Tensor) -> Batch:
-        policy, value = self._heads(observation)
+        policy, value = self._heads(self.actor.encoder(observation))
         draw = policy.sample(self.generator)
         return {'action': policy.action(draw), 'draw': draw, 'log_prob': policy.log_prob(draw), 'value': value}
 
@@ -36,15 +48,27 @@ class Ppo(tf.Module):
         settings = self._settings
         advantage = losses.standardized(batch['advantage'])
         with tf.GradientTape() as tape:
-            policy, value = self._heads(batch['observation'])
+            features, extra = self._encode(batch)
+            policy, value = self._heads(features)
             log_prob, entropy = policy.log_prob(batch['draw']), tf.reduce_mean(policy.entropy())
             policy_loss = losses.clipped_policy_loss(log_prob, batch['log_prob'], advantage, settings.clip)
             value_loss = losses.clipped_value_loss(value, batch['value'], batch['value_target'], settings.clip)
             loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+            loss += settings.last_action_weight * sum(extra.values())
         self.optimizer.apply(self.optimizer.gradients(loss, tape))
         divergence = 0.5 * tf.reduce_mean(tf.square(log_prob - batch['log_prob']))
-        return {'policy_loss': policy_loss, 'value_loss': value_loss, 'entropy': entropy, 'approximate_kl': divergence}
+        logged = {'policy_loss': policy_loss, 'value_loss': value_loss, 'entropy': entropy}
+        return logged | extra | {'approximate_kl': divergence}
 
-    def _heads(self, observation: Tensor) -> tuple[Distribution, Tensor]:
-        hidden = self.actor.hidden(self.actor.encoder(observation))
+    def _encode(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """Returns the features, and the encoder's own loss if it has one."""
+        encoder = self.actor.encoder
+        if self.last_action is None:
+            return encoder(batch['observation']), {}
+        assert isinstance(encoder, CenteredEncoder)
+        attended = encoder.attend(batch['observation'])
+        return attended.features, {'last_action_loss': self.last_action(attended, batch['last_action'])}
+
+    def _heads(self, features: Tensor) -> tuple[Distribution, Tensor]:
+        hidden = self.actor.hidden(features)
         return self.actor.distribution(hidden), self.value(hidden)[:, 0]

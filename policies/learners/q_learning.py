@@ -8,7 +8,8 @@ import numpy as np
 
 from ...datagen.errors import require
 from ..framework import Tensor, tf
-from ..settings import DiscreteSettings, NetworkSettings
+from ..settings.learners import DiscreteSettings
+from ..settings.network import NetworkSettings
 from ..spaces import Spaces
 from . import losses
 from .adam import Adam

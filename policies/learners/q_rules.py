@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..framework import Tensor, tf
-from ..settings import DiscreteSettings
+from ..settings.learners import DiscreteSettings
 from . import losses
 from .distributions import Categorical
 from .q_learning import Heads, QLearning, Rule, chosen

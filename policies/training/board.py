@@ -18,11 +18,11 @@ class Board:
         self._writer = writers.EventFileWriter(str(folder))
         self._add(step + 1, session_log={'status': 'START'})
 
-    def write(self, row: Mapping[str, Any], gif: pathlib.Path | None = None) -> None:
-        """Takes a row of the log."""
+    def write(self, row: Mapping[str, Any], pictures: Mapping[str, pathlib.Path]) -> None:
+        """Takes a row of the log, and GIF or PNG files by name."""
         values: list[Any] = [{'tag': _tag(name), 'simple_value': row[name]} for name in row if name != 'step']
-        if gif:
-            values.append({'tag': 'episode', 'image': {'encoded_image_string': gif.read_bytes()}})
+        for name, path in pictures.items():
+            values.append({'tag': name, 'image': {'encoded_image_string': path.read_bytes()}})
         self._add(row['step'], summary={'value': values})
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 import importlib
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...datagen.policy import PolicySpec
 from ...datagen.stderr import muted
 from ..framework import Tensor, agents, tf
 from ..learners.distributions import Categorical, Distribution
+from ..learners.learner import Recurrent
 from ..spaces import Spaces
 
 
@@ -32,19 +33,46 @@ def policy_spec(algorithm: str, config: EnvConfig, spaces: Spaces) -> PolicySpec
     )
 
 
-def to_litert(actor: Callable[[Tensor], Distribution], spaces: Spaces) -> bytes:
-    """The input is `pixels` or `state`, and the outputs `logits`, or `mean` and `std`; all have a batch of one."""
+def to_litert(actor: Any, spaces: Spaces) -> bytes:
+    """The input is `pixels` or `state`, and the outputs `logits`, or `mean` and `std`; all have a batch of one.
+
+    A recurrent actor also takes `memory` and `last_action`, as the environment got it, and gives `next_memory`.
+    """
+
+    def outputs(observation: Tensor, *past: Tensor) -> dict[str, Tensor]:
+        policy, memory = _step(actor, spaces, observation, past)
+        return policy._asdict() | ({'next_memory': memory} if past else {})
+
     seen = spaces.observations[spaces.seen]
-    function = tf.function(lambda observation: actor(observation)._asdict(), autograph=False)
-    traced = function.get_concrete_function(tf.TensorSpec((1, *seen.shape), seen.dtype, spaces.seen))
+    inputs = (tf.TensorSpec(seen.shape, seen.dtype, spaces.seen), *_past(actor, spaces))
+    batched = (tf.TensorSpec((1, *each.shape), each.dtype, each.name) for each in inputs)
+    traced = tf.function(outputs, autograph=False).get_concrete_function(*batched)
     with muted():
         return tf.lite.TFLiteConverter.from_concrete_functions([traced], actor).convert()
+
+
+def _past(actor: Any, spaces: Spaces) -> tuple[Any, ...]:
+    """The specs of what an actor carries from step to step, if anything."""
+    if not isinstance(actor, Recurrent):
+        return ()
+    action = tf.TensorSpec(spaces.action.shape, spaces.no_action.dtype, 'last_action')
+    return tf.TensorSpec((actor.memory_size,), tf.float32, 'memory'), action
+
+
+def _step(actor: Any, spaces: Spaces, observation: Tensor, past: Sequence[Tensor]) -> tuple[Distribution, Tensor]:
+    if not past:
+        return actor(observation), None
+    memory, action = past
+    if not spaces.discrete:
+        low, high = spaces.action.minimum, spaces.action.maximum
+        action = (2 * action - (high + low)) / (high - low)
+    return actor(observation, memory, action)
 
 
 class SavedModelWriter:
     """Traces the policy once; each `write` saves the actor's weights of that moment."""
 
-    def __init__(self, actor: Callable[[Tensor], Distribution], spaces: Spaces) -> None:
+    def __init__(self, actor: Any, spaces: Spaces) -> None:
         self._step = tf.Variable(0, dtype=tf.int64, trainable=False)
         with muted():
             policy = _agents_policy(actor, spaces)
@@ -57,7 +85,7 @@ class SavedModelWriter:
             self._saver.save(os.fspath(folder))
 
 
-def _agents_policy(actor: Callable[[Tensor], Distribution], spaces: Spaces) -> Any:
+def _agents_policy(actor: Any, spaces: Spaces) -> Any:
     base = agents('policies.tf_policy').TFPolicy
     policy_step = agents('trajectories.policy_step').PolicyStep
     to_tensor_spec = agents('specs.tensor_spec').from_spec
@@ -69,19 +97,27 @@ def _agents_policy(actor: Callable[[Tensor], Distribution], spaces: Spaces) -> A
             observation_spec = to_tensor_spec(arrays.ArraySpec(seen.shape, seen.dtype, 'observation'))
             action_spec = arrays.BoundedArraySpec(action.shape, action.dtype, action.minimum, action.maximum, 'action')
             time_step_spec = agents('trajectories.time_step').time_step_spec(observation_spec)
-            super().__init__(time_step_spec, to_tensor_spec(action_spec))
+            super().__init__(time_step_spec, to_tensor_spec(action_spec), _past(actor, spaces))
             self._actor = actor
 
         def _distribution(self, time_step: Any, policy_state: Any) -> Any:
-            return policy_step(_as_tfp(self._actor(time_step.observation), spaces), policy_state)
+            """No action has been drawn yet, so a recurrent policy's state has the likeliest in its place."""
+            policy, memory = _step(self._actor, spaces, time_step.observation, policy_state)
+            if not policy_state:
+                return policy_step(_as_tfp(policy, spaces), policy_state)
+            discrete = isinstance(policy, Categorical)
+            likeliest = tf.argmax(policy[0], 1, tf.int32) if discrete else spaces.stretch(tf.tanh(policy[0]))
+            return policy_step(_as_tfp(policy, spaces), (memory, likeliest))
 
         def _action(self, time_step: Any, policy_state: Any, seed: Any = None) -> Any:
             """Tracing TensorFlow Probability's sampler instead would take most of a checkpoint's time."""
-            policy = self._actor(time_step.observation)
+            policy, memory = _step(self._actor, spaces, time_step.observation, policy_state)
             if isinstance(policy, Categorical):
-                return policy_step(tf.random.categorical(policy.logits, 1, tf.int32, seed)[:, 0], policy_state)
-            draw = policy.mean + policy.std * tf.random.normal(tf.shape(policy.mean), seed=seed)
-            return policy_step(spaces.stretch(tf.tanh(draw)), policy_state)
+                action = tf.random.categorical(policy.logits, 1, tf.int32, seed)[:, 0]
+            else:
+                draw = policy.mean + policy.std * tf.random.normal(tf.shape(policy.mean), seed=seed)
+                action = spaces.stretch(tf.tanh(draw))
+            return policy_step(action, (memory, action) if policy_state else policy_state)
 
     return ActorPolicy()
 

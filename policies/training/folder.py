@@ -24,6 +24,7 @@ class RunFolder:
         require(not remote.is_url(location), f'train writes to a local folder, not {location}; copy it there after.')
         self.path = pathlib.Path(location)
         self.store, self.board, self.gifs = (self.path / name for name in ('replay', 'tensorboard', 'gifs'))
+        self.pictures = self.path / 'pictures'
         self._run_file, self._log = self.path / 'run.json', self.path / 'metrics.jsonl'
         self._description = run.describe()
         # What a run from before a setting existed had for it.

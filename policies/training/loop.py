@@ -13,8 +13,8 @@ from ..extras import require_agents
 from ..feeds.collector import Collector
 from ..feeds.feed import Feed, open_feed
 from ..feeds.offline import DatasetFeed
-from ..learners.learner import Learner
-from ..settings import DatasetSettings
+from ..learners.learner import Batch, Learner
+from ..settings.feeds import StoredSettings
 from ..spaces import Spaces
 from .board import Board
 from .folder import RunFolder
@@ -48,23 +48,23 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
 
         unit = 'updates' if run.dataset else 'steps'
         progress = stack.enter_context(Progress(schedule.max_timesteps, unit, 'train', feed.steps))
-        meters, note = Meters(), ''
+        meters, note, batch = Meters(), '', None
         while feed.steps < schedule.max_timesteps:
             before = feed.steps
-            learn(feed, learner, meters)
+            batch = learn(feed, learner, meters) or batch
             save = schedule.saves(before, feed.steps)
             if save or schedule.logs(before, feed.steps):
-                row, gif = {'step': feed.steps}, None
+                row, pictures = {'step': feed.steps}, {}
                 if returns := feed.take_returns():
                     row |= {'train_episodes': len(returns), 'train_return': float(np.mean(returns))}
                     note = f'return {row["train_return"]:.1f}'
                 if save:
                     with meters.timing('checkpoint'):
-                        scores, gif = snapshots.save(schedule)
+                        scores, pictures = snapshots.save(schedule, batch)
                     row |= scores
                 row |= {**meters.take(), 'cpu_seconds': snapshots.cpu_seconds}
                 folder.log(row)
-                board.write(row, gif)
+                board.write(row, pictures)
             progress.update_to(feed.steps, note)
     newest = folder.newest()
     assert newest is not None
@@ -73,7 +73,7 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
 
 def _experience(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> tuple[Spaces, Feed, Recorder | None]:
     if run.dataset:
-        assert isinstance(run.settings.feed, DatasetSettings)
+        assert isinstance(run.settings.feed, StoredSettings)
         feed = DatasetFeed(reader.load(run.dataset.path), run.dataset.spaces(run.env), run.settings.feed, run.seed)
         return feed.spaces, feed, None
     collector = Collector([stack.enter_context(env) for env in run.open_envs()], run.seed)
@@ -81,13 +81,14 @@ def _experience(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> tup
     return collector.spaces, feed, Recorder(folder.path, run, collector) if run.record else None
 
 
-def learn(feed: Feed, learner: Learner, meters: Meters) -> None:
-    """Gathers a little more experience, and makes the updates that are due on it."""
-    batches = feed.advance(learner)
+def learn(feed: Feed, learner: Learner, meters: Meters) -> Batch | None:
+    """Gathers a little more experience, and makes the updates that are due on it. Returns the last one's batch."""
+    batches, last = feed.advance(learner), None
     while True:
         with meters.timing('feed'):
             batch = next(batches, None)
         if batch is None:
-            return
+            return last
+        last = batch
         with meters.timing('update'):
             meters.add(learner.update(batch))

@@ -13,7 +13,8 @@ from ...datagen.envs import open_env
 from ...datagen.errors import require, require_choice, require_int
 from ...datasets.manifest import COMPRESSIONS
 from .. import algorithms
-from ..settings import DatasetSettings, Preset, TeachingSettings
+from ..settings.feeds import StoredSettings, TeachingSettings
+from ..settings.preset import Preset
 from .data import Data
 from .teacher import Teacher
 
@@ -71,6 +72,10 @@ class Run:
             f"{self.algo_name} needs continuous actions, and Procgen's are discrete; use --algo_name=ppo.",
         )
         require(
+            self.env.task.suite == 'procgen' or self.algorithm.continuous,
+            f'{self.algo_name} needs discrete actions; use a procgen-... environment, or another --algo_name.',
+        )
+        require(
             not self.mix_distractors or (self.env.distractor != 'none' and self.settings.flat()['num_envs'] > 1),
             'mix_distractors needs distractors and several environments; add --distractor, or --set=num_envs=4.',
         )
@@ -99,13 +104,16 @@ class Run:
         return 'num_updates' if self.dataset else 'max_timesteps'
 
     def training_envs(self) -> list[EnvConfig]:
-        feed, choices = self.settings.feed, [self.env]
-        assert not isinstance(feed, DatasetSettings)
-        clean = dataclasses.replace(self.env, distractor='none', dynamic=False, background_dir=None)
+        feed, env = self.settings.feed, self.env
+        assert not isinstance(feed, StoredSettings)
+        if self.algorithm.taught and self.settings.network.encoder == 'parts':
+            env = dataclasses.replace(env, masks=True)
+        choices = [env]
+        clean = dataclasses.replace(env, distractor='none', dynamic=False, background_dir=None)
         if self.mix_distractors:
             levels = list(DISTRACTOR_SCALES)
-            easier = levels[1 : levels.index(self.env.distractor)]
-            choices += [dataclasses.replace(self.env, distractor=level) for level in reversed(easier)]
+            easier = levels[1 : levels.index(env.distractor)]
+            choices += [dataclasses.replace(env, distractor=level) for level in reversed(easier)]
             choices.append(clean)
         varied = feed.num_envs - (feed.clean_envs if isinstance(feed, TeachingSettings) else 0)
         return [choices[index % len(choices)] if index < varied else clean for index in range(feed.num_envs)]

@@ -8,23 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen import gif
 from ...datagen.errors import UsageError
 from .. import checkpoint
 from ..checkpoint import LITERT, RECORD, RESUME, SAVED_MODEL, SAVED_MODEL_RECORD, Record
 from ..evaluation import evaluate, film
 from ..feeds.feed import Feed
 from ..framework import device, tf
-from ..learners.learner import Learner, diverged
+from ..learners.learner import Batch, Exploring, Illustrated, Learner, Remembering, diverged
 from ..litert import LiteRtPolicy
 from ..spaces import Spaces
-from . import export
+from . import export, pictures
 from .folder import RunFolder
 from .recording import Recorder
 from .run import Run, Schedule
 
-_LEARNER, _FEED, _RECORDING = 'learner', 'feed.json', 'recording.json'
-_GIF_FRAMES = 125
+_LEARNER, _FEED, _RECORDING, _MEMORY = 'learner', 'feed.json', 'recording.json', 'memory.npz'
 _LIBRARIES = ('pixelroll', 'tensorflow', 'tf-agents', 'numpy', 'mujoco', 'dm-control', 'procgen-mirror')
 
 
@@ -45,28 +43,23 @@ class Snapshots:
         """Of the whole run, less start-up and any work that a kill threw away."""
         return round(time.process_time() - self._cpu_origin, 1)
 
-    def save(self, schedule: Schedule) -> tuple[dict[str, float], pathlib.Path | None]:
-        """Writes the present step's checkpoint. If asked to measure its LiteRT file, returns the figures and a GIF."""
-        step, run, scores, clip = self._feed.steps, self._run, {}, None
+    def save(self, schedule: Schedule, batch: Batch | None) -> tuple[dict[str, float], dict[str, pathlib.Path]]:
+        """Writes the present step's checkpoint. If asked to measure its LiteRT file, returns figures and pictures."""
+        step, run, scores, shown = self._feed.steps, self._run, {}, {}
         learner: Any = self._learner
         if not all(np.isfinite(variable).all() for variable in learner.variables):
             raise diverged('a weight is not finite')
         with self._folder.new_checkpoint(step) as partial:
+            self._save_resume(partial / RESUME, final=step >= schedule.max_timesteps)
             (partial / LITERT).write_bytes(export.to_litert(learner.actor, self._spaces))
             self._saved_model.write(partial / SAVED_MODEL, step)
-            checkpoint.write_json(partial / RESUME / _FEED, self._feed.save(self._folder.store))
-            if self._recorder:
-                checkpoint.write_json(
-                    partial / RESUME / _RECORDING, self._recorder.save(step >= schedule.max_timesteps)
-                )
-            self._variables.write(str(partial / RESUME / _LEARNER))
             files = checkpoint.digests(partial)
             if episodes := schedule.eval_episodes:
                 policy = LiteRtPolicy(str(partial / LITERT), Record(self._spec, step, files, {}))
                 returns = list(evaluate(run.env, policy, run.algo_name, episodes, run.seed))
                 scores['eval_return'] = round(float(np.mean(returns)), 2)
                 self._curve.append({'step': step, 'mean_return': scores['eval_return'], 'episodes': episodes})
-                clip = self._film(policy, step)
+                shown = self._pictures(policy, step, batch)
             provenance = {
                 'method': f'{self._learner.method}, offline' if run.dataset else self._learner.method,
                 'command': run.command(step),
@@ -78,7 +71,12 @@ class Snapshots:
             }
             for path in (partial / RECORD, partial / SAVED_MODEL / SAVED_MODEL_RECORD):
                 Record(self._spec, step, files, provenance).write(path)
-        return scores, clip
+            for name, actor in learner.other_actors.items() if isinstance(learner, Exploring) else ():
+                (folder := partial / name).mkdir()
+                (folder / LITERT).write_bytes(export.to_litert(actor, self._spaces))
+                own = provenance | {'method': f'{provenance["method"]}: its {name}', 'curve': []}
+                Record(self._spec, step, checkpoint.digests(folder), own).write(folder / RECORD)
+        return scores, shown
 
     def restore(self, source: pathlib.Path | None) -> None:
         """Takes the checkpoint to go on from, or None at the start of a run."""
@@ -87,14 +85,21 @@ class Snapshots:
         if self._recorder:
             self._recorder.begin(source and checkpoint.read_json(source / RESUME / _RECORDING))
 
-    def _film(self, policy: LiteRtPolicy, step: int) -> pathlib.Path | None:
+    def _save_resume(self, folder: pathlib.Path, final: bool) -> None:
+        checkpoint.write_json(folder / _FEED, self._feed.save(self._folder.store))
+        if self._recorder:
+            checkpoint.write_json(folder / _RECORDING, self._recorder.save(final))
+        if isinstance(self._learner, Remembering):
+            np.savez_compressed(folder / _MEMORY, **self._learner.publish())
+        self._variables.write(str(folder / _LEARNER))
+
+    def _pictures(self, policy: LiteRtPolicy, step: int, batch: Batch | None) -> dict[str, pathlib.Path]:
         frames = film(self._run.env, policy, self._run.seed)
-        if frames is None:
-            return None
-        self._folder.gifs.mkdir(exist_ok=True)
-        path = self._folder.gifs / f'{step}.gif'
-        gif.save(frames[:: -(-len(frames) // _GIF_FRAMES)], path)
-        return path
+        shown = {} if frames is None else {'episode': pictures.save(frames, self._folder.gifs / str(step))}
+        if batch and isinstance(self._learner, Illustrated):
+            for name, picture in self._learner.pictures(batch).items():
+                shown[name] = pictures.save(picture, self._folder.pictures / f'{step}-{name}')
+        return shown
 
     def _restore(self, source: pathlib.Path) -> None:
         try:
@@ -106,6 +111,9 @@ class Snapshots:
             cause = str(error).rpartition(';')[0]
             raise UsageError(f'{cause}; delete {source} to resume from the checkpoint before it.') from error
         self._variables.read(str(source / RESUME / _LEARNER)).assert_consumed()
+        if isinstance(self._learner, Remembering):
+            with np.load(source / RESUME / _MEMORY, allow_pickle=False) as arrays:
+                self._learner.recall(dict(arrays))
         self._feed.restore(feed_state, self._folder.store)
         self._curve = list(record.provenance['curve'])
         self._cpu_origin = time.process_time() - record.provenance['cpu_seconds']

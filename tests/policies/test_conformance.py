@@ -13,33 +13,58 @@ import scipy.special
 import scipy.stats
 
 from pixelroll import policies
+from pixelroll.datagen import UsageError
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.datagen.envs import open_env
 from pixelroll.policies import algorithms
 from pixelroll.policies.checkpoint import Record
 from pixelroll.policies.framework import agents, tf
+from pixelroll.policies.learners.learner import Recurrent
+from pixelroll.policies.settings import episodic
 from pixelroll.policies.spaces import Spaces
 from pixelroll.policies.training import export, snapshots
 from pixelroll.policies.training.data import Data
 from pixelroll.policies.training.loop import train
 from pixelroll.policies.training.run import Run, Schedule
 from pixelroll.policies.training.teacher import Teacher
-from tests.support import CARTPOLE, NUMPY, STARPILOT
+from tests.support import CARTPOLE, NUMPY, STARPILOT, ok, tree
 
 # Each algorithm takes those of these that it has. Both checkpoints fall in the middle of episodes.
 TINY = {
     'hidden': (16,), 'encoder': 'motion', 'learning_rate': 3e-3, 'num_envs': 2, 'batch_size': 4, 'warmup_steps': 10,
     'capacity': 70, 'rollout_length': 13, 'minibatches': 2, 'updates_per_step': 0.5, 'clean_envs': 1, 'redraw_every': 4,
+    'deterministic': 8, 'stochastic': 4, 'decoder': (4,), 'length': 3, 'horizon': 2, 'rollouts': 4, 'candidates': 20,
+    'iterations': 2, 'behavior_rate': 3e-3, 'train_every': 8, 'rekey_every': 40, 'key_size': 4,
 }  # fmt: skip
 SCHEDULE = Schedule(max_timesteps=104, checkpoint_every=52, eval_episodes=1)
 ENVS = {
     'pixels': EnvConfig.resolve('pixels-dm-cartpole-swingup', distractor='easy', image_size=24, action_repeat=100),
     'state': EnvConfig.resolve('dm-quadruped-walk', action_repeat=50),  # Its action bounds are not 1.
-    'procgen': EnvConfig.resolve('procgen-starpilot-200-0'),
+    'stacked': EnvConfig.resolve('procgen-starpilot-200-0', frame_stack=2),
+    'maze': EnvConfig.resolve('procgen-maze-1-0'),
 }
 DATASETS = {'dataset': CARTPOLE, 'procgen dataset': STARPILOT}
+TERMS = {f'{term}_weight': 0.1 for term in episodic.TERMS}
+# Between them these have every option. A third item changes TINY.
+OPTIONS = [
+    ('distill', 'pixels', {'encoder': 'parts'}),
+    ('ppo', 'stacked', {'encoder': 'centered'}),
+    ('dreamer', 'pixels', {'encoder': 'coarse', 'continuation': False}),
+    ('dreamer', 'maze', {'encoder': 'coarse', 'capacity': 600}),
+    ('dreamer', 'dataset', {'encoder': 'coarse'}),
+    ('plan2explore', 'state', {'adapt_after': 70, 'task_weight': 1}),
+    ('plan2explore', 'state', {'curiosity': 'prediction_error'}),
+    ('plan2explore', 'state', {'curiosity': 'random'}),
+    ('plan2explore', 'state', {'curiosity': 'max', 'planner': 'cem'}),
+    ('episodic', 'maze', {'embedding': 'contrastive', 'positive': 'both', 'capacity': 20, **TERMS}),
+    ('episodic', 'maze', {'embedding': 'infonce', 'positive': 'augmentation'}),
+    ('episodic', 'maze', {'embedding': 'attention', 'encoder': 'narrow'}),
+    ('episodic', 'maze', {'embedding': 'vae'}),
+    ('episodic', 'maze', {'embedding': 'bisimulation'}),
+]
 CASES = [
-    *((name, 'procgen' if algorithms.find(name).discrete else 'pixels') for name in algorithms.names()),
+    *OPTIONS,
+    *((name, 'pixels') for name in algorithms.names() if name not in {case[0] for case in OPTIONS}),
     ('sac', 'state'),
     ('ppo', 'state'),
     # The other offline learners differ from these only in their losses.
@@ -56,13 +81,24 @@ class Trained:
     learner: Any
 
 
-@pytest.fixture(scope='module', params=CASES, ids='-'.join)
-def trained(request, tmp_path_factory, made):
-    name, kind = request.param
+def label(case):
+    return '-'.join([*case[:2], *(str(value) for changes in case[2:] for value in list(changes.values())[:1])])
+
+
+@pytest.fixture(scope='module')
+def kept():
+    return {}
+
+
+@pytest.fixture(scope='module', params=CASES, ids=label)
+def trained(request, tmp_path_factory, made, kept):
+    if label(request.param) in kept:  # By a test that takes only some of the cases.
+        return kept[label(request.param)]
+    name, kind, *own = request.param
     data = Data.load(made(*DATASETS[kind], NUMPY)) if kind in DATASETS else None
     env = data.env() if data else ENVS[kind]
     algorithm = algorithms.find_offline(name, 'procgen' in kind) if data else algorithms.find(name)
-    changes = {key: value for key, value in TINY.items() if key in algorithm.presets['cpu'].flat()}
+    changes = {key: value for key, value in TINY.items() if key in algorithm.presets['cpu'].flat()} | dict(*own)
     teacher = Teacher.load('tests.policies.toys:Sage', env.env_name) if algorithm.taught else None
     run = Run.resolve(name, env, changes=changes, teacher=teacher, dataset=data)
     folder, learners, original = tmp_path_factory.mktemp('run'), [], snapshots.Snapshots
@@ -74,7 +110,7 @@ def trained(request, tmp_path_factory, made):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(snapshots, 'Snapshots', keep_learner)
         last = train(run, SCHEDULE, folder)
-    return Trained(run, folder, last, learners[0])
+    return kept.setdefault(label(request.param), Trained(run, folder, last, learners[0]))
 
 
 def variables(checkpoint):
@@ -87,19 +123,44 @@ def log_without_times(folder):
     return [{name: row[name] for name in row if not name.endswith('_seconds')} for row in rows]
 
 
+def live_policies(actor, spaces, observations):
+    """Yields the distribution for each of an episode's observations, as a batch of one."""
+    memory = np.zeros((1, actor.memory_size), np.float32) if isinstance(actor, Recurrent) else None
+    for observation in observations:
+        if memory is None:
+            yield actor(observation[spaces.seen][None])
+        else:
+            action = spaces.shrink(observation.get('last_action', spaces.no_action))
+            policy, memory = actor(observation[spaces.seen][None], memory, action[None])
+            yield policy
+
+
+def loaded_policies(policy, observations):
+    state = policy.initial_state()
+    for observation in observations:
+        distribution, state = policy.distribution(observation, state)
+        yield vars(distribution)
+
+
 def test_both_exports_agree_with_the_live_policy(trained):
     with open_env(trained.run.env) as env:
-        observation, seen = env.reset(5).observation, Spaces.of(env).seen
-    live = trained.learner.actor(observation[seen][None])._asdict()
+        spaces, observations = Spaces.of(env), [env.reset(5).observation]
+        for action in spaces.stretch(spaces.uniform_actions(2, np.random.default_rng(0))):
+            observations.append(env.step(action).observation | {'last_action': action})
     temperature = trained.run.settings.flat().get('temperature', 1)  # It magnifies a Q's last bits.
-    for location in (trained.folder, trained.last / 'saved_model'):
-        given = vars(policies.load(location, trained.run.env.env_name).distribution(observation, None)[0])
-        assert given.keys() == live.keys()
-        for name in live:
-            np.testing.assert_allclose(given[name], live[name][0], rtol=1e-5, atol=2e-5 / temperature)
-    earlier = vars(policies.load(trained.folder, ckpt_timesteps=52).distribution(observation, None)[0])
-    moved = next(iter(live))
-    assert np.abs(earlier[moved] - live[moved][0]).max() > 2e-4
+    exports = {trained.folder: trained.learner.actor, trained.last / 'saved_model': trained.learner.actor}
+    exports |= {trained.last / name: actor for name, actor in getattr(trained.learner, 'other_actors', {}).items()}
+    for location, actor in exports.items():
+        loaded = loaded_policies(policies.load(location, trained.run.env.env_name), observations)
+        for given, live in zip(loaded, live_policies(actor, spaces, observations), strict=True):
+            assert tuple(given) == live._fields
+            for ours, theirs in zip(given.values(), live, strict=True):
+                np.testing.assert_allclose(ours, theirs[0], rtol=1e-5, atol=2e-5 / temperature)
+    earlier, later = (policies.load(trained.folder, ckpt_timesteps=step) for step in (52, 104))
+    assert earlier.digest != later.digest
+    if trained.run.algo_name != 'episodic':  # Its values in a state may well be final by then.
+        earlier, later = (next(iter(next(loaded_policies(each, observations)).values())) for each in (earlier, later))
+        assert np.abs(earlier - later).max() > 2e-4
 
 
 def test_tf_agents_samples_the_saved_model_as_the_live_policy_would(trained):
@@ -109,8 +170,12 @@ def test_tf_agents_samples_the_saved_model_as_the_live_policy_would(trained):
     with open_env(trained.run.env) as env:
         spaces = Spaces.of(env)
         observations = np.repeat(env.reset(5).observation[spaces.seen][None], 500, 0)
-    actions = np.asarray(policy.action(agents('trajectories.time_step').restart(observations, batch_size=500)).action)
-    mean, *std = (each[0].numpy() for each in trained.learner.actor(observations[:1]))
+    start = agents('trajectories.time_step').restart(observations, batch_size=500)
+    actions, state, _ = policy.action(start, policy.get_initial_state(500))
+    (live,) = live_policies(trained.learner.actor, spaces, [{spaces.seen: observations[0]}])
+    actions, (mean, *std) = np.asarray(actions), (each[0].numpy() for each in live)
+    if isinstance(trained.learner.actor, Recurrent):
+        np.testing.assert_array_equal(state[1], actions)
     if std:
         low, high = spaces.action.minimum, spaces.action.maximum
         draws = np.tanh(np.random.default_rng(0).normal(mean, std[0], (5000, len(mean))))
@@ -134,6 +199,27 @@ def test_a_resumed_run_equals_one_that_never_stopped(trained, tmp_path, monkeypa
     assert sorted(path.name for path in (folder / 'checkpoints').iterdir()) == ['104', '52']
     curves = [Record.read(each / 'policy.json').provenance['curve'] for each in (last, trained.last)]
     assert curves[0] == curves[1] and [point['step'] for point in curves[0]] == [52, 104]
+
+
+@pytest.mark.parametrize('trained', [OPTIONS[2], OPTIONS[5], OPTIONS[11]], indirect=True, ids=label)
+def test_each_family_makes_datasets_that_replay_and_ignore_the_workers(trained, made, tmp_path):
+    policy = trained.last / 'explorer' if trained.run.algo_name == 'plan2explore' else trained.folder
+    flags = (f'--env_name={trained.run.env.env_name}', f'--policy={policy}', '--epsilon=0.2', NUMPY)
+    flags += ('--num_episodes=3', '--episodes_per_shard=1')
+    ok('generate', *flags, '--num_workers=2', f'--save_dir={tmp_path}', '--name=d')
+    assert tree(tmp_path / 'd') == tree(made(*flags))
+    ok('verify', tmp_path / 'd', '--replay=all')
+    shown = {'dreamer': ['predictions.gif'], 'plan2explore': [], 'episodic': ['attention.png', 'neighbors.png']}
+    assert sorted(path.name[4:] for path in trained.folder.glob('pictures/104-*')) == shown[trained.run.algo_name]
+
+
+@pytest.mark.parametrize('trained', [OPTIONS[5]], indirect=True, ids=label)
+def test_a_recurrent_policy_asks_for_its_state_and_the_last_action(trained):
+    policy, observation = policies.load(trained.folder), {'state': np.ones(78, np.float32)}
+    with pytest.raises(UsageError, match='initial_state'):
+        policy.distribution(observation, None)
+    with pytest.raises(UsageError, match='last_action'):
+        policy.distribution(observation, policy.distribution(observation, policy.initial_state())[1])
 
 
 @pytest.mark.parametrize('name', ['sac', 'ppo'])  # The others have the first one's.

@@ -10,7 +10,7 @@ from pixelroll.policies.feeds.off_policy import ReplayFeed
 from pixelroll.policies.feeds.on_policy import RolloutFeed
 from pixelroll.policies.feeds.replay import Replay
 from pixelroll.policies.framework import agents
-from pixelroll.policies.settings import ReplaySettings, RolloutSettings
+from pixelroll.policies.settings.feeds import ReplaySettings, RolloutSettings
 
 from .toys import Counter, Toy
 
@@ -90,11 +90,12 @@ def test_replay_samples_uniformly():
 def test_sequences_are_masked_before_their_episode_starts():
     batch = counting_replay(5, capacity=13)[0].replay.sequences(200, 3, np.random.default_rng(0))
     counts = batch['observation']['state'][..., 0]
-    windows = [[0, 0, 40], [0, 40, 41], [40, 41, 42], [41, 42, 43], [0, 0, 50], [0, 50, 51], [50, 51, 52], [51, 52, 53]]
+    windows = [[0, first, first + 1] for first in (40, 50)]
+    windows += [[first, first + 1, first + 2] for first in (40, 41, 42, 50, 51, 52)]
     assert np.unique(counts, axis=0).tolist() == sorted(windows)
     np.testing.assert_array_equal(batch['mask'], counts > 0)
     np.testing.assert_array_equal(batch['observation']['pixels'][:, :, 3, 4, -1], counts)
-    np.testing.assert_allclose(batch['action'][..., 0], counts / 100)
+    np.testing.assert_allclose(batch['action'][:, :2, 0], counts[:, :2] / 100)
 
 
 def test_replay_saves_only_new_rows_and_the_last_two_saves_restore(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from pixelroll.datagen import goals, make_env
 from pixelroll.policies.feeds.collector import Collector
 from pixelroll.policies.feeds.off_policy import ReplayFeed
-from pixelroll.policies.settings import ReplaySettings
+from pixelroll.policies.settings.feeds import ReplaySettings
 from tests.support import plain_control
 
 REPEAT, STEPS = 100, 10

@@ -18,7 +18,7 @@ QUICK = {
     'rollout_length': 20, 'minibatches': 4, 'epochs': 3, 'n_step': 1, 'capacity': 300, 'discriminator_scale': 0.3,
 }  # fmt: skip
 STEPS = {'ppo': 4000, 'pc_sac': 3000, 'pcl': 3000}  # They have no slope of Q to follow, only sampled actions.
-UNTAUGHT = [name for name in algorithms.names() if not algorithms.find(name).taught]
+ELSEWHERE = ('distill', 'dreamer', 'plan2explore', 'episodic')  # Below, and in test_world.py and test_episodic.py.
 
 
 def trained(name, toy, **changes):
@@ -42,7 +42,7 @@ def both_cues(toy):
 
 @pytest.mark.parametrize(
     ('name', 'toy', 'changes'),
-    [(name, {}, {}) for name in UNTAUGHT]
+    [(name, {}, {}) for name in algorithms.names() if name not in ELSEWHERE]
     + [('sac', {'pixels': True}, {}), ('sac', {'pixels': True}, {'state_critic': True})],
 )
 def test_continuous_actions_follow_the_cue(name, toy, changes):

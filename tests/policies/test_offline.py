@@ -1,5 +1,7 @@
 """Each offline learner on data whose right answer is known, and which plain cloning gets wrong."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from dm_env import specs
@@ -8,12 +10,13 @@ from pixelroll import datasets
 from pixelroll.datagen import Episode, returns
 from pixelroll.policies import algorithms
 from pixelroll.policies.feeds.offline import DatasetFeed
+from pixelroll.policies.settings.feeds import StoredSequenceSettings
 from pixelroll.policies.spaces import Spaces
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
 from tests.datasets import synthetic
 
-from .toys import Toy
+from .toys import SMALL_WORLD, Toy, first_step
 
 QUICK = {
     'hidden': (32, 32), 'learning_rate': 3e-3, 'tau': 0.1, 'n_step': 1, 'discount': 0.9, 'initial_temperature': 0.02,
@@ -78,12 +81,12 @@ def test_cloning_copies_the_data(trained):
     np.testing.assert_allclose(chances(trained('bc', True)[0]), [[0.3, 0, 0.7], [0.7, 0, 0.3]], atol=0.1)
 
 
-@pytest.mark.parametrize('name', algorithms.offline_names(discrete=False)[1:])
+@pytest.mark.parametrize('name', algorithms.offline_names(discrete=False)[1:-1])
 def test_continuous_learners_beat_the_data(trained, name):
     np.testing.assert_allclose(np.tanh(trained(name, False)[0].actor(CUES).mean[:, 0]), [-0.5, 0.5], atol=0.15)
 
 
-@pytest.mark.parametrize('name', algorithms.offline_names(discrete=True)[1:])
+@pytest.mark.parametrize('name', algorithms.offline_names(discrete=True)[1:-1])
 def test_discrete_learners_beat_the_data_and_stay_within_it(trained, name):
     learner, logged = trained(name, True)
     np.testing.assert_allclose(chances(learner), [[1, 0, 0], [0, 0, 1]], atol=0.1)
@@ -92,6 +95,23 @@ def test_discrete_learners_beat_the_data_and_stay_within_it(trained, name):
         # Seven in ten of a level's second steps are worth -1, and the others 0. First steps lie between.
         edges = learner.bins.edges.numpy()
         assert (edges[:, 0] < -0.8).all() and (edges[:, -1] > -0.5).all() and (np.diff(edges) > -0.02).all()
+
+
+def test_dreamer_beats_the_data_through_its_model(trained):
+    learner, _ = trained('dreamer', False, **SMALL_WORLD | {'length': 3, 'reward_weight': 10})
+    np.testing.assert_allclose(np.tanh(first_step(learner.actor, CUES)[0].mean[:, 0]), [-0.5, 0.5], atol=0.2)
+
+
+def test_a_datasets_windows_hold_what_led_to_each_observation(tmp_path):
+    episode = two_steps(1, discrete=False)
+    episode = dataclasses.replace(episode, metadata={**episode.metadata, 'final_observation_valid': False})
+    spaces = Spaces({'state': specs.Array((2,), np.float32)}, Toy().action_spec())
+    settings = StoredSequenceSettings(batch_size=1, length=4, normalize_rewards=False)
+    (batch,) = DatasetFeed(datasets.load(synthetic.stored(tmp_path, [episode])), spaces, settings, 0).advance(None)
+    np.testing.assert_array_equal(batch['observation']['state'][0, :2], episode.observation['state'][:2])
+    np.testing.assert_allclose(batch['last_action'][0, 1:3], episode.action / 2 - 1, atol=1e-6)
+    assert batch['reward'].tolist() == [[0, 0, episode.reward[1], 0]] and batch['discount'].tolist() == [[1, 1, 0, 0]]
+    assert batch['mask'].tolist() == [[1, 1, 1, 0]] and batch['valid'].tolist() == [[1, 1, 0, 0]]
 
 
 def test_a_constraint_that_is_too_tight_falls_back_on_cloning(trained):

@@ -7,7 +7,7 @@ from pixelroll.datagen.config import EnvConfig
 from pixelroll.datagen.redrawn_env import RedrawnEnv
 from pixelroll.policies.feeds.collector import Collector
 from pixelroll.policies.feeds.teaching import TeachingFeed
-from pixelroll.policies.settings import TeachingSettings
+from pixelroll.policies.settings.feeds import TeachingSettings
 
 from .toys import Counter, Sage
 

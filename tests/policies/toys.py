@@ -8,6 +8,16 @@ from pixelroll.datagen.env import Env
 from pixelroll.datagen.policy import PolicySpec, SquashedNormal
 
 SIDE = 16
+SMALL_WORLD = {
+    'hidden': (32,), 'projection': 16, 'deterministic': 32, 'stochastic': 4, 'decoder': (4,), 'batch_size': 32,
+    'length': 3, 'horizon': 2, 'rollouts': 0, 'learning_rate': 4e-3, 'behavior_rate': 3e-3, 'tau': 0.2,
+}  # fmt: skip
+
+
+def first_step(agent, observation):
+    count, size = len(observation), agent.model.action_size
+    action = np.zeros(count, np.int32) if size == 3 else np.zeros((count, size), np.float32)
+    return agent(observation, np.zeros((count, agent.memory_size), np.float32), action)
 
 
 class Toy(Env):

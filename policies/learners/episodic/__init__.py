@@ -1,0 +1,1 @@
+"""Episodic control: a graph of remembered states, found again by their keys."""

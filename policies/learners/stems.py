@@ -1,0 +1,35 @@
+"""First layers that read a stack as its newest frame and the changes between frames. A still background cancels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..framework import Tensor, tf
+from .layers import RELU_GAIN, Dense
+
+
+def motion_basis(channels: int, gain: float) -> np.ndarray:
+    """The square matrix that takes a pixel's stacked channels to its amplified changes, and then its newest colour."""
+    basis = gain * (np.eye(channels, k=-3) - np.eye(channels))
+    basis[:, -3:] = np.eye(channels)[:, -3:]
+    return basis.astype(np.float32)
+
+
+class PatchStem(Dense):
+    """A convolution whose patches do not overlap, as one matmul. The basis and the scaling are folded into it."""
+
+    PATCH, filters = 4, 16
+
+    def __init__(self, rng: np.random.Generator, shape: Sequence[int]) -> None:
+        super().__init__(rng, self.PATCH**2 * shape[2], self.filters, RELU_GAIN)
+        self.side, self._basis = shape[0] // self.PATCH, motion_basis(shape[2], gain=8.0)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """Takes uint8 stacks to [B, side, side, filters]."""
+        side, patch, channels = self.side, self.PATCH, len(self._basis)
+        inputs, filters = self.kernel.shape
+        kernel = tf.reshape(self._basis @ tf.reshape(self.kernel, [-1, channels, filters]), [inputs, filters])
+        rows = tf.reshape(x[:, : side * patch, : side * patch], [-1, patch, side, patch * channels])
+        patches = tf.cast(tf.reshape(tf.transpose(rows, [0, 2, 1, 3]), [-1, inputs]), tf.float32)
+        x = tf.nn.bias_add(patches @ (kernel / 255), self.bias - 0.5 * tf.reduce_sum(kernel, 0))
+        return tf.reshape(tf.nn.relu(x), [-1, side, side, filters])

@@ -1,0 +1,27 @@
+"""Range checks over a dataclass's fields. A field that is None is one that the algorithm does not have."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from ...datagen.errors import require, require_int
+
+
+def present(settings: object, names: Iterable[str]) -> list[tuple[str, Any]]:
+    return [(name, getattr(settings, name)) for name in names if getattr(settings, name) is not None]
+
+
+def at_least(low: int, settings: object, *names: str) -> None:
+    for name, value in present(settings, names):
+        require_int(name, value, low)
+
+
+def within(low: float, high: float, settings: object, *names: str) -> None:
+    span = f'from {low} to {high}' if math.isfinite(high) else f'{low} or more'
+    for name, value in present(settings, names):
+        require(math.isfinite(value) and low <= value <= high, f'{name} must be {span}; got {value}.')
+
+
+def widths(settings: object, *names: str) -> None:
+    for name, value in present(settings, names):
+        require(value and min(value) > 0, f'{name} must list widths, as in 256,256; got {value}.')

@@ -1,0 +1,79 @@
+"""The numbers of episodic control, and its presets."""
+
+import dataclasses
+import math
+
+from ...datagen.errors import require_choice, require_int
+from .checks import at_least, within
+from .feeds import StepSettings
+from .network import NetworkSettings
+from .preset import Preset
+
+EMBEDDINGS = ('contrastive', 'infonce', 'attention', 'vae', 'bisimulation')
+TERMS = ('value', 'transition', 'neighbor', 'causality', 'product')  # Each has a `<term>_weight`.
+
+
+@dataclasses.dataclass(frozen=True)
+class EpisodicSettings:
+    """
+    Attributes:
+        capacity: the most states kept.
+        optimism: the Q of an action that has not been tried in a state.
+        threshold, sweeps: a change of value is passed back if it is larger than the first, by up to that many backups
+            for each step.
+        match_distance: keys nearer than this are the same state.
+        temperature: the policy's logits are Q / temperature.
+        embedding: what trains the keys.
+        positive: the frame that a key is drawn towards.
+        warmup_steps, train_every, rekey_every: in agent steps.
+        beta: the weight of the VAE's divergence.
+    """
+
+    capacity: int = 100_000
+    discount: float = 0.99
+    optimism: float = 0.0
+    threshold: float = 5e-5
+    sweeps: int = 100
+    key_size: int = 32
+    neighbors: int = 4
+    match_distance: float = 1e-4
+    epsilon: float = 0.1
+    temperature: float = 1e-3
+    embedding: str = 'contrastive'
+    positive: str = 'successor'
+    batch_size: int = 32
+    learning_rate: float = 1e-4
+    warmup_steps: int = 2000
+    train_every: int = 4
+    rekey_every: int = 10_000
+    negatives: int = 10
+    beta: float = 4.0
+    value_weight: float = 0.0
+    transition_weight: float = 0.0
+    neighbor_weight: float = 0.0
+    causality_weight: float = 0.0
+    product_weight: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_choice('embedding', self.embedding, EMBEDDINGS)
+        require_choice('positive', self.positive, ('successor', 'augmentation', 'both'))
+        at_least(20, self, 'capacity')
+        at_least(2, self, 'batch_size')
+        at_least(1, self, 'sweeps', 'key_size', 'train_every', 'rekey_every', 'negatives')
+        at_least(0, self, 'warmup_steps')
+        require_int('neighbors', self.neighbors, 1, self.capacity)
+        within(0, 0.9999, self, 'discount')
+        within(0, 1, self, 'epsilon', 'learning_rate')
+        within(1e-9, math.inf, self, 'temperature', 'threshold')
+        within(1e-5, math.inf, self, 'match_distance')  # One frame's key varies by less with the batch's size.
+        within(0, math.inf, self, 'optimism', 'beta', *(f'{term}_weight' for term in TERMS))
+
+
+PRESETS = {
+    'cpu': Preset(
+        NetworkSettings('narrow', projection=0, hidden=(128,)),
+        StepSettings(num_envs=8),
+        EpisodicSettings(capacity=10_000, optimism=1.0, epsilon=0.05, learning_rate=3e-4, train_every=32),
+    ),
+    'paper': Preset(NetworkSettings('impala', projection=0, hidden=(256,)), StepSettings(1), EpisodicSettings()),
+}

@@ -1,0 +1,136 @@
+"""The numbers of the learners that have no model and no memory."""
+
+import dataclasses
+import math
+
+from .checks import at_least, within
+
+
+@dataclasses.dataclass(frozen=True)
+class ActorCriticSettings:
+    """An algorithm has only those of these that its preset does not leave as None.
+
+    Attributes:
+        tau: how far the target network moves towards the critic at each update.
+        target_entropy: for each dimension of the action.
+        noise: the fixed std, before the squash, with which a deterministic actor explores.
+        samples: fresh actions that a replayed one is compared with.
+        advantage_temperature, max_weight: a replayed action weighs exp(advantage / temperature), up to the maximum.
+        discriminator_scale: how far Q may stray from its target to tell replayed actions from the policy's.
+        target_noise: the std of the noise on the action in a target, clipped at 2.5 times that.
+        q_weight: of Q, scaled to a mean size of 1, against the squared distance from the data's action.
+        conservatism: the weight of a loss that lowers Q on actions outside the data.
+        expectile: of the data's Qs, which V is fitted to.
+        standardize_state: an actor that reads the state, and its critic, scale it by its running statistics.
+        shift: frames are moved at random by up to this many pixels.
+        state_critic: the critic reads the simulator's state while the actor reads pixels.
+        state_loss_weight: with a state critic, the weight of a loss that has the actor's encoder predict the state.
+    """
+
+    learning_rate: float = 3e-4
+    adam_beta1: float = 0.9
+    tau: float | None = 0.005
+    initial_temperature: float | None = 0.1
+    target_entropy: float | None = -1.0
+    noise: float | None = None
+    samples: int | None = None
+    advantage_temperature: float | None = None
+    max_weight: float | None = None
+    discriminator_scale: float | None = None
+    target_noise: float | None = None
+    q_weight: float | None = None
+    conservatism: float | None = None
+    expectile: float | None = None
+    standardize_state: bool = False
+    shift: int = 4
+    state_critic: bool = False
+    state_loss_weight: float = 30.0
+
+    def __post_init__(self) -> None:
+        within(0, 1, self, 'learning_rate', 'tau', 'expectile')
+        within(0, 0.999, self, 'adam_beta1')
+        within(1e-6, math.inf, self, 'initial_temperature', 'noise', 'advantage_temperature', 'discriminator_scale')
+        within(-100, 0.69, self, 'target_entropy')  # Uniform actions have log 2.
+        within(0, math.inf, self, 'state_loss_weight', 'max_weight', 'target_noise', 'q_weight', 'conservatism')
+        at_least(0, self, 'shift')
+        at_least(1, self, 'samples')
+
+
+@dataclasses.dataclass(frozen=True)
+class DistillSettings:
+    """A student's own numbers.
+
+    Attributes:
+        tau: how far the policy, a running average, moves towards the student at each update.
+        shift: frames are moved at random by up to this many pixels.
+        state_loss_weight: of a loss that has the encoder predict the state.
+    """
+
+    learning_rate: float = 1e-3
+    tau: float = 0.005
+    shift: int = 0
+    state_loss_weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        within(0, 1, self, 'learning_rate', 'tau')
+        within(0, math.inf, self, 'state_loss_weight')
+        at_least(0, self, 'shift')
+
+
+@dataclasses.dataclass(frozen=True)
+class CloningSettings:
+    """`tau` is how far the policy, a running average, moves towards the network at each update."""
+
+    learning_rate: float = 1e-3
+    tau: float = 0.005
+    shift: int = 4
+
+    def __post_init__(self) -> None:
+        within(0, 1, self, 'learning_rate', 'tau')
+        at_least(0, self, 'shift')
+
+
+@dataclasses.dataclass(frozen=True)
+class DiscreteSettings:
+    """Of a Q-learner for discrete actions. Those that it shares with an actor-critic mean the same.
+
+    Attributes:
+        temperature: a policy that follows Q has Q / temperature as its logits.
+        threshold: an action is allowed if the data's policy makes it at least this share as likely as its favourite.
+        bins, bin_loss_weight: the encoder also learns to tell this many quantiles of each level's own values.
+    """
+
+    learning_rate: float = 5e-4
+    tau: float = 0.01
+    shift: int = 0
+    temperature: float | None = None
+    conservatism: float | None = None
+    threshold: float | None = None
+    expectile: float | None = None
+    advantage_temperature: float | None = None
+    max_weight: float | None = None
+    bins: int | None = None
+    bin_loss_weight: float | None = None
+
+    def __post_init__(self) -> None:
+        within(0, 1, self, 'learning_rate', 'tau', 'threshold', 'expectile')
+        within(1e-6, math.inf, self, 'temperature', 'advantage_temperature')
+        within(0, math.inf, self, 'conservatism', 'max_weight', 'bin_loss_weight')
+        at_least(0, self, 'shift')
+        at_least(2, self, 'bins')
+
+
+@dataclasses.dataclass(frozen=True)
+class PpoSettings:
+    """`last_action_weight` is that of the loss by which the `centered` encoder finds the player."""
+
+    learning_rate: float = 5e-4
+    clip: float = 0.2
+    entropy_weight: float = 0.01
+    value_weight: float = 0.5
+    max_gradient_norm: float = 0.5
+    last_action_weight: float = 0.25
+
+    def __post_init__(self) -> None:
+        within(0, 1, self, 'learning_rate')
+        within(0, math.inf, self, 'clip', 'entropy_weight', 'value_weight', 'max_gradient_norm', 'last_action_weight')
