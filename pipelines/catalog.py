@@ -39,7 +39,7 @@ _PINS = {
     'reacher-easy': _Pin(938, 'dcb41a8a3125', 'd6ca2df66860'),
     'walker-walk': _Pin(952, 'ed1ada514c00', '0d583a909a04'),
     'coinrun': _Pin(7.8, 'c0770b260a64', 'd9a7458b58fb'),
-    'starpilot': _Pin(5.9, 'f9bf05dcb7ef', 'f37b13aa05ca'),
+    'starpilot': _Pin(10.1, '58a9df4280f6', 'de50653cf492'),
 }
 
 

@@ -153,7 +153,7 @@ _DISCRETE = DiscreteSettings(), DiscreteSettings(learning_rate=3e-4, tau=0.005, 
 # By name, and by whether the actions are discrete.
 _OFFLINE = {
     ('bc', False): _offline('cloning:Cloning', False, *_CLONING, {}),
-    ('bc', True): _offline('cloning:Cloning', True, *_CLONING, {'shift': 0}),
+    ('bc', True): _offline('cloning:Cloning', True, *_CLONING, {'shift': 0, 'n_step': 1}),
     **{
         (name, False): _offline(f'actor_critics:{name}', False, _CONTINUOUS[0], _CONTINUOUS[1], changes)
         for name, changes in _OFFLINE_ACTOR_CRITICS.items()

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from ...datagen.errors import require
 from ..framework import Tensor, tf
+from ..spaces import Spaces
 from . import losses
 from .attention import Attended, CenteredEncoder, PartsEncoder
 from .layers import Dense, Mlp
@@ -52,9 +54,13 @@ class LastAction(tf.Module):
 
     _GAIN = 4.0
 
-    def __init__(self, rng: np.random.Generator, actions: int) -> None:
+    def __init__(self, rng: np.random.Generator, spaces: Spaces) -> None:
         super().__init__()
-        self.head = Dense(rng, CenteredEncoder.CHANNELS, actions, 0.3)
+        require(
+            spaces.discrete and spaces.observations['pixels'].shape[2] > 3,
+            'encoder=centered finds the player by how it moves; use it in Procgen, with --frame_stack=2.',
+        )
+        self.head = Dense(rng, CenteredEncoder.CHANNELS, spaces.action_size, 0.3)
 
     def __call__(self, attended: Attended, action: Tensor) -> Tensor:
         """`action` is -1, and counts for nothing, at an episode's start."""

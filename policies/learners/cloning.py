@@ -8,7 +8,9 @@ from ..settings.network import NetworkSettings
 from ..spaces import Spaces
 from . import losses
 from .adam import Adam
+from .attention import CenteredEncoder
 from .augment import random_shift
+from .auxiliary import LastAction
 from .distributions import Categorical
 from .layers import Standardized
 from .learner import Batch
@@ -30,7 +32,9 @@ class Cloning(tf.Module):
         if spaces.seen == 'state':
             self.student.encoder, self.actor.encoder = (Standardized(self.actor.encoder.size) for _ in range(2))
         move_towards(self.actor, self.student, 1.0)
-        self.optimizer = Adam(self.student.trainable_variables, settings.learning_rate)
+        self.last_action = LastAction(rng, spaces) if isinstance(self.student.encoder, CenteredEncoder) else None
+        variables = self.student.trainable_variables + (self.last_action.variables if self.last_action else ())
+        self.optimizer = Adam(variables, settings.learning_rate)
 
     @tf.function(autograph=False)
     def update(self, batch: Batch) -> Batch:
@@ -40,10 +44,14 @@ class Cloning(tf.Module):
         elif settings.shift:
             seen = random_shift(seen, settings.shift, self.generator)
         with tf.GradientTape() as tape:
-            loss = self._loss(seen, batch['action'])
+            logged = {'action_loss': self._loss(seen, batch['action'])}
+            if self.last_action and isinstance(encoder := self.student.encoder, CenteredEncoder):
+                after = encoder.attend(batch['next_observation']['pixels'])
+                logged['last_action_loss'] = self.last_action(after, batch['action'])
+            loss = sum(logged.values())
         self.optimizer.apply(self.optimizer.gradients(loss, tape))
         keep_average(self.actor, self.student, settings.tau, self.optimizer.count)
-        return {'action_loss': loss}
+        return logged
 
     def _loss(self, seen: Tensor, action: Tensor) -> Tensor:
         policy = self.student(seen)

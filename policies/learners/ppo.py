@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...datagen.errors import require
 from ..framework import Tensor, tf
 from ..settings.learners import PpoSettings
 from ..settings.network import NetworkSettings
@@ -27,14 +26,8 @@ class Ppo(tf.Module):
         self.actor = Actor(rng, spaces, network)
         self.value = Dense(rng, self.actor.trunk.size, 1)
         variables = self.actor.variables + self.value.variables
-        self.last_action = None
-        if isinstance(self.actor.encoder, CenteredEncoder):
-            require(
-                spaces.discrete and spaces.observations['pixels'].shape[2] > 3,
-                'encoder=centered finds the player by how it moves; use it in Procgen, with --frame_stack=2.',
-            )
-            self.last_action = LastAction(rng, spaces.action_size)
-            variables += self.last_action.variables
+        self.last_action = LastAction(rng, spaces) if isinstance(self.actor.encoder, CenteredEncoder) else None
+        variables += self.last_action.variables if self.last_action else ()
         self.optimizer = Adam(variables, settings.learning_rate, epsilon=1e-5, max_norm=settings.max_gradient_norm)
 
     @tf.function(autograph=False, reduce_retracing=True)

@@ -2,12 +2,16 @@
 
 import numpy as np
 import pytest
+from dm_env import specs
 
 from pixelroll.policies.feeds.collector import Collector
 from pixelroll.policies.framework import tf
-from pixelroll.policies.learners.adam import Adam
-from pixelroll.policies.learners.attention import Attended, CenteredEncoder
-from pixelroll.policies.learners.auxiliary import LastAction, part_loss
+from pixelroll.policies.learners.attention import Attended
+from pixelroll.policies.learners.auxiliary import part_loss
+from pixelroll.policies.learners.cloning import Cloning
+from pixelroll.policies.settings.learners import CloningSettings
+from pixelroll.policies.settings.network import NetworkSettings
+from pixelroll.policies.spaces import Spaces
 
 from .toys import Toy
 
@@ -37,18 +41,17 @@ def moving_dots(rng, count):
 
 
 def test_the_last_action_finds_the_player():
-    rng = np.random.default_rng(0)
-    encoder, head = CenteredEncoder(rng, (32, 32, 6)), LastAction(rng, 2)
-    optimizer = Adam(encoder.variables + head.variables, 5e-3)
-
-    @tf.function
-    def update(pixels, action):
-        with tf.GradientTape() as tape:
-            loss = head(encoder.attend(pixels), action)
-        optimizer.apply(optimizer.gradients(loss, tape))
-
+    rng, spaces = (
+        np.random.default_rng(0),
+        Spaces({'pixels': specs.Array((32, 32, 6), np.uint8)}, specs.DiscreteArray(2)),
+    )
+    learner = Cloning(spaces, NetworkSettings('centered', 0, (8,)), CloningSettings(5e-3, shift=0), seed=0)
+    encoder, head = learner.student.encoder, learner.last_action
     for _ in range(200):
-        update(*moving_dots(rng, 16)[:2])
+        pixels, action, _ = moving_dots(rng, 16)
+        learner.update(
+            {'observation': {'pixels': 0 * pixels}, 'action': action, 'next_observation': {'pixels': pixels}}
+        )
     pixels, _, places = moving_dots(rng, 50)
     attended = encoder.attend(pixels)
     found = np.transpose(np.divmod(np.argmax(attended.log_weights[:, 0], 1), 8))

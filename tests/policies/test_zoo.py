@@ -20,7 +20,7 @@ DOCS = pathlib.Path(__file__).parents[2] / 'docs'
     [
         ('pixels-dm-cartpole-swingup', {'distractor': 'easy'}, 20, 400),  # Random actions score 120.
         ('pixels-dm-cartpole-swingup', {}, 5, 400),
-        ('procgen-starpilot-200-0', {}, 100, 4),  # Random actions score 1.5.
+        ('procgen-starpilot-200-0', {}, 40, 6),  # Random actions score 1.5.
     ],
 )
 def test_the_best_policies_reach_their_returns(env_name, options, episodes, least):
