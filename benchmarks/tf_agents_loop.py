@@ -30,10 +30,10 @@ def prepare(folder: str | os.PathLike[str]) -> None:
     record = checkpoint.Record.read(entry / checkpoint.RECORD)
     run = record.provenance['run']
     settings = algorithms.find(run['algo_name']).presets[run['preset']].changed(run['settings'])
-    with datagen.make_env(ENV_NAME) as env:
+    with datagen.make_env(ENV_NAME, frame_stack=2) as env:
         spaces, observation = Spaces.of(env), env.reset().observation
     actor = Actor(np.random.default_rng(0), spaces, settings.network)
-    _copy_weights(entry / checkpoint.LITERT, [*actor.encoder.layers, *actor.trunk.layers, actor.head])
+    _copy_weights(entry / checkpoint.LITERT, actor)
     expected: Any = policies.load('zoo:best', ENV_NAME).distribution(observation, None)[0]
     np.testing.assert_allclose(actor(observation['pixels'][None]).logits[0], expected.logits, atol=1e-3)
     SavedModelWriter(actor, spaces).write(pathlib.Path(folder) / 'policy', record.step)
@@ -55,15 +55,15 @@ def run(folder: str | os.PathLike[str], steps: int) -> float:
 
     def collect(path: pathlib.Path, count: int) -> None:
         observer = agents('utils.example_encoding_dataset').TFRecordObserver(str(path), spec, py_mode=True)
-        time_step = observe()
+        time_step = observe(None)
         for _ in range(count):
             action = act(time_step).numpy()
             env.act(action)
-            following = observe()
+            following = observe(time_step.observation[..., 3:])
             observer(
                 trajectories.Trajectory(
                     step_type=time_step.step_type[0],
-                    observation=time_step.observation[0],
+                    observation=time_step.observation[0, ..., 3:],
                     action=action[0],
                     policy_info=(),
                     next_step_type=following.step_type[0],
@@ -74,10 +74,11 @@ def run(folder: str | os.PathLike[str], steps: int) -> float:
             time_step = following
         observer.close()
 
-    def observe() -> Any:
+    def observe(earlier: np.ndarray | None) -> Any:
         reward, observation, first = env.observe()
         step_type = np.where(first, time_steps.StepType.FIRST, time_steps.StepType.MID)
-        return time_steps.TimeStep(step_type, reward, (~first).astype(np.float32), observation['rgb'])
+        stack = np.concatenate([observation['rgb'] if earlier is None or first[0] else earlier, observation['rgb']], -1)
+        return time_steps.TimeStep(step_type, reward, (~first).astype(np.float32), stack)
 
     collect(folder / 'warm-up.tfrecord', _WARM_UP_STEPS)
     start = time.process_time()
@@ -90,18 +91,26 @@ def _trajectory_spec(trajectories: Any) -> Any:
     return trajectories.Trajectory(whole, tf.TensorSpec((64, 64, 3), tf.uint8), whole, (), whole, real, real)
 
 
-def _copy_weights(model: pathlib.Path, layers: list[Any]) -> None:
+def _copy_weights(model: pathlib.Path, actor: Any) -> None:
     """The zoo ships no SavedModel, so the weights come out of its LiteRT file, which puts the output axis first."""
     schema = importlib.import_module('ai_edge_litert.schema_py_generated')
     parsed = schema.ModelT.InitFromPackedBuf(model.read_bytes(), 0)
-    graph = parsed.subgraphs[0]
-    weighted = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CONNECTED)
-    operators = [each for each in graph.operators if parsed.operatorCodes[each.opcodeIndex].builtinCode in weighted]
-    for layer, operator in zip(layers, operators, strict=True):
-        tensors = [graph.tensors[index] for index in operator.inputs[1:]]
-        kernel, bias = (np.frombuffer(parsed.buffers[t.buffer].data, np.float32).reshape(t.shape) for t in tensors)
+    graph, kinds, encoder = parsed.subgraphs[0], schema.BuiltinOperator, actor.encoder
+
+    def constants(*wanted: int) -> list[list[np.ndarray]]:
+        operators = [each for each in graph.operators if parsed.operatorCodes[each.opcodeIndex].builtinCode in wanted]
+        tensors = [[graph.tensors[index] for index in each.inputs[1:] if index >= 0] for each in operators]
+        return [
+            [np.frombuffer(parsed.buffers[t.buffer].data, np.float32).reshape(t.shape) for t in row] for row in tensors
+        ]
+
+    layers = [encoder.stem, encoder.body, encoder.reader, encoder.spot, *actor.trunk.layers, actor.head]
+    weights = [each for each in constants(kinds.CONV_2D, kinds.FULLY_CONNECTED) if len(each) == 2]
+    for layer, (kernel, bias) in zip(layers, weights, strict=True):
         layer.kernel.assign(np.moveaxis(kernel, 0, -1))
         layer.bias.assign(bias)
-    first = layers[0]  # The converter folded the frames' scaling, x / 255 - 0.5, into this layer.
-    first.kernel.assign(255 * first.kernel)
-    first.bias.assign_add(0.5 * tf.reduce_sum(first.kernel, [0, 1, 2]))
+    # The converter folded the encoder's constants into these, and the first bias comes after a pool.
+    encoder.stem.kernel.assign(np.linalg.inv(encoder._basis) @ encoder.stem.kernel.numpy())
+    encoder.stem.bias.assign(constants(kinds.ADD)[0][0])
+    for variable in encoder.spot.variables:
+        variable.assign(variable / encoder._SHARPNESS)

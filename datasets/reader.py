@@ -48,6 +48,11 @@ def load(path: str | os.PathLike[str], split: str = 'train', partial: bool = Fal
     return Dataset(store, split, [shard for shard in shards if shard.split == split])
 
 
+def require_finished(store: stores.Store) -> None:
+    if not store.manifest.complete:
+        raise DataError(f'{unfinished(store)}.')
+
+
 def unfinished(store: stores.Store) -> str:
     """Says how far the dataset got, and how to finish it."""
     shards = store.finished(store.places())

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..datagen import remote, tasks
 from ..datagen.config import EnvConfig
-from ..datagen.errors import DataError, require, require_choice
+from ..datagen.errors import require, require_choice
 from ..datasets import lifecycle, reader
 from ..datasets.manifest import Manifest
 from ..datasets.origin import Origin, Part
@@ -38,8 +38,7 @@ def rerender(
         remote.real(folder.location) != remote.real(source.folder.location),
         f'That would write over the source, {source.path}; choose another --name or --save_dir.',
     )
-    if not source.manifest.complete:
-        raise DataError(f'{reader.unfinished(source)}.')
+    reader.require_finished(source)
     config = _config(source.manifest, task, view)
     manifest = _rehearse(source, config, output)
     background_dir = config.background_dir and remote.absolute(config.background_dir)

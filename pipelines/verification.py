@@ -34,8 +34,7 @@ def verify(
         replay: how many episodes to replay, spread evenly over the dataset; None for all.
     """
     manifest = store.manifest
-    if not manifest.complete:
-        raise DataError(f'{reader.unfinished(store)}.')
+    reader.require_finished(store)
     notes = _check_files(store)
     total = sum(shard.episodes for shard in manifest.shards)
     count = total if replay is None else min(replay, total)

@@ -6,6 +6,7 @@ import inspect
 import os
 import posixpath
 import re
+from collections.abc import Callable
 from typing import Any
 
 from ..datagen import matching, remote
@@ -150,16 +151,24 @@ def _open(location: str, env_name: str | None) -> Policy:
     return kind(location, _record_of(location))
 
 
-def _from_factory(name: str, env_name: str | None) -> Policy:
+def find_factory(name: str) -> Callable[..., Any]:
+    """Takes `module:function`."""
     module, _, function = name.partition(':')
     try:
-        factory = getattr(importlib.import_module(module), function, None)
-        require(callable(factory), f'{module} has no function {function}; check the spelling of {name}.')
+        found = getattr(importlib.import_module(module), function, None)
+    except Exception as error:  # The user's own code.
+        raise UsageError(f'Cannot import {name} ({error}); install it, or add its folder to PYTHONPATH.') from error
+    if not callable(found):
+        raise UsageError(f'{module} has no function {function}; check the spelling of {name}.')
+    return found
+
+
+def _from_factory(name: str, env_name: str | None) -> Policy:
+    factory = find_factory(name)
+    try:
         policy: Any = _call(factory, env_name)
     except PixelrollError:
         raise
-    except ImportError as error:
-        raise UsageError(f'Cannot import {name} ({error}); install it, or add its folder to PYTHONPATH.') from error
     except Exception as error:  # The user's own code.
         raise UsageError(f'{name} failed with {error!r}; call it from Python to see the traceback.') from error
     return checked(policy, name)

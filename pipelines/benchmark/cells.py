@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import importlib
 import json
 import os
 import pathlib
@@ -14,7 +13,7 @@ from typing import Any
 from ... import policies
 from ...datagen import matching
 from ...datagen.config import EnvConfig
-from ...datagen.errors import PixelrollError, UsageError, describe, require
+from ...datagen.errors import PixelrollError, describe, require
 from ...datagen.policy import Policy
 from ...datasets import reader
 from ...policies import checkpoint, loading
@@ -125,17 +124,6 @@ class CellJob:
             return {'error': describe(error)}
 
 
-def factory(name: str) -> Callable[..., Any]:
-    module, _, function = name.partition(':')
-    try:
-        found = getattr(importlib.import_module(module), function, None)
-    except Exception as error:  # The user's own code.
-        raise UsageError(f'Cannot import {name} ({error}); install it, or add its folder to PYTHONPATH.') from error
-    if not callable(found):
-        raise UsageError(f'{module} has no function {function}; check the spelling of {name}.')
-    return found
-
-
 def _measure(cell: Cell, folder: pathlib.Path) -> dict[str, Any]:
     start = time.process_time()
     policy, learned = _policy(cell, folder)
@@ -158,7 +146,8 @@ def _policy(cell: Cell, folder: pathlib.Path) -> tuple[Policy, Mapping[str, Any]
         return policies.load(last, env_name), {name: provenance[name] for name in ('curve', 'cpu_seconds')}
     folder.mkdir(exist_ok=True)
     dataset = reader.load(cell.data.path)
-    made = factory(cell.learner)(dataset=dataset, seed=cell.seed, num_updates=cell.num_updates, save_dir=folder)
+    factory = loading.find_factory(cell.learner)
+    made = factory(dataset=dataset, seed=cell.seed, num_updates=cell.num_updates, save_dir=folder)
     if isinstance(made, str | os.PathLike):
         return policies.load(made, env_name), {}
     return loading.checked(made, cell.learner), {}

@@ -16,7 +16,7 @@ from ...policies.extras import require_agents
 from ...policies.training.data import Data
 from .. import catalog
 from ..execution import Execution, Share
-from . import cells, protocol, report, summary
+from . import protocol, report, summary
 from .cells import Cell, CellJob
 
 
@@ -50,7 +50,7 @@ class Request:
             require_int('eval_episodes', self.episodes, 1)
         for learner in self.learners:
             if ':' in learner:
-                cells.factory(learner)
+                loading.find_factory(learner)
             else:
                 require_choice('Each of algorithms, unless module:factory,', learner, algorithms.offline_names())
                 require_agents('Training')

@@ -8,7 +8,7 @@ from dm_env import specs
 
 from ...datagen.config import EnvConfig
 from ...datagen.envs import open_env
-from ...datagen.errors import DataError, require
+from ...datagen.errors import require
 from ...datasets import reader
 from ...datasets import store as stores
 from ...datasets.manifest import Manifest
@@ -29,8 +29,7 @@ class Data:
     @classmethod
     def load(cls, path: str) -> Self:
         store = stores.find(path)
-        if not store.manifest.complete:
-            raise DataError(f'{reader.unfinished(store)}.')
+        reader.require_finished(store)
         require(store.manifest.env, f'{store.path} records no environment to evaluate in; import it with --env_name.')
         return cls(store.manifest.content_digest, store.path, store.manifest)
 
