@@ -22,7 +22,9 @@ PUBLISHED = {
     'finger-spin': Published(0, 939),
     'reacher-easy': Published(52, 945),
     'walker-walk': Published(42, 924),
+    'bigfish': Published(1.1, 12.3),
     'coinrun': Published(3.3, 9.5),
+    'fruitbot': Published(-2.3, 29.6),
     'starpilot': Published(1.5, 31.1),
 }
 
