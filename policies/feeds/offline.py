@@ -55,8 +55,9 @@ class DatasetFeed:
         self._batches.skip(self.steps)
 
     def _transitions(self, drawn: Batch) -> Batch:
+        kept = 'observation', 'next_observation', 'next_observation_valid', 'n_step_discount'
         return {
-            **{name: drawn[name] for name in ('observation', 'next_observation', 'n_step_discount')},
+            **{name: drawn[name] for name in kept},
             'action': self.spaces.shrink(drawn['action']),
             'n_step_return': self._scale * drawn['n_step_return'],
             'level': self._level_of[np.searchsorted(self._ids, drawn['episode_id'])],

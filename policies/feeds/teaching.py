@@ -33,7 +33,7 @@ class TeachingFeed(PacedFeed):
         collector.horizon = settings.episode_steps
         row = collector.spaces.action.shape, np.float32
         super().__init__(collector, settings, seed, {'teacher_mean': row, 'teacher_std': row})
-        self._advice(collector.running[0].observations)
+        self._advice(collector.running[0].observations)  # Refuses an unfit teacher before any work.
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Batch:
         return self.replay.batch(self.replay.draw(batch_size, rng, avoid=self._is_mixed))

@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from ...datagen.errors import require
 from ..framework import Tensor, tf
-from ..spaces import Spaces
 from . import losses
 from .attention import Attended, CenteredEncoder, PartsEncoder
 from .layers import Dense, Mlp
@@ -54,16 +52,12 @@ class LastAction(tf.Module):
 
     _GAIN = 4.0
 
-    def __init__(self, rng: np.random.Generator, spaces: Spaces) -> None:
+    def __init__(self, rng: np.random.Generator, actions: int) -> None:
         super().__init__()
-        require(
-            spaces.discrete and spaces.observations['pixels'].shape[2] > 3,
-            'encoder=centered finds the player by how it moves; use it in Procgen, with --frame_stack=2.',
-        )
-        self.head = Dense(rng, CenteredEncoder.CHANNELS, spaces.action_size, 0.3)
+        self.head = Dense(rng, CenteredEncoder.CHANNELS, actions, 0.3)
 
     def __call__(self, attended: Attended, action: Tensor) -> Tensor:
-        """`action` is -1, and counts for nothing, at an episode's start."""
+        """`action` is -1, and counts for nothing, where no step led to the frame."""
         log_probs = tf.nn.log_softmax(self._GAIN * self.head(attended.seen[:, 0]))
         return -tf.reduce_mean(tf.reduce_sum(tf.one_hot(action, log_probs.shape[1]) * log_probs, 1))
 

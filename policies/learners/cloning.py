@@ -32,7 +32,8 @@ class Cloning(tf.Module):
         if spaces.seen == 'state':
             self.student.encoder, self.actor.encoder = (Standardized(self.actor.encoder.size) for _ in range(2))
         move_towards(self.actor, self.student, 1.0)
-        self.last_action = LastAction(rng, spaces) if isinstance(self.student.encoder, CenteredEncoder) else None
+        centered = isinstance(self.student.encoder, CenteredEncoder)
+        self.last_action = LastAction(rng, spaces.action_size) if centered else None
         variables = self.student.trainable_variables + (self.last_action.variables if self.last_action else ())
         self.optimizer = Adam(variables, settings.learning_rate)
 
@@ -47,7 +48,8 @@ class Cloning(tf.Module):
             logged = {'action_loss': self._loss(seen, batch['action'])}
             if self.last_action and isinstance(encoder := self.student.encoder, CenteredEncoder):
                 after = encoder.attend(batch['next_observation']['pixels'])
-                logged['last_action_loss'] = self.last_action(after, batch['action'])
+                taken = tf.where(batch['next_observation_valid'], batch['action'], -1)
+                logged['last_action_loss'] = self.last_action(after, taken)
             loss = sum(logged.values())
         self.optimizer.apply(self.optimizer.gradients(loss, tape))
         keep_average(self.actor, self.student, settings.tau, self.optimizer.count)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...datagen.errors import require
 from ..framework import Tensor, tf
 from ..settings.learners import DistillSettings
 from ..settings.network import NetworkSettings
@@ -29,7 +28,6 @@ class Distill(tf.Module):
         self._settings = settings
         self.method = 'distilled from a state teacher'
         if network.encoder == 'parts':
-            require(not settings.shift, 'encoder=parts learns where things are, and needs no shift; use --set=shift=0.')
             self.method += ', with masks of the parts'
         self.generator = tf.random.Generator.from_seed(seed)
         self.student, self.actor = (Actor(rng, spaces, network) for _ in range(2))

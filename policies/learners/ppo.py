@@ -26,7 +26,8 @@ class Ppo(tf.Module):
         self.actor = Actor(rng, spaces, network)
         self.value = Dense(rng, self.actor.trunk.size, 1)
         variables = self.actor.variables + self.value.variables
-        self.last_action = LastAction(rng, spaces) if isinstance(self.actor.encoder, CenteredEncoder) else None
+        centered = isinstance(self.actor.encoder, CenteredEncoder)
+        self.last_action = LastAction(rng, spaces.action_size) if centered else None
         variables += self.last_action.variables if self.last_action else ()
         self.optimizer = Adam(variables, settings.learning_rate, epsilon=1e-5, max_norm=settings.max_gradient_norm)
 

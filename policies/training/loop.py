@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pathlib
+import sys
 
 import numpy as np
 
@@ -29,6 +30,8 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
     folder = RunFolder(save_dir, run)
     if (newest := folder.newest()) and int(newest.name) >= schedule.max_timesteps and not run.record:
         Record.read(newest / RECORD)
+        if int(newest.name) > schedule.max_timesteps:
+            _say(f'this run is past --{run.budget} already, at {newest.name}.')
         return newest
     with contextlib.ExitStack() as stack:
         spaces, feed, recorder = _experience(run, folder, stack)
@@ -48,7 +51,7 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
 
         unit = 'updates' if run.dataset else 'steps'
         progress = stack.enter_context(Progress(schedule.max_timesteps, unit, 'train', feed.steps))
-        meters, note, batch = Meters(), '', None
+        meters, note, batch, fresh = Meters(), '', None, not feed.steps
         while feed.steps < schedule.max_timesteps:
             before = feed.steps
             batch = learn(feed, learner, meters) or batch
@@ -66,9 +69,15 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
                 folder.log(row)
                 board.write(row, pictures)
             progress.update_to(feed.steps, note)
+    if fresh and batch is None:
+        _say('nothing was learned, since updates wait for the warm-up and an episode; raise --max_timesteps.')
     newest = folder.newest()
     assert newest is not None
     return newest
+
+
+def _say(note: str) -> None:
+    print(f'train: {note}', file=sys.stderr)
 
 
 def _experience(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> tuple[Spaces, Feed, Recorder | None]:

@@ -61,6 +61,7 @@ class Run:
 
     def __post_init__(self) -> None:
         require_int('seed', self.seed, 0, seeds.MAX_SEED)
+        self._check_encoder()
         if self.dataset:
             require(
                 not (self.mix_distractors or self.teacher or self.record or self.settings.flat().get('state_critic')),
@@ -92,6 +93,24 @@ class Run:
             require(
                 not self.mix_distractors and not self.algorithm.taught,
                 'A dataset has one environment, and this run varies its distractors; leave --record out.',
+            )
+
+    def _check_encoder(self) -> None:
+        """Those that attend find nothing without their own loss, which only some learners have."""
+        numbers = self.settings.flat()
+        if numbers['encoder'] == 'parts':
+            require(self.algorithm.taught, 'Only distill can train encoder=parts; choose another encoder.')
+            require(not numbers['shift'], 'encoder=parts learns where things are, and needs --set=shift=0.')
+        if numbers['encoder'] == 'centered':
+            require(
+                self.algo_name in ('ppo', 'bc'), 'Only ppo and bc can train encoder=centered; choose another encoder.'
+            )
+            require(
+                self.env.task.suite == 'procgen' and self.env.frame_stack > 1,
+                'encoder=centered finds the player by how it moves; use it in Procgen, with --frame_stack=2.',
+            )
+            require(
+                numbers.get('n_step', 1) == 1, 'encoder=centered learns from the very next frame; use --set=n_step=1.'
             )
 
     @property

@@ -53,7 +53,8 @@ def add(
     target = root / task.key / tier
     target.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source / LITERT, target / LITERT)
-    provenance = {**record.provenance, 'measured': measured}
+    command = f'{record.provenance["command"].rpartition(" ")[0]} --save_dir=runs/{task.key}-{tier}'
+    provenance = {**record.provenance, 'command': command, 'measured': measured}
     dataclasses.replace(record, files={LITERT: policy.digest}, provenance=provenance).write(target / RECORD)
     return target
 

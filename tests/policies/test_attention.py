@@ -49,9 +49,8 @@ def test_the_last_action_finds_the_player():
     encoder, head = learner.student.encoder, learner.last_action
     for _ in range(200):
         pixels, action, _ = moving_dots(rng, 16)
-        learner.update(
-            {'observation': {'pixels': 0 * pixels}, 'action': action, 'next_observation': {'pixels': pixels}}
-        )
+        batch = {'observation': {'pixels': 0 * pixels}, 'action': action, 'next_observation': {'pixels': pixels}}
+        learner.update(batch | {'next_observation_valid': np.ones(16, bool)})
     pixels, _, places = moving_dots(rng, 50)
     attended = encoder.attend(pixels)
     found = np.transpose(np.divmod(np.argmax(attended.log_weights[:, 0], 1), 8))

@@ -71,6 +71,9 @@ def contents(folder):
         ('--algo_name=distill --env_name=pixels-dm-fish-swim', 'no state policy for fish-swim'),
         ('--algo_name=distill --teacher=random --record', 'leave --record out'),
         ('--algo_name=distill --set=encoder=parts --set=shift=2', 'shift=0'),
+        ('--algo_name=sac --set=encoder=parts', 'Only distill'),
+        ('--algo_name=distill --set=encoder=centered', 'Only ppo and bc'),
+        ('--algo_name=distill --set=num_envs=2', 'below num_envs'),
         ('--algo_name=ppo --env_name=procgen-maze-1-0 --set=encoder=centered', 'frame_stack=2'),
         ('--algo_name=episodic', 'discrete actions'),
         ('--algo_name=dreamer --set=curiosity=max', "no setting 'curiosity'"),
@@ -192,6 +195,12 @@ def test_a_fresh_process_prints_only_its_own_lines(run_folder, same_flags):
     result = subprocess.run(words, capture_output=True, text=True, env=bare)
     assert (result.returncode, result.stdout) == (0, f'{run_folder}/checkpoints/52: 52 steps\n')
     assert all(line.startswith('train: ') for line in result.stderr.splitlines()), result.stderr
+
+
+def test_a_budget_that_teaches_nothing_is_pointed_out(train, tmp_path):
+    flags = ('--algo_name=sac', '--env_name=dm-cartpole-swingup', '--eval_episodes=0', f'--save_dir={tmp_path}/run')
+    assert 'nothing was learned' in train(*flags, '--max_timesteps=8')[1]
+    assert 'past --max_timesteps already, at 8' in train(*flags, '--max_timesteps=4')[1]
 
 
 def test_the_recorded_command_repeats_the_run(train, monkeypatch):
