@@ -38,6 +38,7 @@ _PINS = {
     'finger-spin': _Pin(798, 'e933aa3013ff', 'ae7a344c6b7f'),
     'reacher-easy': _Pin(945, '0d1b64c4aed9', 'd6ca2df66860'),
     'walker-walk': _Pin(918, '2877fb441961', '0d583a909a04'),
+    'bigfish': _Pin(4.2, '1d15ea02994d', '69eee35e0720'),
     'coinrun': _Pin(7.8, 'c0770b260a64', 'd9a7458b58fb'),
     'fruitbot': _Pin(11.2, '6d77a1e98748', '9baf29f456a1'),
     'starpilot': _Pin(10.1, '58a9df4280f6', 'de50653cf492'),
