@@ -35,7 +35,7 @@ _PINS = {
     'ball_in_cup-catch': _Pin(951, '824c00f93a54', 'f24a0ad9c5f6'),
     'cartpole-swingup': _Pin(845, 'c32106f32841', '28bd7b248873'),
     'cheetah-run': _Pin(611, '97a30c41a44b', 'b092b0b6d62d'),
-    'finger-spin': _Pin(798, 'e933aa3013ff', 'ae7a344c6b7f'),
+    'finger-spin': _Pin(803, '4ac1ce677e13', 'ae7a344c6b7f'),
     'reacher-easy': _Pin(945, '0d1b64c4aed9', 'd6ca2df66860'),
     'walker-walk': _Pin(918, '2877fb441961', '0d583a909a04'),
     'bigfish': _Pin(4.2, '1d15ea02994d', '69eee35e0720'),
