@@ -37,7 +37,7 @@ _PINS = {
     'cheetah-run': _Pin(611, '97a30c41a44b', 'b092b0b6d62d'),
     'finger-spin': _Pin(803, '4ac1ce677e13', 'ae7a344c6b7f'),
     'reacher-easy': _Pin(945, '0d1b64c4aed9', 'd6ca2df66860'),
-    'walker-walk': _Pin(918, '2877fb441961', '0d583a909a04'),
+    'walker-walk': _Pin(940, '714eb0cc2e1e', '0d583a909a04'),
     'bigfish': _Pin(4.2, '1d15ea02994d', '69eee35e0720'),
     'coinrun': _Pin(7.8, 'c0770b260a64', 'd9a7458b58fb'),
     'fruitbot': _Pin(11.2, '6d77a1e98748', '9baf29f456a1'),
