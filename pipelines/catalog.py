@@ -36,7 +36,7 @@ _PINS = {
     'cartpole-swingup': _Pin(845, 'c32106f32841', '28bd7b248873'),
     'cheetah-run': _Pin(611, '97a30c41a44b', 'b092b0b6d62d'),
     'finger-spin': _Pin(803, '4ac1ce677e13', 'ae7a344c6b7f'),
-    'reacher-easy': _Pin(945, '0d1b64c4aed9', 'd6ca2df66860'),
+    'reacher-easy': _Pin(922, '6da70bbf0b4c', 'd6ca2df66860'),
     'walker-walk': _Pin(940, '714eb0cc2e1e', '0d583a909a04'),
     'bigfish': _Pin(4.2, '1d15ea02994d', '69eee35e0720'),
     'coinrun': _Pin(7.8, 'c0770b260a64', 'd9a7458b58fb'),
