@@ -125,7 +125,7 @@ def _offline(learner: str, discrete: bool, cpu: Any, paper: Any, changes: Mappin
     large = NetworkSettings('impala', 0, (256,)) if discrete else NetworkSettings('drq', 50, (256, 256))
     presets = {
         'cpu': Preset(small, StoredTransitionSettings(batch_size=64), cpu),
-        'paper': Preset(large, StoredTransitionSettings(batch_size=256), paper),
+        'paper': Preset(large, StoredTransitionSettings(batch_size=256, n_step=1), paper),
     }
     return Algorithm(learner, discrete, 10_000, {size: preset.replaced(changes) for size, preset in presets.items()})
 
@@ -133,7 +133,7 @@ def _offline(learner: str, discrete: bool, cpu: Any, paper: Any, changes: Mappin
 _IQL = {'expectile': 0.7, 'advantage_temperature': 0.33, 'max_weight': 100.0}
 _CQL = {'conservatism': 1.0, 'temperature': 0.01}
 _OFFLINE_ACTOR_CRITICS = {
-    'td3_bc': _NO_TEMPERATURE | {'noise': 0.01, 'target_noise': 0.2, 'q_weight': 2.5},
+    'td3_bc': _NO_TEMPERATURE | {'noise': 0.01, 'target_noise': 0.2, 'q_weight': 2.5, 'standardize_state': True},
     'cql': {'conservatism': 1.0, 'samples': 4},
     'iql': _NO_TEMPERATURE | _IQL,
     'crr': _ACTOR_CRITICS['crr'],

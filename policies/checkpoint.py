@@ -4,6 +4,7 @@ RUN/checkpoints/<step>/policy.json      the record
                        policy.tflite    what workers run
                        saved_model/     the TF-Agents policy, with a copy of the record in assets.extra/
                        resume/          the learner's variables and the feed's state
+                       explorer/        Plan2Explore's other policy, with its own record
 """
 
 import dataclasses
@@ -22,6 +23,7 @@ from ..datagen.policy import PolicySpec
 FORMAT_VERSION = 1
 CHECKPOINTS = 'checkpoints'
 RECORD, LITERT, SAVED_MODEL, RESUME = 'policy.json', 'policy.tflite', 'saved_model', 'resume'
+EXPLORER = 'explorer'
 SAVED_MODEL_RECORD = f'assets.extra/{RECORD}'
 _ANOTHER = 'restore it or use another checkpoint.'
 

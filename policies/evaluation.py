@@ -34,11 +34,12 @@ def evaluate(
             yield float(episode.reward.sum(dtype=np.float64))
 
 
-def film(config: EnvConfig, policy: Policy, seed: int) -> np.ndarray | None:
+def film(config: EnvConfig, policy: Policy, seed: int, exploration: Exploration) -> np.ndarray | None:
     """Returns the [T+1, H, W, 3] frames of the first evaluation episode, or None if the renderer cannot draw them."""
     try:
         env = open_unstacked(dataclasses.replace(config, obs_type='pixels'))
     except UsageError:  # A policy can learn from the state in a scene of meshes.
         return None
     with env:
-        return Actor(env, policy, policy.spec.algorithm).play(seed, seeds.Purpose.EVALUATION, 0).observation['pixels']
+        episode = Actor(env, policy, policy.spec.algorithm).play(seed, seeds.Purpose.EVALUATION, 0, exploration)
+    return episode.observation['pixels']

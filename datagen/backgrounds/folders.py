@@ -21,12 +21,21 @@ def find_clips(root: pathlib.Path, split: str | None = None) -> tuple[str, list[
     if split is None:
         return source, clips
     held_out: list[FrameClip | VideoClip] = []
-    held_out += [FrameClip(pictures) for folder in spare if (pictures := _images(file_order.entries(folder)))]
+    held_out += _clips_of(spare)
     if not held_out:
         require(len(clips) > 1, f'background_dir {root} has one clip, so none can be held out for testing; add more.')
         cut = len(clips) * 3 // 4
         clips, held_out = clips[:cut], clips[cut:]
     return source, held_out if split == 'test' else clips
+
+
+def has_spare_clips(root: pathlib.Path) -> bool:
+    """Whether some clips are held out even from a dataset that has no test split."""
+    return bool(_clips_of(_search(root)[2]))
+
+
+def _clips_of(folders: list[pathlib.Path]) -> list[FrameClip]:
+    return [FrameClip(pictures) for folder in folders if (pictures := _images(file_order.entries(folder)))]
 
 
 def _search(root: pathlib.Path) -> tuple[str, list[FrameClip | VideoClip], list[pathlib.Path]]:

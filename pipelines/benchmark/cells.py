@@ -2,21 +2,23 @@
 
 import dataclasses
 import hashlib
+import inspect
 import json
 import os
 import pathlib
 import re
 import time
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ... import policies
-from ...datagen import matching
 from ...datagen.config import EnvConfig
 from ...datagen.errors import PixelrollError, describe, require
 from ...datagen.policy import Policy
 from ...datasets import reader
 from ...policies import checkpoint, loading
+from ...policies.settings.preset import HARMLESS
 from ...policies.training.data import Data
 from ...policies.training.loop import train
 from ...policies.training.run import Run, Schedule
@@ -32,6 +34,7 @@ _CURVE_POINTS = 4
 class Cell:
     """
     Attributes:
+        backgrounds: the digest of those in a folder.
         learner: an offline algorithm's name, a user's `module:factory`, or with `source` a label.
         source, digest: of a trained policy, which is only scored.
     """
@@ -39,6 +42,7 @@ class Cell:
     dataset: str
     data: Data
     env: EnvConfig
+    backgrounds: str | None
     learner: str
     seed: int
     num_updates: int
@@ -66,9 +70,10 @@ class Cell:
     def terms(self) -> dict[str, Any]:
         """All that its result depends on, as that reads back from JSON."""
         terms = {'protocol': protocol.VERSION, 'dataset': self.data.digest, 'episodes': self.episodes}
-        terms |= {'obs_type': self.env.obs_type, 'frame_stack': self.env.frame_stack}
+        terms |= dataclasses.asdict(self.env) | {'background_dir': self.backgrounds}
         terms |= {'policy': self.digest} if self.source else {'num_updates': self.num_updates}
-        return json.loads(json.dumps(terms | (run.settings.flat() if (run := self.run()) else {})))
+        terms |= run.settings.flat() if (run := self.run()) else {}
+        return json.loads(json.dumps({name: terms[name] for name in terms if name not in HARMLESS}))
 
     def result(self, root: pathlib.Path) -> dict[str, Any] | None:
         """Has `scores` or an `error`. Raises UsageError if the folder has one that other terms gave."""
@@ -79,12 +84,18 @@ class Cell:
         for name, value in terms.items() if 'scores' in result else ():
             require(
                 result['terms'].get(name) == value,
-                f'{path} was measured with {name}={result["terms"].get(name)}, not {value}; choose another --save_dir.',
+                f'{path} was measured with {name}={result["terms"].get(name)}, not {value}; choose another '
+                f'--save_dir, or delete {path.parents[1]}.',
             )
         return result
 
     def is_done(self, root: pathlib.Path) -> bool:
         return 'scores' in (self.result(root) or {})
+
+
+def results_in(root: pathlib.Path) -> set[pathlib.Path]:
+    """The folders of all cells that have finished or failed, whichever command asked for them."""
+    return {path.parent for path in root.glob(f'cells/*/*/*/{_RESULT}')}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,17 +131,16 @@ class CellJob:
             return _measure(cell, cell.folder(self.root) / 'run')
         except PixelrollError as error:
             return {'error': str(error)}
-        except Exception as error:  # A user's learner, too.
-            return {'error': describe(error)}
+        except (Exception, SystemExit) as error:  # A user's learner, too.
+            return {'error': describe(error), 'traceback': traceback.format_exc()}
 
 
 def _measure(cell: Cell, folder: pathlib.Path) -> dict[str, Any]:
     start = time.process_time()
     policy, learned = _policy(cell, folder)
     figures = {'curve': [], 'cpu_seconds': round(time.process_time() - start, 1), **learned}
-    matching.config_for(cell.env.env_name, {cell.learner: policy.spec}, action_repeat=cell.env.action_repeat)
-    envs = protocol.conditions(cell.env, cell.data.manifest)
-    scores = protocol.score(policy, cell.learner, envs, cell.episodes, cell.seed)
+    protocol.check_policy(cell.learner, policy.spec, cell.env)
+    scores = protocol.score(policy, cell.learner, protocol.conditions(cell.env), cell.episodes, cell.seed)
     return {'scores': scores, 'policy_digest': policy.digest, **figures}
 
 
@@ -142,12 +152,15 @@ def _policy(cell: Cell, folder: pathlib.Path) -> tuple[Policy, Mapping[str, Any]
         schedule = Schedule(cell.num_updates, -(-cell.num_updates // _CURVE_POINTS), -(-cell.episodes // 5))
         train(run, schedule, folder, threads=1)
         last = checkpoint.folder_of(folder, cell.num_updates)
+        require(os.path.exists(last), f'{folder} is past {cell.num_updates:,} updates; delete it, or ask for more.')
         provenance = checkpoint.Record.read(f'{last}/{checkpoint.RECORD}').provenance
         return policies.load(last, env_name), {name: provenance[name] for name in ('curve', 'cpu_seconds')}
     folder.mkdir(exist_ok=True)
     dataset = reader.load(cell.data.path)
     factory = loading.find_factory(cell.learner)
-    made = factory(dataset=dataset, seed=cell.seed, num_updates=cell.num_updates, save_dir=folder)
+    offered = {'obs_type': cell.env.obs_type, 'frame_stack': cell.env.frame_stack}
+    wanted = {name: offered[name] for name in offered if name in inspect.signature(factory).parameters}
+    made = factory(dataset=dataset, seed=cell.seed, num_updates=cell.num_updates, save_dir=folder, **wanted)
     if isinstance(made, str | os.PathLike):
         return policies.load(made, env_name), {}
     return loading.checked(made, cell.learner), {}

@@ -39,19 +39,24 @@ def markdown(summary: Summary) -> str:
 
 
 def remarks(summary: Summary) -> Iterator[str]:
+    terms = [f'Protocol version {summary["protocol"]}']
+    terms += [f'{summary["num_updates"]:,} updates'] if summary['num_updates'] else []
+    terms += [f'the {summary["preset"]} preset'] if summary['preset'] else []
+    terms += [f'{name}={value}' for name, value in summary['changes'].items()]
     yield (
-        f'Protocol version {summary["protocol"]}; {summary["num_updates"]:,} updates with the {summary["preset"]} '
-        'preset. Returns are means over seeds, with their standard deviation. Scores are normalised, and brackets hold '
-        '95% stratified bootstrap intervals.'
+        f'{"; ".join(terms)}. Returns are means over seeds, with their standard deviation. Scores are normalised, and '
+        'brackets hold 95% stratified bootstrap intervals.'
     )
     for name, dataset in summary['datasets'].items():
         if not dataset['follows_protocol']:
-            yield f"{name} was scored on {dataset['episodes_scored']} episodes, which is not the protocol's number."
+            yield f"{name} was scored with --eval_episodes={dataset['episodes_scored']}, which is not the protocol's."
     for run in summary['runs']:
         if run['status'] == 'failed':
             yield f'FAILED: {run["dataset"]}, {run["learner"]}, seed {run["seed"]}: {" ".join(run["error"].split())}'
     if pending := sum(run['status'] == 'pending' for run in summary['runs']):
         yield f'{pending} of {len(summary["runs"])} runs are still pending.'
+    if count := summary['runs_left_out']:
+        yield f'Runs in this folder that the command did not name, and that this report leaves out: {count}.'
 
 
 def tables(summary: Summary, each_run: bool = True) -> Iterator[tuple[str, Rows]]:
@@ -59,7 +64,7 @@ def tables(summary: Summary, each_run: bool = True) -> Iterator[tuple[str, Rows]
         behavior = dataset['behavior']
         rows = {'behaviour policy': {'score': f'{behavior["score"]:.3f}', HEADLINE: number(behavior['mean_return'])}}
         rows |= {learner: _row(runs) for learner, runs in _by_learner(summary, name).items()}
-        yield f'{name}: {dataset["env_name"]}, {dataset["steps"]:,} steps, from {dataset["obs_type"]}', rows
+        yield f'{name}: {dataset["env_name"]}, {dataset["steps"]:,} steps, from {_view(dataset)}', rows
     for suite, aggregate in summary['aggregates'].items():
         columns = {f'beats {other}': '' for other in aggregate['improvement']}
         rows = {
@@ -72,6 +77,15 @@ def tables(summary: Summary, each_run: bool = True) -> Iterator[tuple[str, Rows]
         yield f'{_SUITES[suite]}: score over all datasets, and the probability of improvement', rows
     if each_run:
         yield 'Each run', {f'{run["dataset"]}, {run["learner"]}, {run["seed"]}': _row([run]) for run in summary['runs']}
+
+
+def _view(dataset: Summary) -> str:
+    if dataset['obs_type'] == 'state':
+        return 'the state'
+    words = f'{dataset["image_size"]}-pixel frames in stacks of {dataset["frame_stack"]}'
+    if dataset['distractor'] != 'none':
+        words += f', with {dataset["distractor"]} {"dynamic" if dataset["dynamic"] else "static"} distractors'
+    return words + (' from a folder' if dataset['backgrounds'] else '')
 
 
 def _by_learner(summary: Summary, dataset: str) -> dict[str, list[Summary]]:
@@ -132,4 +146,4 @@ def _curves(summary: Summary, learners: list[str]) -> Iterator[str]:
                 band = [returns.min(0), returns.max(0)]
                 lines.append(charts.Line(learner, learners.index(learner), steps, returns.mean(0), band))
         if lines:
-            yield charts.lines(lines, f"{name}: return by updates, sampling actions; the seeds' mean and range")
+            yield charts.lines(lines, f"{name}: return by updates; the seeds' mean and range")

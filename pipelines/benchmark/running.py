@@ -11,6 +11,7 @@ from ... import policies
 from ...datagen import remote
 from ...datagen.errors import UsageError, nearest, require, require_choice, require_int
 from ...datagen.progress import Progress
+from ...datasets.provenance import Provenance
 from ...policies import algorithms, loading
 from ...policies.extras import require_agents
 from ...policies.training.data import Data
@@ -61,12 +62,14 @@ def benchmark(request: Request, save_dir: str, share: Share, execution: Executio
     location = remote.absolute(save_dir)
     require(not remote.is_url(location), f'benchmark writes to a folder that every worker sees, not to {location}.')
     root = pathlib.Path(location)
+    require(not root.is_file(), f'{root} is a file; give a folder as --save_dir.')
     execution.connect()
     planned = tuple(_cells(request, execution))
     require(planned, 'None of those algorithms takes the actions of those datasets.')
     known = {name for cell in planned for name, _ in cell.changes}
     for name in request.changes.keys() - known:
         settings = {each for cell in planned if (run := cell.run()) for each in run.settings.flat()}
+        require(settings, 'Only built-in learners take --set; leave it out.')
         raise UsageError(f'None of these algorithms has a setting {name!r}. The nearest are {nearest(name, settings)}.')
     done = [cell.is_done(root) for cell in planned]
     own = share.of(range(len(planned)))
@@ -85,15 +88,21 @@ def benchmark(request: Request, save_dir: str, share: Share, execution: Executio
 
 def _cells(request: Request, execution: Execution) -> Iterator[Cell]:
     names = set()
-    for dataset in dict.fromkeys(request.datasets):
-        data = Data.load(catalog.locate(dataset, request.data_dir, execution))
+    datasets = [
+        Data.load(catalog.locate(each, request.data_dir, execution)) for each in dict.fromkeys(request.datasets)
+    ]
+    for data in datasets:
         name = pathlib.PurePosixPath(data.path).name
         require(name not in names, f'Two of the datasets are named {name}; rename the folder of one.')
         names.add(name)
-        env = data.env(**request.env_options)
+        for_another = not data.takes_backgrounds and any(each.takes_backgrounds for each in datasets)
+        env = data.env(**{**request.env_options, **({'background_dir': None} if for_another else {})})
+        backgrounds = Provenance.here(env).backgrounds if env.background_dir else None
         protocol.normalized(0, env)
+        protocol.check_levels(data.path, env)
         discrete, episodes = env.task.suite == 'procgen', request.episodes or protocol.EPISODES[env.task.suite]
-        common = Cell(name, data, env, '', 0, request.num_updates, episodes, request.preset, ())
+        digest = backgrounds.digest if backgrounds else None
+        common = Cell(name, data, env, digest, '', 0, request.num_updates, episodes, request.preset, ())
         variants = []
         for learner in dict.fromkeys(request.learners):
             if ':' in learner:
@@ -106,7 +115,8 @@ def _cells(request: Request, execution: Execution) -> Iterator[Cell]:
                 print(f'{learner} does not take the actions of {name}, so it is left out there.', file=sys.stderr)
         for policy in dict.fromkeys(request.policies):
             source = loading.resolve(policy, env.env_name)
-            digest = policies.load(source.location, env.env_name).digest
-            variants.append({'learner': source.label, 'source': source, 'digest': digest})
+            loaded = policies.load(source.location, env.env_name)
+            protocol.check_policy(policy, loaded.spec, env)
+            variants.append({'learner': source.label, 'source': source, 'digest': loaded.digest})
         for variant in variants:
             yield from (dataclasses.replace(common, seed=seed, **variant) for seed in range(request.seeds))

@@ -10,7 +10,7 @@ import numpy as np
 from ...datasets import reader
 from ...datasets.card.figures import Figures
 from . import protocol, statistics
-from .cells import Cell
+from .cells import Cell, results_in
 
 _THRESHOLDS = 41
 
@@ -21,8 +21,10 @@ def summarize(cells: Sequence[Cell], root: pathlib.Path) -> dict[str, Any]:
     suites = {each['suite']: None for each in datasets.values()}
     return {
         'protocol': protocol.VERSION,
-        'num_updates': cells[0].num_updates,
-        'preset': cells[0].preset,
+        'num_updates': None if all(cell.source for cell in cells) else cells[0].num_updates,
+        'preset': cells[0].preset if any(cell.run() for cell in cells) else None,
+        'changes': dict(pair for cell in cells for pair in cell.changes),
+        'runs_left_out': len(results_in(root) - {cell.folder(root) for cell in cells}),
         'datasets': datasets,
         'runs': runs,
         'aggregates': {
@@ -46,7 +48,10 @@ def _dataset(cell: Cell) -> dict[str, Any]:
     return {
         'suite': suite,
         'env_name': cell.env.env_name,
-        'obs_type': cell.env.obs_type,
+        **{
+            name: getattr(cell.env, name) for name in ('obs_type', 'image_size', 'frame_stack', 'distractor', 'dynamic')
+        },
+        'backgrounds': cell.backgrounds,
         'digest': cell.data.digest,
         'steps': int(figures.table.lengths.sum()),
         'episodes_scored': cell.episodes,

@@ -9,6 +9,8 @@ from .checks import present
 from .feeds import FeedSettings
 from .network import NetworkSettings
 
+HARMLESS = ('memory_mb',)  # These change no result, so a run may resume with others.
+
 
 @dataclasses.dataclass(frozen=True)
 class Preset:
@@ -22,11 +24,17 @@ class Preset:
         return dict(pair for part in (self.network, self.feed, self.learner) for pair in present(part, vars(part)))
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """Values may be text, as on a command line: `3e-4`, `true`, `256,256`."""
+        """Values may be text, as on a command line: `3e-4`, `true`, `256,256`.
+
+        A learner's settings may list as `unused` those that the others make idle. Changing one is refused.
+        """
         known = self.flat()
         for name in changes:
             require(name in known, f'This algorithm has no setting {name!r}. The nearest are {nearest(name, known)}.')
-        return self.replaced({name: _parse(name, value, known[name]) for name, value in changes.items()})
+        result = self.replaced({name: _parse(name, value, known[name]) for name, value in changes.items()})
+        for name, cause in getattr(result.learner, 'unused', {}).items():
+            require(result.flat()[name] == known[name], f'{name} does nothing with {cause}; leave it out.')
+        return result
 
     def replaced(self, values: Mapping[str, Any]) -> Self:
         def update(part: Any) -> Any:

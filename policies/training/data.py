@@ -33,12 +33,23 @@ class Data:
         require(store.manifest.env, f'{store.path} records no environment to evaluate in; import it with --env_name.')
         return cls(store.manifest.content_digest, store.path, store.manifest)
 
+    @property
+    def takes_backgrounds(self) -> bool:
+        """Whether its distractors came from a folder, or may have, as imported ones."""
+        manifest = self.manifest
+        known = manifest.provenance and manifest.provenance.backgrounds
+        return bool(manifest.env and manifest.env.distractor != 'none' and not (known and known.source == 'procedural'))
+
     def env(
         self, obs_type: str | None = None, frame_stack: int | None = None, background_dir: str | None = None
     ) -> EnvConfig:
         """The environment that made it, as a learner of that observation sees it."""
         stored = self.manifest.env
         assert stored
+        require(
+            not background_dir or self.takes_backgrounds,
+            f'{self.path} was not made with backgrounds from a folder; leave --background_dir out.',
+        )
         options = {'obs_type': obs_type or stored.obs_type, 'masks': False, 'background_dir': background_dir}
         if options['obs_type'] == 'state':
             options |= {'distractor': 'none', 'background_dir': None}

@@ -12,6 +12,7 @@ from typing import Any
 from ...datagen import remote
 from ...datagen.errors import UsageError, require
 from .. import checkpoint
+from ..settings.preset import HARMLESS
 from . import recording
 from .run import Run
 
@@ -98,7 +99,7 @@ class RunFolder:
         given, stored = _flat(self._description), _flat(checkpoint.read_json(self._run_file))
         for name, saved in (stored | self._defaults | stored).items():
             require(
-                given.get(name) == saved,
+                given.get(name) == saved or name in HARMLESS,
                 f'{self.path} holds a run with {name}={saved}, not {given.get(name)}; repeat its settings to resume '
                 'it, or choose another --save_dir.',
             )

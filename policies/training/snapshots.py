@@ -1,5 +1,6 @@
 """Writes a run's checkpoints, and resumes from them."""
 
+import dataclasses
 import importlib.metadata
 import pathlib
 import time
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen.actions import Exploration
 from ...datagen.errors import UsageError
 from .. import checkpoint
 from ..checkpoint import LITERT, RECORD, RESUME, SAVED_MODEL, SAVED_MODEL_RECORD, Record
@@ -56,10 +58,11 @@ class Snapshots:
             files = checkpoint.digests(partial)
             if episodes := schedule.eval_episodes:
                 policy = LiteRtPolicy(str(partial / LITERT), Record(self._spec, step, files, {}))
-                returns = list(evaluate(run.env, policy, run.algo_name, episodes, run.seed))
+                exploration = Exploration(greedy=bool(run.dataset) and not self._spaces.discrete)  # As the benchmark.
+                returns = list(evaluate(run.env, policy, run.algo_name, episodes, run.seed, exploration))
                 scores['eval_return'] = round(float(np.mean(returns)), 2)
                 self._curve.append({'step': step, 'mean_return': scores['eval_return'], 'episodes': episodes})
-                shown = self._pictures(policy, step, batch)
+                shown = self._pictures(policy, exploration, step, batch)
             provenance = {
                 'method': f'{self._learner.method}, offline' if run.dataset else self._learner.method,
                 'command': run.command(step),
@@ -75,7 +78,8 @@ class Snapshots:
                 (folder := partial / name).mkdir()
                 (folder / LITERT).write_bytes(export.to_litert(actor, self._spaces))
                 own = provenance | {'method': f'{provenance["method"]}: its {name}', 'curve': []}
-                Record(self._spec, step, checkpoint.digests(folder), own).write(folder / RECORD)
+                spec = dataclasses.replace(self._spec, algorithm=f'{run.algo_name}_{name}')
+                Record(spec, step, checkpoint.digests(folder), own).write(folder / RECORD)
         return scores, shown
 
     def restore(self, source: pathlib.Path | None) -> None:
@@ -93,8 +97,10 @@ class Snapshots:
             np.savez_compressed(folder / _MEMORY, **self._learner.publish())
         self._variables.write(str(folder / _LEARNER))
 
-    def _pictures(self, policy: LiteRtPolicy, step: int, batch: Batch | None) -> dict[str, pathlib.Path]:
-        frames = film(self._run.env, policy, self._run.seed)
+    def _pictures(
+        self, policy: LiteRtPolicy, exploration: Exploration, step: int, batch: Batch | None
+    ) -> dict[str, pathlib.Path]:
+        frames = film(self._run.env, policy, self._run.seed, exploration)
         shown = {} if frames is None else {'episode': pictures.save(frames, self._folder.gifs / str(step))}
         if batch and isinstance(self._learner, Illustrated):
             for name, picture in self._learner.pictures(batch).items():

@@ -4,9 +4,11 @@ import signal
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from pixelroll import datagen, datasets
-from pixelroll.datagen import seeds
+from pixelroll.datagen import UsageError, seeds
+from pixelroll.datagen.config import EnvConfig
 from pixelroll.pipelines.benchmark import protocol, statistics
 from pixelroll.policies.training.data import Data
 from tests import support
@@ -43,14 +45,17 @@ def test_learners_go_from_datasets_to_a_report(cartpole, made, tmp_path, without
     assert runs['starpilot', 'bcq']['generalization_gap'] == scores['train']['score'] - scores['unseen']['score']
     behavior = np.mean([episode.reward.sum() for episode in datasets.load(cartpole)])
     assert found['datasets']['d']['behavior']['score'] == pytest.approx(behavior / 1000)
-    assert "not the protocol's" in (tmp_path / 'b/report.md').read_text()
+    assert all(words in (tmp_path / 'b/report.md').read_text() for words in ("not the protocol's", 'hidden=8', 'hard'))
+    repeated = ('benchmark', f'--datasets={cartpole}', *flags, '--set=memory_mb=1', f'--save_dir={tmp_path}/b')
+    assert 'leaves out: 3' in ok(*repeated)
 
     # What was learned is an ordinary checkpoint, and the protocol's figure is `evaluate`'s.
     again = ('--env_name=procgen-starpilot-200-0', '--split=test', '--seed=1000', '--num_episodes=2', '--json')
     policy = f'--policy={tmp_path}/b/cells/starpilot/bcq/0/run'
     assert json.loads(ok('evaluate', *again, policy))['returns'] == scores['unseen']['returns']
-    longer = support.run('benchmark', f'--datasets={cartpole}', *flags, '--num_updates=2', f'--save_dir={tmp_path}/b')
-    assert longer.status == 2 and 'num_updates=1, not 2' in longer.err
+    for change, message in [('--num_updates=2', 'num_updates=1, not 2'), ('--obs_type=state', 'obs_type=pixels, not')]:
+        refused = support.run(*repeated, change)
+        assert refused.status == 2 and message in refused.err
 
 
 def test_a_killed_benchmark_resumes_and_failures_are_never_averaged_away(cartpole, tmp_path):
@@ -68,6 +73,7 @@ def test_a_killed_benchmark_resumes_and_failures_are_never_averaged_away(cartpol
     result = support.run('benchmark', *flags)
     assert result.status == 1 and '2 of 8 runs failed' in result.err and '2 workers died' in result.out
     assert (tmp_path / 'calls').read_text().split() == ['0', '1', '1', '2', '3', '3']
+    assert 'in mean_action' in report(tmp_path / 'b')['runs'][2]['traceback']
     aggregate = report(tmp_path / 'b')['aggregates']['dmc']
     assert aggregate['runs_lacking'] == {'factories:mean_action': 2} and list(aggregate['interquartile_mean']) == [
         'random'
@@ -94,13 +100,28 @@ def test_the_conditions_come_from_the_manifest(cartpole):
     data = Data.load(str(cartpole))
     found = {
         name: (env.distractor, env.dynamic, env.split, env.image_size)
-        for name, env in protocol.conditions(data.env(), data.manifest).items()
+        for name, env in protocol.conditions(data.env()).items()
     }
     assert found == {
         'train': ('hard', True, None, 32),
         'clean': ('none', False, None, 32),
         'unseen': ('hard', True, 'test', 32),
     }
+
+
+@pytest.mark.parametrize(('last', 'own'), [('bear', False), ('camel', True)])  # Only the second is for validation.
+def test_unseen_backgrounds_are_the_folders_only_if_it_kept_some_back(tmp_path, last, own):
+    for name in ('boat', 'bus', last):
+        (folder := tmp_path / 'JPEGImages/480p' / name).mkdir(parents=True)
+        Image.new('RGB', (8, 8)).save(folder / '00000.jpg')
+    env = EnvConfig.resolve('pixels-dm-cartpole-swingup', distractor='easy', background_dir=str(tmp_path))
+    assert bool(protocol.conditions(env)['unseen'].background_dir) == own
+
+
+def test_no_level_of_the_data_counts_as_unseen(made):
+    assert list(protocol.conditions(EnvConfig.resolve('procgen-starpilot-0-0'))) == ['train']
+    with pytest.raises(UsageError, match='has level'):
+        protocol.check_levels(str(made(*STARPILOT, NUMPY)), EnvConfig.resolve('procgen-starpilot-10-5000'))
 
 
 @pytest.mark.parametrize(
@@ -113,6 +134,9 @@ def test_the_conditions_come_from_the_manifest(cartpole):
         ('benchmark', '--algorithms=bc --set=lerning_rate=1', 'nearest are learning_rate'),
         ('benchmark', '--algorithms=bc --set=tau=7', 'from 0 to 1'),
         ('benchmark', '--algorithms=bc --datasets=pixelroll_dmc/walker_walk_expret_hard', 'walker_walk_expert_hard'),
+        ('benchmark', '--policy=zoo:state', 'use --obs_type=state'),
+        ('benchmark', '--policy=zoo:best', 'action_repeat=8'),
+        ('benchmark', '--algorithms=bc --background_dir=.', 'leave --background_dir out'),
         ('train', '--algo_name=sac', 'one of bc'),
         ('train', '--algo_name=bcq', 'continuous actions'),
         ('train', '--algo_name=bc --max_timesteps=5', '--num_updates'),
