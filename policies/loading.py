@@ -14,7 +14,7 @@ from ..datagen.config import EnvConfig
 from ..datagen.errors import PixelrollError, UsageError, require
 from ..datagen.policy import Policy, PolicySpec, RandomPolicy
 from . import checkpoint, zoo
-from .checkpoint import LITERT, RECORD, SAVED_MODEL, SAVED_MODEL_RECORD, Record
+from .checkpoint import EXPLORER, LITERT, RECORD, SAVED_MODEL, SAVED_MODEL_RECORD, Record
 from .foreign import agents_model
 from .foreign.network import Model
 from .foreign.onnx_model import OnnxModel
@@ -64,7 +64,11 @@ def resolve(policy: str | os.PathLike[str], env_name: str | None = None, ckpt_ti
         if policy.startswith('zoo:'):
             zoo.folder(policy, env_name)
         return Source(policy, policy)
-    location, ckpt_timesteps = _split_step(remote.absolute(policy), ckpt_timesteps)
+    location = remote.absolute(policy)
+    if location.endswith(f'/{EXPLORER}') and not checkpoint.exists(location):  # Of a run: it lies in each checkpoint.
+        folder = posixpath.dirname(resolve(posixpath.dirname(location), env_name, ckpt_timesteps).location)
+        location = f'{folder}/{EXPLORER}'
+    location, ckpt_timesteps = _split_step(location, ckpt_timesteps)
     location = location.removesuffix('/saved_model.pb')
     require(checkpoint.exists(location), f'There is no policy at {location}; --policy takes {_FORMS}.')
     if model := _foreign(location, ckpt_timesteps):

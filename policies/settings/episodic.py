@@ -18,7 +18,7 @@ class EpisodicSettings:
     """
     Attributes:
         capacity: the most states kept.
-        optimism: the Q of an action that has not been tried in a state.
+        optimism: the Q, while collecting, of an action that has not been tried in a state.
         threshold, sweeps: a change of value is passed back if it is larger than the first, by up to that many backups
             for each step.
         match_distance: keys nearer than this are the same state.
@@ -62,11 +62,19 @@ class EpisodicSettings:
         at_least(1, self, 'sweeps', 'key_size', 'train_every', 'rekey_every', 'negatives')
         at_least(0, self, 'warmup_steps')
         require_int('neighbors', self.neighbors, 1, self.capacity)
+        if self.embedding == 'infonce':
+            require_int('negatives, which come from the batch,', self.negatives, 1, self.batch_size - 1)
         within(0, 0.9999, self, 'discount')
         within(0, 1, self, 'epsilon', 'learning_rate')
         within(1e-9, math.inf, self, 'temperature', 'threshold')
         within(1e-5, math.inf, self, 'match_distance')  # One frame's key varies by less with the batch's size.
         within(0, math.inf, self, 'optimism', 'beta', *(f'{term}_weight' for term in TERMS))
+
+    @property
+    def unused(self) -> dict[str, str]:
+        users = {'positive': ('contrastive', 'infonce', 'attention'), 'negatives': ('infonce',), 'beta': ('vae',)}
+        idle = {name: f'embedding={self.embedding}' for name in users if self.embedding not in users[name]}
+        return idle | {'projection': 'episodic'}
 
 
 PRESETS = {

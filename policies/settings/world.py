@@ -21,7 +21,7 @@ class WorldSettings:
         free_nats: of divergence between posterior and prior, which cost nothing.
         prior_weight: of that divergence again, never free and with the posterior held still. Without it, a task that
             fits in the free nats leaves the prior untrained.
-        continuation: whether a head learns where episodes terminate.
+        continuation_weight: of a head that learns where episodes terminate; at 0 there is none.
         rollouts: how many of a batch's states are imagined on from; 0 for all.
         tau: how far the value's target network moves at each update.
         reinforce: a discrete actor learns by the score function, not by straight-through gradients.
@@ -42,7 +42,7 @@ class WorldSettings:
     prior_weight: float = 0.0
     observation_weight: float = 1.0
     reward_weight: float = 1.0
-    continuation: bool = True
+    continuation_weight: float = 10.0
     horizon: int = 15
     rollouts: int = 0
     discount: float = 0.99
@@ -68,14 +68,26 @@ class WorldSettings:
         widths(self, 'decoder')
         within(0, 1, self, 'learning_rate', 'behavior_rate', 'discount', 'return_lambda', 'tau', 'noise')
         within(0, math.inf, self, 'max_gradient_norm', 'free_nats', 'observation_weight', 'reward_weight')
+        within(0, math.inf, self, 'continuation_weight')
         within(0, math.inf, self, 'prior_weight', 'entropy_weight', 'task_weight', 'curiosity_weight')
         if self.curiosity is not None:
             require_choice('curiosity', self.curiosity, ('disagreement', 'prediction_error', 'max', 'random'))
             require_choice('planner', self.planner, ('actor', 'cem'))
             require(
-                self.task_weight or self.curiosity_weight,
+                self.task_weight or self.curiosity_weight or self.curiosity == 'random',
                 'The explorer needs a reward; set task_weight or curiosity_weight above 0.',
             )
+
+    @property
+    def unused(self) -> dict[str, str]:
+        idle = {
+            'curiosity=random': ('ensemble', 'task_weight', 'curiosity_weight'),
+            'curiosity=prediction_error': ('ensemble',),
+            'planner=actor': ('candidates', 'iterations'),
+            'planner=cem': ('behavior_rate', 'rollouts', 'return_lambda', 'tau', 'entropy_weight', 'reinforce'),
+        }
+        causes = f'curiosity={self.curiosity}', f'planner={self.planner}'
+        return {name: cause for cause in causes for name in idle.get(cause, ())}
 
 
 DREAMER = {
@@ -84,8 +96,8 @@ DREAMER = {
         SequenceSettings(num_envs=2, batch_size=24, length=16, updates_per_step=0.25),
         WorldSettings(
             deterministic=128, stochastic=24, decoder=(32, 16), learning_rate=1e-3, behavior_rate=5e-4, free_nats=1.0,
-            prior_weight=1.0, observation_weight=3.0, reward_weight=30.0, horizon=12, rollouts=128, tau=0.05,
-            entropy_weight=2e-3, reinforce=True,
+            prior_weight=1.0, observation_weight=3.0, reward_weight=30.0, continuation_weight=30.0, horizon=12,
+            rollouts=128, tau=0.05, entropy_weight=2e-3, reinforce=True,
         ),
     ),
     'paper': Preset(

@@ -12,7 +12,7 @@ import pytest
 import scipy.special
 import scipy.stats
 
-from pixelroll import policies
+from pixelroll import datasets, policies
 from pixelroll.datagen import UsageError
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.datagen.envs import open_env
@@ -28,6 +28,8 @@ from pixelroll.policies.training.loop import train
 from pixelroll.policies.training.run import Run, Schedule
 from pixelroll.policies.training.teacher import Teacher
 from tests.support import CARTPOLE, NUMPY, STARPILOT, ok, tree
+
+from .toys import in_use
 
 # Each algorithm takes those of these that it has. Both checkpoints fall in the middle of episodes.
 TINY = {
@@ -49,7 +51,7 @@ TERMS = {f'{term}_weight': 0.1 for term in episodic.TERMS}
 OPTIONS = [
     ('distill', 'pixels', {'encoder': 'parts'}),
     ('ppo', 'stacked', {'encoder': 'centered'}),
-    ('dreamer', 'pixels', {'encoder': 'coarse', 'continuation': False}),
+    ('dreamer', 'pixels', {'encoder': 'coarse', 'continuation_weight': 0}),
     ('dreamer', 'maze', {'encoder': 'coarse', 'capacity': 600}),
     ('dreamer', 'dataset', {'encoder': 'coarse'}),
     ('plan2explore', 'state', {'adapt_after': 70, 'task_weight': 1}),
@@ -57,7 +59,7 @@ OPTIONS = [
     ('plan2explore', 'state', {'curiosity': 'random'}),
     ('plan2explore', 'state', {'curiosity': 'max', 'planner': 'cem'}),
     ('episodic', 'maze', {'embedding': 'contrastive', 'positive': 'both', 'capacity': 20, **TERMS}),
-    ('episodic', 'maze', {'embedding': 'infonce', 'positive': 'augmentation'}),
+    ('episodic', 'maze', {'embedding': 'infonce', 'positive': 'augmentation', 'negatives': 2}),
     ('episodic', 'maze', {'embedding': 'attention', 'encoder': 'narrow'}),
     ('episodic', 'maze', {'embedding': 'vae'}),
     ('episodic', 'maze', {'embedding': 'bisimulation'}),
@@ -98,7 +100,7 @@ def trained(request, tmp_path_factory, made, kept):
     data = Data.load(made(*DATASETS[kind], NUMPY)) if kind in DATASETS else None
     env = data.env() if data else ENVS[kind]
     algorithm = algorithms.find_offline(name, 'procgen' in kind) if data else algorithms.find(name)
-    changes = {key: value for key, value in TINY.items() if key in algorithm.presets['cpu'].flat()} | dict(*own)
+    changes = in_use(algorithm.presets['cpu'], TINY, **dict(*own))
     teacher = Teacher.load('tests.policies.toys:Sage', env.env_name) if algorithm.taught else None
     run = Run.resolve(name, env, changes=changes, teacher=teacher, dataset=data)
     folder, learners, original = tmp_path_factory.mktemp('run'), [], snapshots.Snapshots
@@ -203,12 +205,13 @@ def test_a_resumed_run_equals_one_that_never_stopped(trained, tmp_path, monkeypa
 
 @pytest.mark.parametrize('trained', [OPTIONS[2], OPTIONS[5], OPTIONS[11]], indirect=True, ids=label)
 def test_each_family_makes_datasets_that_replay_and_ignore_the_workers(trained, made, tmp_path):
-    policy = trained.last / 'explorer' if trained.run.algo_name == 'plan2explore' else trained.folder
+    policy = f'{trained.folder}@52/explorer' if trained.run.algo_name == 'plan2explore' else trained.folder
     flags = (f'--env_name={trained.run.env.env_name}', f'--policy={policy}', '--epsilon=0.2', NUMPY)
     flags += ('--num_episodes=3', '--episodes_per_shard=1')
     ok('generate', *flags, '--num_workers=2', f'--save_dir={tmp_path}', '--name=d')
     assert tree(tmp_path / 'd') == tree(made(*flags))
     ok('verify', tmp_path / 'd', '--replay=all')
+    assert ('explorer-52-' in datasets.load(tmp_path / 'd')[0].metadata['policy']) == (policy != trained.folder)
     shown = {'dreamer': ['predictions.gif'], 'plan2explore': [], 'episodic': ['attention.png', 'neighbors.png']}
     assert sorted(path.name[4:] for path in trained.folder.glob('pictures/104-*')) == shown[trained.run.algo_name]
 
@@ -222,7 +225,7 @@ def test_a_recurrent_policy_asks_for_its_state_and_the_last_action(trained):
         policy.distribution(observation, policy.distribution(observation, policy.initial_state())[1])
 
 
-@pytest.mark.parametrize('name', ['sac', 'ppo'])  # The others have the first one's.
+@pytest.mark.parametrize('name', ['sac', 'ppo', 'dreamer'])  # Between them they have every published encoder.
 def test_the_paper_network_exports(name):
     algorithm = algorithms.find(name)
     settings = algorithm.presets['paper']
@@ -231,5 +234,7 @@ def test_the_paper_network_exports(name):
     actor = algorithm.learner_class()(spaces, settings.network, settings.learner, seed=0).actor
     from ai_edge_litert.interpreter import Interpreter
 
-    outputs = Interpreter(model_content=export.to_litert(actor, spaces)).get_signature_runner()(pixels=pixels)
-    np.testing.assert_allclose(outputs['mean'], actor(pixels).mean, atol=1e-6)
+    runner = Interpreter(model_content=export.to_litert(actor, spaces)).get_signature_runner()
+    zeros = {name: np.zeros(each['shape'], each['dtype']) for name, each in runner.get_input_details().items()}
+    (live,) = live_policies(actor, spaces, [{'pixels': pixels[0]}])
+    np.testing.assert_allclose(runner(**zeros | {'pixels': pixels})['mean'], live.mean, atol=1e-6)

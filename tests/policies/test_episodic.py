@@ -43,9 +43,11 @@ def test_sweeping_matches_value_iteration_also_after_forgetting(seed):
         graph.sweep(2)
     graph.sweep(10**6)
     np.testing.assert_allclose(graph.q, value_iteration(steps, states, actions, 0.9, optimism), atol=5e-5 / (1 - 0.9))
+    np.testing.assert_allclose(graph.sober_q(), value_iteration(steps, states, actions, 0.9, 0), atol=5e-5 / (1 - 0.9))
     graph.forget(0)
     graph.sweep(10**6)
     left = [step for step in steps if 0 not in (step[0], step[3])]
+    assert set(map(tuple, np.argwhere(graph.tried))) == {step[:2] for step in left}
     np.testing.assert_allclose(graph.q, value_iteration(left, states, actions, 0.9, optimism), atol=5e-5 / (1 - 0.9))
 
 
@@ -71,6 +73,12 @@ def test_q_is_a_matchs_own_or_else_the_neighbours_by_inverse_distance():
     np.testing.assert_allclose(memory.q(np.float32([[4]] * 30 + [[2.5]]))[-2:, 0], [4, between], rtol=1e-3)
 
 
+def test_a_state_that_was_only_arrived_in_takes_its_neighbours_q():
+    memory = memory_of([5], neighbors=1)
+    memory.add(np.float32([[90], [6]]), np.zeros((2, 1)), 0, 0, False, 1)
+    assert len(memory.states) == 3 and memory.q(np.float32([[6]])).tolist() == [[5]]
+
+
 def test_a_full_memory_drops_states_that_are_both_old_and_crowded():
     lonely, old, young = [100, 200, 300, 400], list(np.arange(5) / 10), list(50 + np.arange(10) / 10)
     memory = memory_of([*lonely, *old, *young, 999])
@@ -80,7 +88,7 @@ def test_a_full_memory_drops_states_that_are_both_old_and_crowded():
 
 
 def controlled(steps, toy=Toy, **changes):
-    small = {'num_envs': 4, 'hidden': (8,), 'key_size': 4, 'capacity': 20, 'batch_size': 8, 'warmup_steps': 8}
+    small = {'num_envs': 4, 'hidden': (8,), 'key_size': 4, 'capacity': 20, 'batch_size': 11, 'warmup_steps': 8}
     algorithm = algorithms.find('episodic')
     settings = algorithm.presets['cpu'].changed(small | {'train_every': 4, 'discount': 0.5} | changes)
     collector = Collector([toy(pixels=True, discrete=True) for _ in range(4)], seed=0)
@@ -119,6 +127,19 @@ class Speckled(Toy):
     def _next(self):
         seen = super()._next()
         return seen | {'pixels': seen['pixels'] + self._rng.integers(0, 25, seen['pixels'].shape, np.uint8)}
+
+
+@pytest.mark.parametrize('embedding', ['attention', 'vae'])
+def test_a_closed_mask_hides_the_frame_from_the_key(embedding):
+    student = controlled(0, embedding=embedding)[0].student
+    assert np.ptp(student(CUES).key, 0).max() > 1e-3
+    student.gate.bias.assign(student.gate.bias - 50)
+    assert np.ptp(student(CUES).key, 0).max() < 1e-9
+
+
+def test_the_exported_policy_has_no_optimism():
+    learner, _ = controlled(4, Speckled, optimism=100)
+    assert learner.memory.graph.q.max() == 100 and 0 < learner.actor.q.numpy().max() < 12
 
 
 def test_every_option_trains_the_keys_differently():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from pixelroll.datagen import rollout, seeds
+from pixelroll.datagen import UsageError, rollout, seeds
 from pixelroll.datagen.actions import Exploration
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.datagen.policy import PolicySpec, SquashedNormal
@@ -17,17 +17,19 @@ from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.world.curiosity import disagreement, jensen_renyi
 from pixelroll.policies.learners.world.dynamics import Gaussian
 from pixelroll.policies.learners.world.imagination import lambda_returns
+from pixelroll.policies.learners.world.planner import Planner
 from pixelroll.policies.spaces import Spaces
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
 
-from .toys import SMALL_WORLD, Counter, Toy, first_step
+from .toys import SMALL_WORLD, Counter, Toy, first_step, in_use
 
 PACE = {'num_envs': 10, 'warmup_steps': 200, 'updates_per_step': 0.5, 'capacity': 2000}
 
 
 def settings_of(name, **changes):
-    return algorithms.find(name).presets['cpu'].changed(SMALL_WORLD | PACE | changes)
+    preset = algorithms.find(name).presets['cpu']
+    return preset.changed(in_use(preset, SMALL_WORLD | PACE, **changes))
 
 
 def learner_of(name, spaces, **changes):
@@ -140,10 +142,10 @@ def test_dreamer_learns_discrete_actions_from_pixels_and_draws_what_it_saw(reinf
     assert np.abs(truth - drawn).mean() < 25  # The mean frame is off by 100.
 
 
-@pytest.mark.parametrize(('continuation', 'least', 'most'), [(True, 0.75, 1.25), (False, 1.75, np.inf)])
+@pytest.mark.parametrize(('continuation', 'least', 'most'), [(30, 0.75, 1.25), (0, 1.75, np.inf)])
 def test_only_the_continuation_head_ends_a_value_at_a_termination(continuation, least, most):
     toy = {'length': 1, 'terminates': True, 'constant_reward': 1.0}
-    learner, _, _ = trained(lambda: Paid(**toy), steps=600, length=2, discount=0.5, continuation=continuation)
+    learner, _, _ = trained(lambda: Paid(**toy), steps=600, length=2, discount=0.5, continuation_weight=continuation)
     _, memory = first_step(learner.actor, np.float32([[-1], [1]]))
     assert all(least < value < most for value in 10 * learner.behaviors['task'].value(memory[:, :-1]))
 
@@ -215,3 +217,121 @@ def test_random_collection_is_uniform_and_noise_widens_the_gaussian():
     action = given['action'][inside]
     density = scipy.stats.norm(0, 1.25).pdf(np.arctanh(action)) / (1 - action**2)
     np.testing.assert_allclose(given['log_prob'][inside], np.log(density), atol=0.05)
+
+
+def windows(spaces, length, seed=0):
+    rng, real = np.random.default_rng(seed), np.ones((4, length), bool)
+    spec = spaces.observations[spaces.seen]
+    shape = (4, length, *spec.shape[:2], 3) if spaces.seen == 'pixels' else (4, length, *spec.shape)
+    return {
+        'observation': {spaces.seen: rng.uniform(0, 255 if spaces.seen == 'pixels' else 1, shape).astype(spec.dtype)},
+        'last_action': spaces.uniform_actions(4 * length, rng).reshape(4, length, *np.shape(spaces.no_action)),
+        'reward': rng.random((4, length), np.float32), 'discount': np.float32(real), 'mask': real, 'valid': real.copy(),
+    }  # fmt: skip
+
+
+@pytest.fixture
+def eager():
+    tf.config.run_functions_eagerly(True)  # For so few steps, tracing would be most of the time.
+    yield
+    tf.config.run_functions_eagerly(False)
+
+
+def test_every_setting_changes_what_is_learned(eager):
+    spaces = Spaces.of(Toy(discrete=True))
+    batch = windows(spaces, 3)
+    batch['discount'][0, -1] = 0
+
+    def explorer_and_actor(**changes):
+        learner = learner_of('plan2explore', spaces, **{'free_nats': 0} | changes)
+        for _ in range(2):
+            learner.update(batch)
+        agents = learner.other_actors['explorer'], learner.actor
+        return np.array([first_step(agent, np.ones((1, 1), np.float32))[0].logits for agent in agents])
+
+    usual = explorer_and_actor()
+    assert (explorer_and_actor() == usual).all()
+    options = {
+        'curiosity': 'max',
+        'ensemble': 2,
+        'reinforce': False,
+        'free_nats': 100,
+        'prior_weight': 0,
+        'rollouts': 2,
+    }
+    options |= {'observation_weight': 0, 'reward_weight': 0, 'continuation_weight': 1, 'return_lambda': 0, 'tau': 1}
+    for name, value in (options | {'entropy_weight': 1, 'horizon': 1, 'max_gradient_norm': 1e-6}).items():
+        assert (explorer_and_actor(**{name: value}) != usual).any(), name
+
+
+def test_max_rewards_the_jensen_renyi_divergence():
+    learner = explored(updates=0, curiosity='max')
+    features, action = np.ones((1, learner.model.size), np.float32), np.ones((1, 1), np.float32)
+    members = Gaussian.of(learner.curiosity.models(np.hstack([features, action])))
+    assert learner.curiosity(features, action) == jensen_renyi(members) > 0
+
+
+def test_the_planner_gives_up_a_reward_now_for_a_larger_one_later():
+    class Echo:
+        """The state is the last two actions."""
+
+        size = 2
+
+        def imagine(self, state, action):
+            return tf.concat([action, state[:, :1]], 1)
+
+    def first_action(**changes):
+        def goal(before, action, after):
+            return 3 * after[:, 1] - after[:, 0]
+
+        settings = settings_of('plan2explore', planner='cem', **changes).learner
+        return float(Planner(np.random.default_rng(0), Echo(), goal, 1, settings)(tf.zeros((1, 2))).mean[0, 0])
+
+    assert first_action(horizon=1) < -1 and first_action(horizon=2, discount=0.1) < -1
+    assert 0 < first_action(horizon=2, iterations=1) < first_action(horizon=2, iterations=3)
+    assert first_action(horizon=2, candidates=20) != first_action(horizon=2)
+
+
+def test_predictions_see_five_frames_and_then_only_actions():
+    spaces = Spaces.of(Toy(pixels=True))
+    learner, batch = learner_of('dreamer', spaces), windows(spaces, 7)
+    for variable in learner.model.sense.trainable_variables:  # An untrained decoder draws next to nothing.
+        variable.assign_add(np.random.default_rng(0).normal(0, 0.1, variable.shape).astype(np.float32))
+
+    def drawn():
+        return np.split(learner.pictures(batch)['predictions'], 3, axis=1)[1]
+
+    for column, row, first_changed in [('pixels', 5, []), ('last_action', 6, [6]), ('pixels', 4, [4])]:
+        before = drawn()
+        (batch | batch['observation'])[column][:, row] = 1
+        assert np.flatnonzero((drawn() != before).any((1, 2, 3)))[:1].tolist() == first_changed
+
+
+def test_a_repeated_last_frame_is_not_seen_and_discrete_noise_is_in_the_log_prob(eager):
+    spaces = Spaces.of(Toy(pixels=True, discrete=True))
+    learner, batch, features = learner_of('dreamer', spaces, noise=0.3), windows(spaces, 3), []
+    batch['valid'][:, -1] = False
+    for shade in (0, 255):
+        batch['observation']['pixels'][:, -1] = shade
+        features.append(learner.model.losses(batch, tf.random.Generator.from_seed(0))[0].features)
+    np.testing.assert_array_equal(*features)
+
+    next(each for each in learner.behaviors['task'].actor.variables if each.shape == [3]).assign([50, 0, 0])
+    frames, memory = np.repeat(batch['observation']['pixels'][:1, 0], 500, 0), np.zeros((500, 37), np.float32)
+    given = learner.act(frames, memory, np.zeros(500, np.int32), 0)
+    assert np.mean(given['action'] == 0) == pytest.approx(0.8, abs=0.06)
+    np.testing.assert_allclose(np.exp(given['log_prob']), np.where(given['action'], 0.1, 0.8), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ('name', 'changes'),
+    [
+        ('plan2explore', {'candidates': 50}),
+        ('plan2explore', {'curiosity': 'random', 'task_weight': 1}),
+        ('episodic', {'embedding': 'vae', 'positive': 'both'}),
+        ('episodic', {'projection': 8}),
+    ],
+)
+def test_a_setting_that_would_do_nothing_is_refused(name, changes):
+    with pytest.raises(UsageError, match=f'{list(changes)[-1]} does nothing'):
+        algorithms.find(name).presets['cpu'].changed(changes)

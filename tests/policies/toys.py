@@ -14,6 +14,13 @@ SMALL_WORLD = {
 }  # fmt: skip
 
 
+def in_use(preset, small, **changes):
+    """Adds those of the `small` settings that the algorithm has, and that its changes do not leave idle."""
+    small = {name: value for name, value in small.items() if name in preset.flat()}
+    idle = getattr(preset.replaced(small | changes).learner, 'unused', ())
+    return {name: value for name, value in small.items() if name not in idle} | changes
+
+
 def first_step(agent, observation):
     count, size = len(observation), agent.model.action_size
     action = np.zeros(count, np.int32) if size == 3 else np.zeros((count, size), np.float32)

@@ -70,8 +70,9 @@ class EpisodicControl(tf.Module):
         return logged
 
     def publish(self) -> dict[str, np.ndarray]:
-        self.actor.keys.assign(self.memory.keys)
-        self.actor.q.assign(self.memory.graph.q.astype(np.float32))
+        """A policy that no longer learns would try the same untried action for ever, so it has no optimism."""
+        self.actor.keys.assign(self.memory.informed_keys(self._settings.capacity))
+        self.actor.q.assign(self.memory.graph.sober_q().astype(np.float32))
         return self.memory.arrays()
 
     def recall(self, arrays: Mapping[str, np.ndarray]) -> None:

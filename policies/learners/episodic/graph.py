@@ -1,6 +1,7 @@
 """What followed each action in each remembered state, and the values that this implies."""
 
 import heapq
+import sys
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,11 +14,13 @@ class Graph:
 
     Attributes:
         q: [capacity, actions]: the mean reward and the discounted value of what followed, or `optimism` if nothing has.
+        tried: [capacity, actions]: whether anything has.
     """
 
     def __init__(self, capacity: int, actions: int, discount: float, optimism: float, threshold: float) -> None:
         self._discount, self._optimism, self._threshold = discount, optimism, threshold
         self.q = np.full((capacity, actions), optimism, np.float64)
+        self.tried = np.zeros((capacity, actions), bool)
         self._passed = [optimism] * capacity + [0.0]  # The values that predecessors' Qs are made of. The last is END's.
         # (state, action) -> next state -> [count, total reward]
         self._edges: dict[tuple[int, int], dict[int, list[float]]] = {}
@@ -50,11 +53,22 @@ class Graph:
             for following in self._edges.pop((state, action), ()):
                 self._into[following].discard((state, action))
         self.q[state] = self._passed[state] = self._optimism
+        self.tried[state] = False
         for pair in sorted(self._into.pop(state, ())):
             del self._edges[pair][state]
             if not self._edges[pair]:
                 del self._edges[pair]
             self._back_up(*pair)
+
+    def sober_q(self) -> np.ndarray:
+        """What `q` would settle to with no optimism."""
+        capacity, actions = self.q.shape
+        sober = Graph(capacity, actions, self._discount, 0.0, self._threshold)
+        sober._edges, sober._into = self._edges, self._into
+        for pair in sorted(self._edges):
+            sober._back_up(*pair)
+        sober.sweep(sys.maxsize)
+        return sober.q
 
     def transitions(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns the edges' [E, 3] states, actions and next states, and their [E, 2] counts and total rewards."""
@@ -81,8 +95,10 @@ class Graph:
         self.q, self._passed = arrays['q'], arrays['passed'].tolist()
         self._queue = [(priority, int(state)) for priority, state in arrays['queue'].tolist()]
         self._edges, self._into = {}, {}
+        self.tried[:] = False
         for (state, action, following), tally in zip(arrays['edges'].tolist(), arrays['tallies'].tolist(), strict=True):
             self._edges.setdefault((state, action), {})[following] = tally
+            self.tried[state, action] = True
             self._into.setdefault(following, set()).add((state, action))
 
     def _value(self, state: int) -> float:
@@ -94,6 +110,7 @@ class Graph:
             count += times
             total += rewards + times * self._discount * self._passed[following]
         self.q[state, action] = total / count if count else self._optimism
+        self.tried[state, action] = count > 0
         change = abs(self._value(state) - self._passed[state])
         if change > self._threshold:
             heapq.heappush(self._queue, (-change, state))

@@ -37,15 +37,16 @@ class Memory:
 
     def nearest(self, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Returns [N, count] distances and states, nearest first. Empty places fill up for missing states."""
-        _, states = self._faiss.knn(keys, self.keys[: max(self._extent, count)], count)
-        # For many queries faiss expands the square, which loses the small distances that tell a match.
-        distances = np.linalg.norm(self.keys[states] - keys[:, None], axis=-1)
-        order = np.argsort(distances, 1, kind='stable')
-        return np.take_along_axis(distances, order, 1), np.take_along_axis(states, order, 1)
+        return self._search(self.keys[: max(self._extent, count)], keys, count)
+
+    def informed_keys(self, places: int) -> np.ndarray:
+        """Those of the first places. A state that has only been arrived in knows nothing yet, and counts as empty."""
+        return np.where(self.graph.tried[:places].any(1, keepdims=True), self.keys[:places], np.float32(FAR))
 
     def q(self, keys: np.ndarray) -> np.ndarray:
         """Returns [N, actions]: a matching state's own Qs, or else the neighbours' mean, by inverse distance."""
-        distances, states = self.nearest(keys, self._settings.neighbors)
+        count = self._settings.neighbors
+        distances, states = self._search(self.informed_keys(max(self._extent, count)), keys, count)
         weights = 1 / (distances + NEAR)
         weights[:, 1:] *= distances[:, :1] >= self._settings.match_distance
         return np.einsum('nk,nka->na', weights / weights.sum(1, keepdims=True), self.graph.q[states])
@@ -66,6 +67,13 @@ class Memory:
         self.keys[:extent], self.frames[:extent] = arrays['keys'], arrays['frames']
         self.visited[:extent] = arrays['visited']
         self.graph.restore(arrays)
+
+    def _search(self, among: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        _, states = self._faiss.knn(keys, among, count)
+        # For many queries faiss expands the square, which loses the small distances that tell a match.
+        distances = np.linalg.norm(among[states] - keys[:, None], axis=-1)
+        order = np.argsort(distances, 1, kind='stable')
+        return np.take_along_axis(distances, order, 1), np.take_along_axis(states, order, 1)
 
     def _visit(self, key: np.ndarray, frame: np.ndarray, step: int) -> int:
         distances, states = self.nearest(key[None], 2)

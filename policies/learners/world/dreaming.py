@@ -73,7 +73,8 @@ class Dreaming(tf.Module):
             total = settings.observation_weight * logged['observation_loss']
             total += tf.maximum(logged['divergence'], settings.free_nats)
             total += settings.prior_weight * logged.pop('prior_loss')
-            total += settings.reward_weight * (logged['reward_loss'] + logged.get('continuation_loss', 0))
+            total += settings.reward_weight * logged['reward_loss']
+            total += settings.continuation_weight * logged.get('continuation_loss', 0)
             if self.curiosity is not None:
                 logged['ensemble_loss'] = self._ensemble_loss(known, batch['mask'].shape[0])
                 total += logged['ensemble_loss']

@@ -39,7 +39,7 @@ class WorldModel(tf.Module):
         self.sense = make_sense(rng, spaces, size, network, settings.decoder)
         self.dynamics = Dynamics(rng, settings.deterministic, settings.stochastic, spaces.action_size, self.sense.size)
         self.reward = Head(rng, size, network.hidden, 1, gain=0.01)
-        self.continuation = Head(rng, size, network.hidden[:1], 1, gain=0.01) if settings.continuation else None
+        self.continuation = Head(rng, size, network.hidden[:1], 1, gain=0.01) if settings.continuation_weight else None
 
     def vector(self, action: Tensor) -> Tensor:
         return tf.one_hot(action, self.action_size) if self._discrete else action
