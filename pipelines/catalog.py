@@ -34,7 +34,7 @@ class _Pin(NamedTuple):
 _PINS = {
     'ball_in_cup-catch': _Pin(951, '824c00f93a54', 'f24a0ad9c5f6'),
     'cartpole-swingup': _Pin(845, 'c32106f32841', '28bd7b248873'),
-    'cheetah-run': _Pin(611, '97a30c41a44b', 'b092b0b6d62d'),
+    'cheetah-run': _Pin(579, 'ffc068d28674', 'b092b0b6d62d'),
     'finger-spin': _Pin(803, '4ac1ce677e13', 'ae7a344c6b7f'),
     'reacher-easy': _Pin(922, '6da70bbf0b4c', 'd6ca2df66860'),
     'walker-walk': _Pin(940, '714eb0cc2e1e', '0d583a909a04'),
