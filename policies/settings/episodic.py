@@ -79,7 +79,7 @@ class EpisodicSettings:
 
 PRESETS = {
     'cpu': Preset(
-        NetworkSettings('narrow', projection=0, hidden=(128,)),
+        NetworkSettings('coarse', projection=0, hidden=(128,)),  # Every pixel must count towards a key.
         StepSettings(num_envs=8),
         EpisodicSettings(capacity=10_000, optimism=1.0, epsilon=0.05, learning_rate=3e-4, train_every=32),
     ),

@@ -9,7 +9,7 @@ from pixelroll.policies.feeds.feed import open_feed
 from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.episodic import embeddings
 from pixelroll.policies.learners.episodic.graph import END, Graph
-from pixelroll.policies.learners.episodic.keys import Encoded
+from pixelroll.policies.learners.episodic.keys import Encoded, Keys
 from pixelroll.policies.learners.episodic.memory import Memory
 from pixelroll.policies.settings.episodic import EMBEDDINGS, TERMS, EpisodicSettings
 from pixelroll.policies.training.loop import learn
@@ -188,3 +188,12 @@ def test_each_loss_by_hand():
         expected, 1e-4
     )
     assert float(embeddings.causality(heads, sample._replace(action=tf.eye(2)), settings)) == 0
+
+
+@pytest.mark.parametrize('preset', ['cpu', 'paper'])
+def test_a_change_in_any_corner_of_a_frame_makes_another_state(preset):
+    settings = algorithms.find('episodic').presets[preset]
+    frames = np.full((5, 64, 64, 3), 100, np.uint8)
+    frames[[1, 2, 3, 4], [0, 0, -1, -1], [0, -1, 0, -1]] = 255
+    keys = Keys(np.random.default_rng(0), frames.shape[1:], settings.network, 32)(frames).key.numpy()
+    assert np.linalg.norm(keys[1:] - keys[0], axis=1).min() > settings.learner.match_distance

@@ -32,7 +32,7 @@ class EpisodicControl(tf.Module):
         embedding, shape = EMBEDDINGS[settings.embedding], spaces.observations['pixels'].shape
         require(
             embedding.network is not MaskedKeys or network.encoder in (*CONVOLUTIONS, 'impala'),
-            f'embedding=attention masks plain convolutions, which encoder={network.encoder} is not; use narrow.',
+            f'embedding=attention masks plain convolutions, which encoder={network.encoder} is not; use coarse.',
         )
         rng = np.random.default_rng(seed)
         self._settings, self._seed, self._actions = settings, seed, spaces.action_size
