@@ -1,6 +1,7 @@
 """A cell is one learner on one dataset with one seed. Its folder has its training run and its result."""
 
 import dataclasses
+import gc
 import hashlib
 import inspect
 import json
@@ -116,6 +117,7 @@ class CellJob:
             cell = self.cells[item]
             if not cell.is_done(self.root):  # Dask repeats finished elements.
                 checkpoint.write_json(cell.folder(self.root) / _RESULT, {'terms': cell.terms(), **self._try(cell)})
+                gc.collect()  # A finished run holds its dataset's frames in a cycle.
             report(1)
 
         return work
