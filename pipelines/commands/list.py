@@ -85,7 +85,7 @@ def _show_envs(_: object) -> list[str]:
 
 
 def _show_policies(entries: list[dict[str, Any]]) -> list[str]:
-    rows = (f'zoo:{e["tier"]:<8}{e["task"]:<20}{e["algorithm"]:<6}return {e["mean_return"]:.1f}' for e in entries)
+    rows = (f'zoo:{e["tier"]:<8}{e["task"]:<20}{e["algorithm"]:<9}return {e["mean_return"]:.1f}' for e in entries)
     return ['random', *rows]
 
 
