@@ -52,9 +52,12 @@ class Snapshots:
         if not all(np.isfinite(variable).all() for variable in learner.variables):
             raise diverged('a weight is not finite')
         with self._folder.new_checkpoint(step) as partial:
-            self._save_resume(partial / RESUME, final=step >= schedule.max_timesteps)
+            if isinstance(learner, Remembering):  # First, since it gives the actor its memory.
+                (partial / RESUME).mkdir()
+                np.savez_compressed(partial / RESUME / _MEMORY, **learner.publish())
             (partial / LITERT).write_bytes(export.to_litert(learner.actor, self._spaces))
             self._saved_model.write(partial / SAVED_MODEL, step)
+            self._save_resume(partial / RESUME, final=step >= schedule.max_timesteps)
             files = checkpoint.digests(partial)
             if episodes := schedule.eval_episodes:
                 policy = LiteRtPolicy(str(partial / LITERT), Record(self._spec, step, files, {}))
@@ -93,8 +96,6 @@ class Snapshots:
         checkpoint.write_json(folder / _FEED, self._feed.save(self._folder.store))
         if self._recorder:
             checkpoint.write_json(folder / _RECORDING, self._recorder.save(final))
-        if isinstance(self._learner, Remembering):
-            np.savez_compressed(folder / _MEMORY, **self._learner.publish())
         self._variables.write(str(folder / _LEARNER))
 
     def _pictures(

@@ -98,7 +98,7 @@ def test_discrete_learners_beat_the_data_and_stay_within_it(trained, name):
 
 
 def test_dreamer_beats_the_data_through_its_model(trained):
-    learner, _ = trained('dreamer', False, **SMALL_WORLD | {'length': 3, 'reward_weight': 10})
+    learner, _ = trained('dreamer', False, **SMALL_WORLD | {'continuation_weight': 1})
     np.testing.assert_allclose(np.tanh(first_step(learner.actor, CUES)[0].mean[:, 0]), [-0.5, 0.5], atol=0.2)
 
 

@@ -52,7 +52,7 @@ def test_a_run_that_is_extended_and_killed_records_the_same(recorded, tmp_path, 
 
     with monkeypatch.context() as patch:
         patch.setattr(export.SavedModelWriter, 'write', disk_full)
-        refused(*SAC, '--max_timesteps=52', f'--save_dir={tmp_path}')
+        assert 'No space' in refused(*SAC, '--max_timesteps=52', f'--save_dir={tmp_path}')
     with pytest.raises(DataError, match='same `train` command'):
         datasets.load(tmp_path / 'recording')
     assert len(datasets.load(tmp_path / 'recording', partial=True)) == 2
