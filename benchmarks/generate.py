@@ -109,9 +109,8 @@ def starpilot(folder: pathlib.Path) -> Iterator[list[str]]:
     yield ['starpilot', 'baseline, ms a step', 'generate, ms a step', 'ratio']
     in_child('tf_agents_loop', f'prepare({str(folder)!r})')
     seconds = in_child('tf_agents_loop', f'run({str(folder)!r}, 5000)') / 5000
-    for steps in (200_000, 1_000_000):
-        ours = generate(folder, STARPILOT, f'--max_timesteps={steps}')
-        yield _ratio_row(f'zoo policy to TFRecord, {steps:,} steps, against TF-Agents', seconds, ours)
+    ours = generate(folder, STARPILOT, '--max_timesteps=200000')
+    yield _ratio_row('zoo policy to TFRecord, 200,000 steps, against TF-Agents', seconds, ours)
     seconds, size = in_child('plain_loops', f'procgen_npz(20000, {str(folder)!r})')
     ours = generate(folder, STARPILOT, '--policy=random', '--format=numpy', '--max_timesteps=1000000')
     yield _ratio_row('random policy to numpy, 1,000,000 steps, against savez_compressed', seconds, ours)
