@@ -52,9 +52,9 @@ class Snapshots:
         if not all(np.isfinite(variable).all() for variable in learner.variables):
             raise diverged('a weight is not finite')
         with self._folder.new_checkpoint(step) as partial:
-            if isinstance(learner, Remembering):  # First, since it gives the actor its memory.
+            if isinstance(self._learner, Remembering):  # First, since it gives the actor its memory.
                 (partial / RESUME).mkdir()
-                np.savez_compressed(partial / RESUME / _MEMORY, **learner.publish())
+                np.savez_compressed(partial / RESUME / _MEMORY, **self._learner.publish())
             (partial / LITERT).write_bytes(export.to_litert(learner.actor, self._spaces))
             self._saved_model.write(partial / SAVED_MODEL, step)
             self._save_resume(partial / RESUME, final=step >= schedule.max_timesteps)
