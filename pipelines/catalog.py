@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import policies
-from ..datagen import tasks
+from ..datagen import scores, tasks
 from ..datagen.config import DISTRACTOR_SCALES
 from ..datagen.errors import DataError, UsageError, nearest, require
 from ..datasets import reader
 from ..datasets.card.figures import Figures
 from ..datasets.output import Output
 from ..datasets.store import Store
-from ..policies import loading, scores
+from ..policies import loading
 from . import generation
 from .execution import Execution, Share
 

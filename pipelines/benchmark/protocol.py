@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen import matching, remote
+from ...datagen import matching, remote, scores
 from ...datagen.actions import Exploration
 from ...datagen.backgrounds import folders
 from ...datagen.config import EnvConfig
 from ...datagen.errors import require
 from ...datagen.policy import Policy, PolicySpec
 from ...datasets import reader
-from ...policies import scores
 from ...policies.evaluation import evaluate
 
 VERSION = 1
