@@ -9,14 +9,16 @@ from typing import Any
 
 from ..datagen.config import EnvConfig
 from ..datagen.errors import DataError, require, require_choice, require_int
-from . import typed_json
+from . import migration, typed_json
 from .origin import Origin
 from .plan import MAX_SHARDS, PURPOSES, Place, Plan
 from .provenance import Provenance
 from .schema import Column, Schema
 
-FORMAT_VERSION = 1
-TFDS_VERSION = '1.0.0'
+FORMAT_VERSION = 2
+TFDS_VERSION = '1.0.0'  # The version folder of a user's own dataset.
+CATALOG_VERSION = '2.0.0'  # Of a catalogue dataset in TFDS. Raise it when a name's data changes.
+VERSION_FOLDERS = (CATALOG_VERSION, TFDS_VERSION)  # Where a dataset may lie, newest first.
 FILE_NAME = 'manifest.json'
 MAX_BYTES = 64 * 2**20
 SPLITS = tuple(PURPOSES)
@@ -26,6 +28,13 @@ SHARD_PATTERN = re.compile(r'[a-z][a-z0-9_]*-(train|test)(\.tfrecord-[0-9]{5}|-[
 
 @dataclasses.dataclass(frozen=True)
 class Shard:
+    """One shard's entry in the manifest, in its completion marker or in a training checkpoint.
+
+    Attributes:
+        format_version: of the file's records. Version 1 did not write this field.
+        upgraded_from: the file's checksum before `upgrade.py` rewrote it.
+    """
+
     split: str
     index: int
     episodes: int
@@ -34,12 +43,24 @@ class Shard:
     sha256: str
     machine: str  # `provenance.machine()` of the worker that played it
     source: str | None = None  # In a TFRecord copy, the checksum of the numpy shard that it was made from.
+    format_version: int = 1
+    upgraded_from: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("a shard's split", self.split, SPLITS)
         require_int("a shard's index", self.index, 0, MAX_SHARDS - 1)
         require(1 <= self.episodes <= self.steps <= self.bytes, f'shard {self.index} has impossible counts')
         require(re.fullmatch(r'[0-9a-f]{64}', self.sha256), f'shard {self.index} has no valid checksum')
+        require_int("a shard's format_version", self.format_version, 1, FORMAT_VERSION)
+
+    def has_checksum(self, sha256: str) -> bool:
+        """Returns whether a file with this checksum is the shard. During an upgrade it may still be the old file."""
+        return sha256 == self.sha256 or (self.format_version == 1 and sha256 == self.upgraded_from)
+
+    @property
+    def first_sha256(self) -> str:
+        """The checksum as first written. It identifies the episodes, which an upgrade does not change."""
+        return self.upgraded_from or self.sha256
 
     def fields(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -144,6 +165,10 @@ class Manifest:
         recipe |= {'n_step_returns': self.n_step, 'discount': self.discount}
         recipe |= dataclasses.asdict(self.env) if self.env else {}
         recipe.pop('split', None)  # Where it matters, it shows in the backgrounds.
+        # Completion markers and checkpoints hold the recipe or its digest, and those of format version 1 have no
+        # color_sampling. So the key appears only where it gives other pixels than that version did.
+        if recipe.get('distractor') == 'none' or recipe.get('color_sampling') == 'clipped':
+            del recipe['color_sampling']
         if self.origin:
             recipe['source'] = f'{self.origin.name} ({self.origin.digest[:12]})'
             recipe |= {'keep_last_step': True} if self.origin.keep_last_step else {}
@@ -163,6 +188,8 @@ class Manifest:
     def changes(self, other: 'Manifest') -> str:
         """How `other`'s recipe differs, as `seed 1 -> 2; discount 0.9 -> 0.99`; empty if it does not."""
         old, new = self.recipe(), other.recipe()
+        if self.env and other.env:
+            old['color_sampling'], new['color_sampling'] = self.env.color_sampling, other.env.color_sampling
         return '; '.join(f'{key} {old.get(key)} -> {new.get(key)}' for key in old | new if old.get(key) != new.get(key))
 
     @functools.cached_property
@@ -171,7 +198,7 @@ class Manifest:
 
     @property
     def content_digest(self) -> str:
-        return hashlib.sha256(''.join(shard.sha256 for shard in self.shards).encode()).hexdigest()
+        return hashlib.sha256(''.join(shard.first_sha256 for shard in self.shards).encode()).hexdigest()
 
     def to_bytes(self) -> bytes:
         head = dataclasses.asdict(dataclasses.replace(self, complete=False, shards=(), tfrecord_copies=()))
@@ -186,12 +213,15 @@ class Manifest:
         try:
             fields = json.loads(data)
             version = fields.pop('format_version', None) if isinstance(fields, dict) else None
-            require(type(version) is int and version >= 1, 'it has no format_version')
-            if version != FORMAT_VERSION:
+            if type(version) is not int or version < 1:
+                raise ValueError('it has no format_version')
+            if version > FORMAT_VERSION:
                 raise DataError(
                     f'{where} has format version {version}, from a newer pixelroll; this one reads up to version '
                     f'{FORMAT_VERSION}, so upgrade it.'
                 )
+            if version == 1:
+                fields = migration.manifest_from_version_1(fields)
             return typed_json.decode(cls, fields, 'manifest')
         except typed_json.UnknownFieldError as error:
             raise DataError(f'{where} may come from a newer pixelroll ({error}); upgrade this one.') from error

@@ -9,6 +9,7 @@ from . import manifest as manifests
 from .folder import Folder, open_folder
 from .manifest import Manifest
 from .schema import Schema
+from .store import read_manifest
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,5 +29,17 @@ class Output:
         return open_folder(f'{remote.absolute(self.save_dir)}/{self.name}/{manifests.TFDS_VERSION}')
 
     def manifest(self, schema: Schema, env: EnvConfig | None, **fields: Any) -> Manifest:
+        """Returns the manifest of the dataset to write.
+
+        A dataset that is resumed, extended or repaired keeps the clipped colours that it was begun with, so that the
+        command that made it still works and all its episodes are alike.
+
+        Args:
+            fields: the other fields of `Manifest`.
+        """
         env = env and dataclasses.replace(env, background_dir=None)
+        if env and env.distractor != 'none' and not self.overwrite:
+            existing = read_manifest(self.folder())
+            if existing and existing.env and existing.env.color_sampling == 'clipped':
+                env = dataclasses.replace(env, color_sampling='clipped')
         return Manifest(self.name, self.format, self.compression, self.n_step, self.discount, schema, env, **fields)

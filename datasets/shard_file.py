@@ -74,7 +74,7 @@ class ShardFile:
 
     def _indexed(self, file: BinaryIO) -> formats.ShardReader:
         if self._index is None:
-            if sha256_of(file) != self.shard.sha256:
+            if not self.shard.has_checksum(sha256_of(file)):
                 raise self.damaged('does not match its checksum')
             index = formats.index(self._store.format, file, self._store.manifest.schema)
             if len(index) != self.shard.episodes:

@@ -15,6 +15,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
+from ..datagen.errors import DataError
 from ..datagen.progress import Progress
 from . import manifest as manifests
 from . import tfds_metadata
@@ -46,10 +47,21 @@ def upgrade_shards(store: Store) -> Store:
     Raises:
         DataError: a shard is damaged.
     """
+    while outdated(store):
+        try:
+            store = _upgrade(store)
+        except DataError:
+            # Another worker may be upgrading too, and have replaced a file that our manifest still describes.
+            newer = store.refreshed()
+            if newer.manifest == store.manifest:
+                raise
+            store = newer
+    return store
+
+
+def _upgrade(store: Store) -> Store:
     old = outdated(store)
-    if not old:
-        return store
-    with Progress(2 * len(old), 'steps', f'upgrading {store.manifest.name}') as progress:
+    with Progress(2 * len(old), 'shard passes', f'upgrading {store.manifest.name}') as progress:
         announced = []
         for shard in old:
             announced.append(_with_new_checksum(store, shard))

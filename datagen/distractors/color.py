@@ -4,13 +4,21 @@ import numpy as np
 
 
 class ColorDistractor:
-    """Keeps each channel within `scale` of its original and within [0, 1]. Alpha is left alone."""
+    """Samples each channel uniformly from the part of [0, 1] within `scale` of its original. Alpha is left alone.
 
-    def __init__(self, original: np.ndarray, scale: float, rng: np.random.Generator) -> None:
+    Args:
+        original: [materials, 4] RGBA.
+        sampling: see `EnvConfig.color_sampling`.
+    """
+
+    def __init__(self, original: np.ndarray, scale: float, rng: np.random.Generator, sampling: str = 'uniform') -> None:
         rgb = original[:, :3].astype(np.float64)
         self._alpha = original[:, 3:]
         self._low, self._high = np.clip(rgb - scale, 0, 1), np.clip(rgb + scale, 0, 1)
-        self._rgb = np.clip(rgb + rng.uniform(-scale, scale, rgb.shape), 0, 1)
+        if sampling == 'uniform':
+            self._rgb = self._low + rng.random(rgb.shape) * (self._high - self._low)
+        else:
+            self._rgb = np.clip(rgb + rng.uniform(-scale, scale, rgb.shape), 0, 1)
         self._step = 0.03 * scale
         self._rng = rng
 
@@ -20,6 +28,7 @@ class ColorDistractor:
         return np.concatenate([self._rgb, self._alpha], axis=1)
 
     def advance(self, steps: int) -> None:
+        """Takes one Gaussian step for each simulator step, and clips to the range after each."""
         rgb = self._rgb
         for change in self._rng.normal(0, self._step, (steps, *rgb.shape)):
             rgb += change

@@ -1,6 +1,6 @@
 """TFRecord shards: one RLDS episode in each record, laid out as TFDS lays out its features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -9,10 +9,30 @@ from ...datagen.episode import Episode
 from ..schema import METADATA_TYPES, Column, Schema, assemble, rows
 from . import example, png, tfrecord
 
+# RLDS adds a last step for the final observation. TF-Agents and others multiply by its discount and zero it themselves
+# only where `is_terminal`, so after a time limit these columns hold 1. The step's other columns hold 0.
+_DISCOUNTS = ('discount', 'n_step_discount')
+
 
 def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema) -> None:
     for episode in episodes:
         tfrecord.write_record(file, example.encode(_features(episode, schema)))
+
+
+def with_last_discounts(file: BinaryIO) -> Iterator[bytes]:
+    """Yields the bytes of a shard with each last step's discounts as `write` sets them. Nothing else changes."""
+    for offset, size in tfrecord.find_records(file):
+        record = tfrecord.read_record(file, offset, size)
+        located = example.locate(record)
+        try:
+            (truncated,) = example.values(record, *located['truncated'])
+            ends = [located[f'steps/{name}'][1][-1][1] for name in _DISCOUNTS]
+        except (KeyError, IndexError):
+            raise ValueError('a record is not an RLDS episode') from None
+        patched = bytearray(record)
+        for end in ends:
+            patched[end - 4 : end] = np.array(truncated, '<f4').tobytes()
+        yield from tfrecord.framed(bytes(patched))
 
 
 def largest_record(schema: Schema, steps: int) -> int:
@@ -52,8 +72,9 @@ def decode_metadata(features: dict[str, example.Feature], schema: Schema) -> dic
 def _features(episode: Episode, schema: Schema) -> dict[str, example.Feature]:
     features: dict[str, example.Feature] = {**_flags(episode)}
     for name, array in schema.flatten(episode).items():
-        if len(array) == len(episode):  # RLDS has a last step, where only the observation counts.
-            array = np.concatenate([array, np.zeros_like(array[:1])])
+        if len(array) == len(episode):
+            last = episode.truncated if name in _DISCOUNTS else 0
+            array = np.concatenate([array, np.full_like(array[:1], last)])
         if schema.columns[name].is_image:
             features[f'steps/{name}'] = list(png.encode(array))
         elif array.dtype == np.float64:  # An Example's floats have 32 bits, so TFDS takes these as raw bytes.

@@ -11,8 +11,13 @@ FRAMING_BYTES = 16
 
 
 def write_record(file: BinaryIO, data: bytes) -> None:
+    file.writelines(framed(data))
+
+
+def framed(data: bytes) -> tuple[bytes, ...]:
+    """Returns the pieces of one record, in the order that a file has them."""
     length = struct.pack('<Q', len(data))
-    file.writelines((length, _checksum(length), data, _checksum(data)))
+    return length, _checksum(length), data, _checksum(data)
 
 
 def find_records(file: BinaryIO) -> list[tuple[int, int]]:
