@@ -18,6 +18,7 @@ _OPTIONAL_FIELDS = ('log_prob', 'physics')
 _OBSERVATION = 'observation/'
 _DTYPES = ('uint8', 'int32', 'float32', 'float64')
 METADATA_TYPES = {'int': int, 'bool': bool, 'str': str}
+DECIMAL = 'decimal'  # Metadata that is an int of any size, or None. Shards store it as text, and None as ''.
 _REQUIRED_METADATA = {'episode_id': 'int', 'final_observation_valid': 'bool'}
 _MAX_ROW_ITEMS = 2**24
 
@@ -57,7 +58,7 @@ class Schema:
         require(all(name in self.columns for name in _STEP_FIELDS), 'a column is missing')
         scalars = (self.columns.get(name) for name in (*_STEP_FIELDS[1:], 'log_prob'))
         require(all(column in (None, Column('float32', ())) for column in scalars), 'a scalar column is not float32')
-        for name, kind in self.metadata.items():
+        for name, kind in self.stored_metadata.items():
             require(re.fullmatch(r'[a-z_]+', name) and kind in METADATA_TYPES, f'there is no metadata {name!r:.40}')
         require(_REQUIRED_METADATA.items() <= self.metadata.items(), 'metadata is missing')
 
@@ -78,10 +79,31 @@ class Schema:
         arrays = columns_of(episode)
         found = {name: (array.dtype.name, array.shape) for name, array in arrays.items()}
         wanted = {name: (each.dtype, (rows(name, len(episode)), *each.shape)) for name, each in self.columns.items()}
-        kinds = {name: type(value).__name__ for name, value in episode.metadata.items()}
-        if found != wanted or kinds != self.metadata:
+        kinds = {name: type(value).__name__ for name, value in self.encode_metadata(episode.metadata).items()}
+        if found != wanted or kinds != self.stored_metadata:
             raise ValueError(f'{episode} has {found} and {kinds}, where its dataset has {wanted} and {self.metadata}.')
         return {name: np.ascontiguousarray(arrays[name]) for name in self.columns}
+
+    @property
+    def stored_metadata(self) -> dict[str, str]:
+        """The type that shards store for each metadata name: 'int', 'bool' or 'str'."""
+        return {name: 'str' if kind == DECIMAL else kind for name, kind in self.metadata.items()}
+
+    def encode_metadata(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns an episode's metadata as shards store it."""
+        stored = dict(metadata)
+        for name, value in metadata.items():
+            if self.metadata.get(name) == DECIMAL:
+                stored[name] = '' if value is None else str(value)
+        return stored
+
+    def decode_metadata(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Undoes `encode_metadata`. Raises ValueError on text that is not a number."""
+        metadata = dict(stored)
+        for name, value in stored.items():
+            if self.metadata.get(name) == DECIMAL:
+                metadata[name] = int(value) if value else None
+        return metadata
 
     @property
     def observations(self) -> list[str]:
