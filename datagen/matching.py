@@ -1,15 +1,16 @@
 """Fits an environment to the policies that will act in it, or says why they do not fit."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from dm_env import specs
 
 from . import tasks
+from .actions import Exploration
 from .config import EnvConfig
 from .env import Env
 from .errors import require
-from .policy import PolicySpec
+from .policy import PolicySpec, RandomPolicy
 
 
 def config_for(env_name: str, policies: Mapping[str, PolicySpec], **options: Any) -> EnvConfig:
@@ -39,6 +40,43 @@ def config_for(env_name: str, policies: Mapping[str, PolicySpec], **options: Any
             # Each actor stacks its own frames, but a dataset's steps all last as long.
             require(option == 'frame_stack', f'{cause} and another policy with {given}; make a dataset for each.')
     return config
+
+
+def check_frame_options(
+    config: EnvConfig, policies: Collection[PolicySpec], options: Mapping[str, Any], clean_view: bool
+) -> None:
+    """Refuses options that describe frames which are neither stored nor seen by a policy.
+
+    Args:
+        config: as `config_for` resolved it.
+        options: the environment's options as the user gave them, with None for those not given.
+        clean_view: whether the policies see frames without distractors.
+    """
+    if config.obs_type == 'pixels':
+        return
+    viewers = [spec for spec in policies if spec.observation == 'pixels']
+    is_seen = {
+        'distractor': config.distractor == 'none' or (viewers and not clean_view),
+        'renderer': config.renderer == 'raycast' or viewers,
+    }
+    for option in ('image_size', 'camera_id', 'frame_stack'):
+        is_seen[option] = any(getattr(spec, option) in (None, getattr(config, option)) for spec in viewers)
+    for option, seen in is_seen.items():
+        require(
+            seen or options.get(option) is None,
+            f'--{option} has no effect, because the observations are states and no policy sees such frames. Add '
+            f'--obs_type=pixels to get frames, or remove --{option}.',
+        )
+
+
+def check_exploration(exploration: Exploration, policies: Collection[PolicySpec]) -> None:
+    """Refuses `greedy` and `action_noise` when every policy is `random`, whose actions they do not change."""
+    if all(spec == RandomPolicy.spec for spec in policies):
+        for option in ('greedy', 'action_noise'):
+            require(
+                not getattr(exploration, option),
+                f'--{option} has no effect on --policy=random, whose actions stay uniform; remove it.',
+            )
 
 
 def check_fit(name: str, spec: PolicySpec, env: Env) -> None:

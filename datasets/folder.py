@@ -14,6 +14,7 @@ from ..datagen.errors import DataError, PixelrollError
 from . import staging
 
 WORK = '.work'  # Holds receipts and temporary files while a dataset is unfinished.
+REPLACEMENT = '.replacement'  # Holds the new dataset of an `--overwrite` run until it is complete.
 T = TypeVar('T')
 
 
@@ -49,6 +50,10 @@ class Folder(abc.ABC):
         """The files directly inside; none if the folder is not there."""
 
     @abc.abstractmethod
+    def stamp(self, name: str) -> str | None:
+        """Returns a text that changes when the file does, without reading the file; None if there is no such file."""
+
+    @abc.abstractmethod
     def open(self, name: str, scattered: bool = False) -> contextlib.AbstractContextManager[BinaryIO]:
         """With `scattered`, reads will be small and far apart, so nothing is read ahead."""
 
@@ -59,6 +64,10 @@ class Folder(abc.ABC):
     @abc.abstractmethod
     def create(self, name: str, data: bytes) -> None:
         """Does nothing if the file exists, so that of several workers exactly one writes it."""
+
+    @abc.abstractmethod
+    def take(self, subfolder: str, name: str) -> None:
+        """Moves a file up from `subfolder`, replacing any file of that name. An interrupted move can be repeated."""
 
     @abc.abstractmethod
     def remove(self, names: Iterable[str]) -> None: ...
@@ -85,8 +94,9 @@ class _LocalFolder(Folder):
     def __init__(self, location: str) -> None:
         super().__init__(location)
         self._root = pathlib.Path(location)
-        if (self._root / WORK).is_symlink():
-            raise DataError(f'{self.where(WORK)} is a link, which pixelroll never makes or follows; remove it.')
+        for name in (WORK, REPLACEMENT):
+            if (self._root / name).is_symlink():
+                raise DataError(f'{self.where(name)} is a link, which pixelroll never makes or follows; remove it.')
 
     def sizes(self, subfolder: str = '') -> dict[str, int]:
         sizes = {}
@@ -96,6 +106,14 @@ class _LocalFolder(Folder):
                     if entry.is_file():
                         sizes[entry.name] = entry.stat().st_size
         return sizes
+
+    def stamp(self, name: str) -> str | None:
+        try:
+            with self.open(name) as file:  # NFS refreshes a file's cached attributes when the file is opened.
+                status = os.fstat(file.fileno())
+        except FileNotFoundError:
+            return None
+        return f'{status.st_ino} {status.st_size} {status.st_ctime_ns}'
 
     def open(self, name: str, scattered: bool = False) -> BinaryIO:
         if not os.path.isfile(path := self.where(name)):
@@ -115,6 +133,9 @@ class _LocalFolder(Folder):
 
         self._put(name, lambda file: file.write(data), link)
 
+    def take(self, subfolder: str, name: str) -> None:
+        os.replace(self._root / subfolder / name, self._root / name)
+
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
             (self._root / name).unlink(missing_ok=True)
@@ -123,6 +144,9 @@ class _LocalFolder(Folder):
         staging.clear_abandoned(self._root / WORK, any_host)
         with contextlib.suppress(OSError):
             (self._root / WORK).rmdir()
+        if self._root.name == REPLACEMENT:
+            with contextlib.suppress(OSError):
+                self._root.rmdir()
 
     def _put(self, name: str, write: Callable[[BinaryIO], T], move: Callable[[pathlib.Path, pathlib.Path], None]) -> T:
         try:
@@ -160,6 +184,13 @@ class _RemoteFolder(Folder):
             return {}
         return {entry['name'].rpartition('/')[2]: entry['size'] for entry in entries if entry['type'] == 'file'}
 
+    def stamp(self, name: str) -> str | None:
+        try:
+            with self._reachable():
+                return self._fs.ukey(f'{self._root}/{name}')
+        except FileNotFoundError:
+            return None
+
     @contextlib.contextmanager
     def open(self, name: str, scattered: bool = False) -> Iterator[BinaryIO]:
         options = {'cache_type': 'none'} if scattered else {'block_size': 4 * 2**20}
@@ -178,6 +209,15 @@ class _RemoteFolder(Folder):
     def create(self, name: str, data: bytes) -> None:
         with self._reachable(writing=name), contextlib.suppress(FileExistsError):
             self._fs.pipe_file(f'{self._root}/{name}', data, mode='create')
+
+    def take(self, subfolder: str, name: str) -> None:
+        source, target = f'{self._root}/{subfolder}/{name}', f'{self._root}/{name}'
+        with self._reachable(writing=name):
+            if self._fs.async_impl:  # An object store's `mv` would read brackets in the path as a pattern.
+                self._fs.cp_file(source, target)
+                self._fs.rm_file(source)
+            else:
+                self._fs.mv(source, target)
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:

@@ -16,13 +16,13 @@ from ..datagen.episode import Episode
 from ..datagen.errors import DataError, UsageError
 from . import formats, provenance, typed_json
 from . import manifest as manifests
-from .folder import WORK, Folder, open_folder, sha256_of
+from .folder import REPLACEMENT, WORK, Folder, open_folder, sha256_of
 from .manifest import Manifest, Shard
 
 TFDS_FILES = ('features.json', 'dataset_info.json')
 CARD = 'card.html'
+DERIVED_FILES = (*TFDS_FILES[::-1], 'metadata.json', CARD)  # Made from the manifest. Remove them in this order.
 _RECEIPT = '.json'
-_parse_manifest = functools.lru_cache(maxsize=1)(Manifest.from_bytes)  # It is read again for every shard.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,13 +33,19 @@ class _Receipt:
 
 def read_manifest(folder: Folder) -> Manifest | None:
     data = folder.read(manifests.FILE_NAME, manifests.MAX_BYTES)
-    return None if data is None else _parse_manifest(data, folder.where(manifests.FILE_NAME))
+    return None if data is None else Manifest.from_bytes(data, folder.where(manifests.FILE_NAME))
+
+
+@functools.lru_cache(maxsize=4)
+def _manifest_with_stamp(location: str, stamp: str | None) -> Manifest | None:
+    """Reads a manifest once for each stamp. It grows with the dataset, and is checked before every shard is stored."""
+    return read_manifest(open_folder(location))
 
 
 def find(path: str | os.PathLike[str]) -> 'Store':
     """Opens `<save_dir>/<name>`, its version folder or its manifest."""
     location = remote.absolute(path).removesuffix(f'/{manifests.FILE_NAME}')
-    for folder in (open_folder(f'{location}/{manifests.TFDS_VERSION}'), open_folder(location)):
+    for folder in map(open_folder, [*(f'{location}/{version}' for version in manifests.VERSION_FOLDERS), location]):
         if manifest := read_manifest(folder):
             return Store(folder, manifest)
     raise UsageError(f'There is no dataset at {os.fspath(path)}; give <save_dir>/<name>, as `generate` printed it.')
@@ -59,7 +65,7 @@ class Store:
 
     @property
     def path(self) -> str:
-        return self.folder.location.removesuffix(f'/{manifests.TFDS_VERSION}')
+        return self.folder.location.removesuffix(f'/{REPLACEMENT}').removesuffix(f'/{manifests.TFDS_VERSION}')
 
     @property
     def listed(self) -> tuple[Shard, ...]:
@@ -70,7 +76,9 @@ class Store:
 
     def refreshed(self) -> 'Store':
         """The store as it is now; other workers may have finished or grown it."""
-        manifest = read_manifest(self.folder)
+        return self._with_current(read_manifest(self.folder))
+
+    def _with_current(self, manifest: Manifest | None) -> 'Store':
         if manifest is None or manifest.recipe_digest != self.manifest.recipe_digest:
             raise DataError(f'{self.path} was removed or replaced during this run; let only one plan write there.')
         return dataclasses.replace(self, manifest=manifest)
@@ -88,8 +96,18 @@ class Store:
             formats.write(self.format, file, counted(), self.manifest.schema, self.manifest.compression)
             size = file.seek(0, os.SEEK_END)
             origin = (original.machine, original.sha256) if original else (provenance.machine(), None)
-            shard = Shard(*place, len(lengths), sum(lengths), size, sha256_of(file), *origin)
-            if not self.refreshed().wants(shard):  # At the last moment: a forgotten job can outlive its dataset.
+            shard = Shard(
+                *place,
+                len(lengths),
+                sum(lengths),
+                size,
+                sha256_of(file),
+                *origin,
+                format_version=manifests.FORMAT_VERSION,
+            )
+            # Check the manifest at the last moment, because a forgotten job can outlive its dataset.
+            current = _manifest_with_stamp(self.folder.location, self.folder.stamp(manifests.FILE_NAME))
+            if not self._with_current(current).wants(shard):
                 raise DataError(f'{self.path} changed during this run; let only one plan write there.')
             return shard
 
@@ -112,7 +130,18 @@ class Store:
         return self.manifest.is_current_copy(shard) if self.copies else self.manifest.is_planned(shard)
 
     def places(self) -> list[tuple[str, int]]:
-        return self.manifest.places()
+        """Returns the split and index of every shard: those planned or, with no plan, those appended so far."""
+        places = self.manifest.places()
+        if self.manifest.complete or self.manifest.command in ('generate', 'rerender'):
+            return places
+        receipts = self.folder.sizes(WORK)
+        appended = []
+        for split in manifests.SPLITS:
+            count = len(self.manifest.split(split))
+            while self.name((split, count)) + _RECEIPT in receipts:
+                count += 1
+            appended += [(split, index) for index in range(count)]
+        return appended
 
     def claimed(self) -> list[tuple[str, int]]:
         """The shards that are listed or have a receipt, from one listing and without reading any."""
@@ -136,7 +165,7 @@ class Store:
 
     def is_intact(self, shard: Shard) -> bool:
         try:
-            return self.folder.sha256(self.name(shard.place)) == shard.sha256
+            return shard.has_checksum(self.folder.sha256(self.name(shard.place)))
         except FileNotFoundError:
             return False
 
@@ -151,8 +180,19 @@ class Store:
         self.folder.tidy(any_host=True)
 
 
+def shard_names(folder: Folder) -> list[str]:
+    """Returns the names of the shard files in a folder, whichever dataset they belong to."""
+    return [name for name in folder.sizes() if manifests.SHARD_PATTERN.fullmatch(name)]
+
+
+def erase_receipts(folder: Folder) -> None:
+    """Removes every receipt in a folder, whichever dataset it belongs to."""
+    names = [name for name in folder.sizes(WORK) if manifests.SHARD_PATTERN.fullmatch(name.removesuffix(_RECEIPT))]
+    folder.remove([f'{WORK}/{name}' for name in names])
+
+
 def erase(folder: Folder) -> None:
     """Removes what pixelroll writes and nothing else. The manifest goes last: until then the rest is accounted for."""
-    receipts = [name for name in folder.sizes(WORK) if manifests.SHARD_PATTERN.fullmatch(name.removesuffix(_RECEIPT))]
-    shards = filter(manifests.SHARD_PATTERN.fullmatch, folder.sizes())
-    folder.remove([*TFDS_FILES[::-1], *(f'{WORK}/{name}' for name in receipts), *shards, CARD, manifests.FILE_NAME])
+    folder.remove(DERIVED_FILES)
+    erase_receipts(folder)
+    folder.remove([*shard_names(folder), manifests.FILE_NAME])

@@ -6,7 +6,7 @@ import pathlib
 import subprocess
 import sys
 
-os.environ.update(TF_CPP_MIN_LOG_LEVEL='3', TF_ENABLE_ONEDNN_OPTS='0', NO_GCE_CHECK='true')
+os.environ.update(TF_CPP_MIN_LOG_LEVEL='3', TF_ENABLE_ONEDNN_OPTS='0')
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -15,6 +15,7 @@ from absl import logging
 from pixelroll.datagen import gif
 from pixelroll.datagen.stderr import muted
 
+POLICY = '--policy=zoo:best'  # It reads pixels: SAC in cartpole, and PPO in starpilot.
 DATASETS = {
     'demo_cartpole': ['--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=80'],
     'demo_starpilot': ['--env_name=procgen-starpilot-200-0', '--num_episodes=100'],
@@ -28,7 +29,7 @@ def main(save_dir: pathlib.Path) -> None:
         importlib.import_module('tensorflow')
     logging.set_verbosity(logging.ERROR)
     for name, flags in DATASETS.items():
-        arguments = ['generate', *flags, f'--save_dir={save_dir}', f'--name={name}', '--overwrite']
+        arguments = ['generate', *flags, POLICY, f'--save_dir={save_dir}', f'--name={name}', '--overwrite']
         print('$ pixelroll', *arguments, flush=True)
         subprocess.run([sys.executable, '-P', '-m', 'pixelroll.pipelines', *arguments], check=True)
 

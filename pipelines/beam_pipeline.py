@@ -4,9 +4,11 @@ The DoFn hands its elements to worker processes. That keeps simulators out of th
 runner gives what Beam's own multi-processing mode lacks: work taken as workers come free, retries, no open ports.
 """
 
+import contextlib
 import importlib
 import logging
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,7 +78,14 @@ class Runner:
             shards = pipeline | 'Plan' >> beam.Create(items, reshuffle=not (self.local or self._dask))
             _ = shards | 'Write' >> beam.ParDo(_Write(run_id, job, stall_seconds))  # Dask runs one branch only.
             result = pipeline.run()
+            if self._dask:
+                _wait_for_dask(result, stall_seconds)
             state = result.wait_until_finish()
+        except _NoWorkersError as error:
+            raise PixelrollError(
+                f"Dask's scheduler has had no worker for {stall_seconds:g} seconds. Start one with `dask worker`, or "
+                'raise --stall_seconds if the workers wait in a queue.'
+            ) from error
         except Exception as error:
             if pool and pool.error:
                 raise pool.error from None  # As it was, before Beam wrapped it.
@@ -92,6 +101,24 @@ class Runner:
     @staticmethod
     def _parse(arguments: list[str]) -> Any:
         return beam.options.pipeline_options.PipelineOptions(arguments)
+
+
+class _NoWorkersError(Exception):
+    pass
+
+
+def _wait_for_dask(result: Any, stall_seconds: float) -> None:
+    """Returns when the job has ended. Dask itself would wait for ever on a scheduler that has no worker."""
+    distributed: Any = importlib.import_module('dask.distributed')
+    last_had_worker = time.monotonic()
+    while True:
+        with contextlib.suppress(TimeoutError):
+            distributed.wait(result.futures, timeout=1)
+            return
+        if result.client.nthreads():
+            last_had_worker = time.monotonic()
+        elif time.monotonic() - last_had_worker > stall_seconds:
+            raise _NoWorkersError
 
 
 class _Write(beam.DoFn):

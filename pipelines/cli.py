@@ -30,8 +30,9 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     from ..datagen.errors import PixelrollError, UsageError
 
     gl_switch.allowed = False
+    arguments = list(sys.argv[1:] if argv is None else argv)
     try:
-        _run(list(sys.argv[1:] if argv is None else argv))
+        _run(arguments)
         sys.stdout.flush()
     except UsageError as error:
         _fail(error, 2)
@@ -41,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     except (PixelrollError, OSError) as error:
         _fail(error, 1)
     except KeyboardInterrupt:
-        _fail('Interrupted. What was finished is kept; the same command goes on from there.', 130)
+        again = 'the same command without --overwrite' if '--overwrite' in arguments else 'the same command'
+        _fail(f'Interrupted. What was finished is kept; {again} goes on from there.', 130)
     sys.exit(0)
 
 

@@ -55,6 +55,11 @@ class Execution:
         require(stall_seconds > 0, f'stall_seconds must be above 0; got {stall_seconds}.')
         self._stall_seconds = stall_seconds
         self._runner = _runner(beam_arguments) if beam_arguments else None
+        require(
+            self.local or num_workers is None,
+            "--num_workers sets the processes of a local run, and has no effect on a cluster. Remove it; the runner's "
+            'own options go after `--`.',
+        )
 
     @property
     def local(self) -> bool:

@@ -11,7 +11,7 @@ from ..datagen.config import EnvConfig
 from ..datagen.errors import require
 from ..datagen.policy import Policy
 from ..datagen.rollout import Actor, open_unstacked
-from ..datasets import lifecycle
+from ..datasets import lifecycle, mixture
 from ..datasets import manifest as manifests
 from ..datasets.formats import rlds, tfrecord
 from ..datasets.manifest import Manifest
@@ -26,6 +26,7 @@ from .execution import Execution, Share
 from .shard_work import write_missing
 
 _SHARD_STEPS = 5000  # Seconds of work and tens of megabytes.
+_PERIODS_PER_SHARD = 10  # A shard finishes its mixture's period, so it needs several to stay near its size in steps.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +73,7 @@ def generate(request: Request, share: Share, execution: Execution) -> tuple[Stor
     plan = store.manifest.plan
     assert plan
     sizes = {place: plan.units(place) for place in share.of(plan.places())}
-    job = GenerateJob(Store(folder, manifest), locations, background_dir)
+    job = GenerateJob(Store(store.folder, manifest), locations, background_dir)
     return write_missing(store, job, sizes, plan.unit, execution)
 
 
@@ -93,6 +94,13 @@ def prepare(request: Request, behaviors: Sequence[Policy] = ()) -> tuple[Manifes
     split = 'train' if request.plan_options.get('test_episodes') else None
     config = matching.config_for(request.env_name, specs, **request.env_options, split=split)
     plan = _plan(request, config, behaviors)
+    matching.check_frame_options(config, specs.values(), request.env_options, plan.policy_view == 'clean')
+    matching.check_exploration(plan.exploration(0), specs.values())
+    require(
+        plan.epsilon_episodes is None or plan.epsilon != plan.epsilon_final,
+        f'--epsilon_episodes has no effect, because --epsilon and --epsilon_final are both {plan.epsilon:g}; set them '
+        'to the first and last values.',
+    )
     check_backgrounds(config)
     schema, mask_labels = _rehearse(config, plan, behaviors)
     if request.output.format == 'tfrecord':
@@ -137,19 +145,43 @@ def _plan(request: Request, config: EnvConfig, behaviors: Sequence[Policy]) -> P
     num_episodes, total_steps = request.num_episodes, request.total_steps
     if control and total_steps is not None:
         num_episodes, total_steps = -(-total_steps // episode_steps), None
+    period = len(mixture.schedule(tuple(request.weights)))
     per_shard = request.episodes_per_shard
     if per_shard is None:
         per_shard = -(-_SHARD_STEPS // episode_steps)
+        if total_steps is not None and period > per_shard:
+            per_shard = _PERIODS_PER_SHARD * period
         while per_shard * MAX_SHARDS < min(num_episodes or (total_steps or 0) / episode_steps, seeds.MAX_EPISODES):
             per_shard *= 2
-    mixture = tuple(
+    mixed = tuple(
         Behavior(source.label, policy.digest, policy.spec.algorithm, weight, policy.spec.task)
         for source, policy, weight in zip(request.sources, behaviors, request.weights, strict=True)
     )
-    return Plan(
-        policies=mixture, episodes_per_shard=per_shard, num_episodes=num_episodes, total_steps=total_steps,
+    plan = Plan(
+        policies=mixed, episodes_per_shard=per_shard, num_episodes=num_episodes, total_steps=total_steps,
         **request.plan_options,
     )  # fmt: skip
+    if total_steps is not None:
+        _check_shares(plan, period, chose_shard_size=request.episodes_per_shard is not None)
+    return plan
+
+
+def _check_shares(plan: Plan, period: int, chose_shard_size: bool) -> None:
+    """Refuses a budget in steps that cannot keep a mixture's shares.
+
+    A shard does not know where the one before it stopped, so the shares hold only if each shard has whole periods of
+    the mixture's schedule. Otherwise every shard could stop before a rare policy's turn.
+    """
+    cause = f'These --policy_weights take {period:,} episodes to give each policy its share'
+    require(
+        plan.quota('train', 0).round == period,
+        f'{cause}, and with --max_timesteps each shard must hold that many. Raise --episodes_per_shard, or give '
+        '--num_episodes.',
+    )
+    require(
+        chose_shard_size or period * NOMINAL_PROCGEN_STEPS <= max(plan.size, _SHARD_STEPS),
+        f'{cause}, which is far more than {plan.extent}. Round the weights, or give --num_episodes.',
+    )
 
 
 def _rehearse(config: EnvConfig, plan: Plan, behaviors: Sequence[Policy]) -> tuple[Schema, tuple[str, ...]]:

@@ -14,11 +14,12 @@ from multiprocessing import connection
 from typing import Any
 
 from ..datagen.errors import PixelrollError
-from .quiet import silence_libraries
+from .quiet import QUIET_SETTINGS
 from .worker import Job
 
 ATTEMPTS = 3
 WORKER_SETTINGS = {
+    **QUIET_SETTINGS,
     'OMP_NUM_THREADS': '1',
     'OPENCV_FOR_THREADS_NUM': '1',
     # Left alone, glibc gives each episode's megabytes back to the kernel, and the next one faults them in again.
@@ -34,7 +35,6 @@ _START = (
 
 class _Worker:
     def __init__(self, job: Job) -> None:
-        silence_libraries()
         ours, theirs = socket.socketpair()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in stop)
         with theirs:

@@ -5,18 +5,20 @@ import logging
 import os
 from collections.abc import Iterator
 
-_DEFAULTS = {
+QUIET_SETTINGS = {
     'TF_CPP_MIN_LOG_LEVEL': '3',
     'GRPC_VERBOSITY': 'NONE',
     'GLOG_minloglevel': '3',
-    'NO_GCE_CHECK': 'true',  # TensorFlow would ask Google's metadata address for credentials.
     'OPENBLAS_NUM_THREADS': '1',  # Its idle threads spin, on cores that other workers need.
 }
 
 
 def silence_libraries() -> None:
-    """Worker processes inherit the settings, and a user's own values win."""
-    for name, value in _DEFAULTS.items():
+    """Applies the settings to this process, unless the user has set them.
+
+    Only the command line calls this. Library code must leave the environment of a user's program alone.
+    """
+    for name, value in QUIET_SETTINGS.items():
         os.environ.setdefault(name, value)
 
 

@@ -1,9 +1,8 @@
 """What every command that writes shards does: skip the finished ones, write the rest, and complete the dataset."""
 
-import contextlib
 from collections.abc import Mapping
 
-from ..datagen.errors import DataError, PixelrollError
+from ..datagen.errors import DataError
 from ..datagen.progress import Progress
 from ..datasets import lifecycle
 from ..datasets.store import Store
@@ -22,8 +21,7 @@ def write_missing(
         with Progress(total, unit, store.manifest.name, initial=before) as progress:
             execution.run(job, lacking, progress, before, store.claimed)
     except BaseException:
-        with contextlib.suppress(PixelrollError, OSError):
-            store.folder.tidy()
+        lifecycle.abandon(store)
         raise
     store, others = lifecycle.finish(store)
     if others and len(store.finished(sizes)) < len(sizes) and len(store.refreshed().finished(sizes)) < len(sizes):

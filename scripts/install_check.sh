@@ -37,7 +37,7 @@ use() {
   rm -rf "$1"
 }
 
-export NO_GCE_CHECK=true TF_CPP_MIN_LOG_LEVEL=3
+export TF_CPP_MIN_LOG_LEVEL=3
 install wheel dist/*.whl
 use wheel
 install git "git+file://$checkout"

@@ -58,7 +58,8 @@ def test_reading_loads_nothing_heavy(made, format):
 
 
 def test_a_worker_that_runs_a_zoo_policy_loads_no_tensorflow_beam_or_opengl(made):
-    path = made('--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=1', NUMPY)
+    flags = ('--env_name=pixels-dm-cartpole-swingup', '--policy=zoo:best', '--distractor=easy', '--num_episodes=1')
+    path = made(*flags, NUMPY)
     loaded = loaded_by(
         'from pixelroll.pipelines import collector; from pixelroll.datasets import store; '
         f"collector.GenerateJob(store.find({str(path)!r}), ('zoo:best',), None).open()"

@@ -40,10 +40,12 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     policy = policies.load(source.location, flags.env_name)
     specs = {source.label: policy.spec}
     config = matching.config_for(flags.env_name, specs, **options.env_options(flags), split=flags.split)
+    clean = flags.policy_view == 'clean'
+    matching.check_frame_options(config, [policy.spec], options.env_options(flags), clean)
+    matching.check_exploration(exploration, [policy.spec])
 
     returns = []
     with Progress(flags.num_episodes, 'episodes', 'evaluating') as progress:
-        clean = flags.policy_view == 'clean'
         for total in evaluate(config, policy, source.label, flags.num_episodes, flags.seed, exploration, clean):
             returns.append(total)
             progress.update_to(len(returns))

@@ -35,7 +35,6 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     define.integer('episodes_per_shard', None, 'Default: about 5,000 steps.')
     options.define_share_flags(define)
     options.define_execution_flags(define)
-    define.boolean('eager', 'Accepted for the sake of make_dataset.py commands; it changes nothing.')
 
 
 def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:

@@ -9,15 +9,14 @@ from ...datagen import tasks
 from ...datagen.errors import UsageError, require
 from ...datasets.manifest import COMPRESSIONS, Manifest
 from ...datasets.output import Output
-from ...policies import loading
+from ...policies import loading, zoo
 from ...policies.loading import Source
 from ..execution import Execution, Share
 
 T = TypeVar('T')
-_SCRIPT_WORKERS = 128  # make_dataset.py's default, which launch scripts that give only --worker_id rely on.
 _ENV_OPTIONS = (
     'obs_type', 'action_repeat', 'frame_stack', 'image_size', 'camera_id', 'distractor', 'dynamic', 'background_dir',
-    'renderer', 'distribution_mode',
+    'renderer', 'distribution_mode', 'color_sampling',
 )  # fmt: skip
 
 
@@ -75,6 +74,7 @@ def define_env_flags(define: Definer) -> None:
     define.integer('camera_id', None, "Default: the policy's, or 0 (2 for quadruped).")
     define.string('distractor', None, 'none, easy, medium or hard. Default: hard if the name ends in -distractor.')
     define.boolean('dynamic', 'Distractors change at every simulator step, not only between episodes.')
+    define.string('color_sampling', None, 'uniform, as in Distracting Control; clipped rebuilds a version 1 dataset.')
     define.string('background_dir', None, 'DAVIS, folders of frames, photographs or videos. Default: built-in clips.')
     define.string('renderer', 'raycast', "raycast, or gl for MuJoCo's own OpenGL renderer.")
     define.string('distribution_mode', 'easy', "Procgen's difficulty: easy, hard, extreme or memory.")
@@ -110,8 +110,8 @@ def one_path(arguments: Sequence[str], command: str) -> str:
 def define_policy_flags(define: Definer) -> None:
     define.strings(
         'policy',
-        'random, zoo:best (the default), zoo:medium, zoo:state, a train folder, a checkpoint, a .tflite or .onnx '
-        'file, a TF-Agents SavedModel or module:factory.',
+        'random, zoo:state, zoo:best, zoo:medium, a train folder, a checkpoint, a .tflite or .onnx file, a TF-Agents '
+        'SavedModel or module:factory. Default: zoo:state, or zoo:best where the zoo has only pixel policies.',
     )
     define.strings('ckpt_timesteps', 'Which checkpoints of a train folder or a SavedModel to use, with commas between.')
     define.string('policy_view', 'stored', 'With clean, the policy sees frames without the distractors.')
@@ -122,8 +122,9 @@ def define_policy_flags(define: Definer) -> None:
 
 def policy_sources(flags: absl_flags.FlagValues) -> list[Source]:
     """One for each --policy, or for each of --ckpt_timesteps."""
-    names, env_name = flags.policy or ['zoo:best'], flags.env_name
+    env_name = flags.env_name
     tasks.parse_name(env_name)
+    names = flags.policy or [zoo.default_policy(env_name)]
     steps = listed(flags, 'ckpt_timesteps', whole_number)
     require(
         len(names) == 1 or not steps, 'ckpt_timesteps picks from one folder; give one --policy, or each as PATH@STEP.'
@@ -152,7 +153,7 @@ def define_output_flags(define: Definer, name: str, like_source: bool = False) -
     define.string('compression', None, f'Of the frames in numpy shards: zstd or none. {default("zstd")}')
     define.integer('n_step_returns', None, f'The n of the stored n-step returns. {default(Output.n_step)}')
     define.number('discount', None, f'Their gamma. {default(Output.discount)}')
-    define.boolean('overwrite', 'Erase the dataset that is there, and start afresh.')
+    define.boolean('overwrite', 'Start afresh, and replace the dataset that is there once the new one is complete.')
 
 
 def output(flags: absl_flags.FlagValues, name: str | None, source: Manifest | None = None) -> Output:
@@ -175,12 +176,28 @@ def output(flags: absl_flags.FlagValues, name: str | None, source: Manifest | No
 
 def define_share_flags(define: Definer) -> None:
     define.integer('worker_id', None, "Write only this one's share of the work, from 0 to total_workers - 1.")
-    define.integer('total_workers', None, f'Default: 1, or {_SCRIPT_WORKERS} when --worker_id is given.')
+    define.integer('total_workers', None, 'How many independent runs share the work. Give it with --worker_id.')
 
 
 def share(flags: absl_flags.FlagValues) -> Share:
-    default_workers = 1 if flags.worker_id is None else _SCRIPT_WORKERS
-    return Share(flags.worker_id or 0, default_workers if flags.total_workers is None else flags.total_workers)
+    """Returns this run's part of the work. Either flag alone is refused, because the rest would never be done.
+
+    Slurm's SLURM_ARRAY_TASK_COUNT cannot stand in for --total_workers: it counts the tasks of one submission, so it
+    shrinks when the failed tasks of an array are submitted again.
+    """
+    if flags.total_workers is None:
+        require(
+            flags.worker_id is None,
+            '--worker_id needs --total_workers, the number of runs that share the work; give both, or neither to do '
+            'all of it here.',
+        )
+        return Share()
+    require(
+        flags.worker_id is not None or flags.total_workers <= 1,
+        '--total_workers needs --worker_id, to say which part of the work this run does. To set the number of '
+        'processes on this machine, use --num_workers.',
+    )
+    return Share(flags.worker_id or 0, flags.total_workers)
 
 
 def define_execution_flags(define: Definer, stall_seconds: float = 600, unit: str = 'episode') -> None:

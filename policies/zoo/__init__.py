@@ -30,6 +30,16 @@ def entries() -> list[dict[str, Any]]:
     return described
 
 
+def default_policy(env_name: str) -> str:
+    """Returns the policy that `generate` and `evaluate` use in an environment when none is named.
+
+    That is `zoo:state`, which plays the same under any distractor, unless the zoo has only pixel policies for the task.
+    """
+    task = ROOT / tasks.parse_name(env_name).key
+    only_pixels = (task / 'best' / RECORD).exists() and not (task / 'state' / RECORD).exists()
+    return 'zoo:best' if only_pixels else 'zoo:state'
+
+
 def folder(name: str, env_name: str | None) -> pathlib.Path:
     """Finds `zoo:<tier>` for an environment's task."""
     tier = name.removeprefix('zoo:')

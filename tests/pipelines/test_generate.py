@@ -12,8 +12,11 @@ from tests import support
 from tests.support import CARTPOLE, NUMPY, STARPILOT, TFRECORD, ok, refused, tree
 
 BUDGET = ('--env_name=procgen-starpilot-200-0', '--policy=random', '--episodes_per_shard=1')
-ZOO_SAC = ('--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=3', '--episodes_per_shard=1')
-ZOO_PPO = ('--env_name=procgen-starpilot-200-0', '--num_episodes=4', '--episodes_per_shard=1')
+ZOO_SAC = (
+    '--env_name=pixels-dm-cartpole-swingup', '--policy=zoo:best', '--distractor=easy', '--num_episodes=3',
+    '--episodes_per_shard=1',
+)  # fmt: skip
+ZOO_PPO = ('--env_name=procgen-starpilot-200-0', '--policy=zoo:best', '--num_episodes=4', '--episodes_per_shard=1')
 
 
 def generate(save_dir, *flags):
@@ -66,8 +69,9 @@ def test_an_unfinished_dataset_never_passes_for_whole(tmp_path):
     assert 'unfinished' in ok('list', 'datasets', f'--save_dir={tmp_path}')
 
 
-def test_worker_id_alone_means_one_of_128(tmp_path, without_beam):
-    assert 'Worker 127 of 128' in generate(tmp_path, *BUDGET, '--max_timesteps=10', '--worker_id=127')
+def test_a_budget_in_steps_is_for_each_worker(tmp_path, without_beam):
+    share = ('--worker_id=127', '--total_workers=128')
+    assert 'Worker 127 of 128' in generate(tmp_path, *BUDGET, '--max_timesteps=10', *share)
     assert json.loads(support.manifest_path(tmp_path / 'd').read_text())['plan']['total_steps'] == 1280
 
 
