@@ -9,8 +9,6 @@ from typing import Any, TypeAlias
 from ..datagen.stderr import muted
 
 os.environ.setdefault('TF_USE_LEGACY_KERAS', '1')  # TF-Agents is written against Keras 2.
-os.environ.setdefault('TF_CPP_MIN_LOG_LEVEL', '3')
-os.environ.setdefault('NO_GCE_CHECK', 'true')
 with muted():
     tf: Any = importlib.import_module('tensorflow')  # Typed Any: its names are made at run time.
 
@@ -25,13 +23,28 @@ def agents(module: str) -> Any:
 
 
 def configure(threads: int | None) -> None:
-    """Has no effect once TensorFlow has run something in this process: its pools and devices are fixed by then."""
+    """Sets how many threads one operation may use; None for all cores. Operations run one at a time.
+
+    It has no effect once TensorFlow has run something in this process: its pools and devices are fixed by then.
+    """
     with contextlib.suppress(RuntimeError), muted():
         for gpu in tf.config.list_physical_devices('GPU'):
             tf.config.experimental.set_memory_growth(gpu, True)  # So that several runs can share it.
         if threads:
             tf.config.threading.set_intra_op_parallelism_threads(threads)
-            tf.config.threading.set_inter_op_parallelism_threads(1)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+
+
+def fixed_order() -> contextlib.AbstractContextManager[None]:
+    """Returns a context in which a `tf.function` on the CPU runs its operations in the same order at every call.
+
+    The default executor hands the operations that it has timed as slow to the inter-op threads, so even with one such
+    thread the order depends on timing. That changes last bits: `AddN`, which sums gradients, starts from whichever
+    input no other operation still needs.
+    """
+    if device() != 'CPU':  # This executor cannot pass tensors between devices.
+        return contextlib.nullcontext()
+    return tf.experimental.function_executor_type('SINGLE_THREADED_EXECUTOR')
 
 
 def device() -> str:

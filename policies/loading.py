@@ -88,9 +88,13 @@ def summary(policy: Policy, config: EnvConfig) -> str | None:
     return policy.summary(config.action_repeat, config.camera_id) if isinstance(policy, ForeignPolicy) else None
 
 
+def is_factory(policy: str) -> bool:
+    """Returns whether a value of `--policy` is a user's `module:factory`."""
+    return bool(_FACTORY.fullmatch(policy)) and not policy.startswith('zoo:') and not os.path.exists(policy)
+
+
 def _is_name(policy: str) -> bool:
-    factory = _FACTORY.fullmatch(policy) and not os.path.exists(policy)
-    return bool(policy == 'random' or policy.startswith('zoo:') or factory)
+    return policy == 'random' or policy.startswith('zoo:') or is_factory(policy)
 
 
 def _split_step(location: str, step: int | None) -> tuple[str, int | None]:

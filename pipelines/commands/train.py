@@ -55,13 +55,17 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     require(flags.save_dir, 'Give --save_dir, the folder for this run.')
     if flags.threads is not None:
         require_int('threads', flags.threads, 1, 1024)
-    changes = ({'state_critic': 'true'} if flags.state_critic else {}) | options.changes(flags)
+    changes = options.changes(flags)
+    if flags.state_critic:
+        stated = changes.setdefault('state_critic', 'true')
+        require(stated.lower() == 'true', f'--state_critic contradicts --set=state_critic={stated}; give only one.')
     require(flags.record or not flags.format, 'format is that of a recording; add --record.')
     record_format = (flags.format or 'tfrecord') if flags.record else None
     env, teacher, data = _offline(flags) if flags.dataset is not None else _online(flags)
     wanted = Run.resolve(
-        flags.algo_name, env, flags.preset, changes, flags.seed, flags.mix_distractors, teacher, record_format, data
-    )
+        flags.algo_name, env, flags.preset, changes, flags.seed, flags.mix_distractors, teacher, record_format, data,
+        options.given_env_flags(flags),
+    )  # fmt: skip
     period = wanted.algorithm.checkpoint_every if flags.checkpoint_every is None else flags.checkpoint_every
     chosen = tuple(options.listed(flags, 'checkpoint_at', options.whole_number))
     schedule = Schedule(getattr(flags, wanted.budget), period, flags.eval_episodes, chosen)
@@ -79,6 +83,7 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
 def _online(flags: absl_flags.FlagValues) -> tuple[EnvConfig, Teacher | None, None]:
     taught, teacher = algorithms.find(flags.algo_name).taught, None
     require(not flags['num_updates'].present, 'num_updates is for --dataset; in an environment, give --max_timesteps.')
+    require(not flags['data_dir'].present, 'data_dir does nothing without --dataset; leave it out.')
     if flags.teacher or taught:
         teacher = Teacher.load(flags.teacher or 'zoo:state', flags.env_name)
     specs = {teacher.source.label: teacher.policy.spec} if teacher else {}

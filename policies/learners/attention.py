@@ -31,9 +31,9 @@ class PartsEncoder(tf.Module):
     SPOTS, STRIDE = 16, 2 * PatchStem.PATCH
     _CHANNELS, _READ, _SHARPNESS, _REACH = 32, 8, 3.0, 3.0
 
-    def __init__(self, rng: np.random.Generator, shape: Sequence[int]) -> None:
+    def __init__(self, rng: np.random.Generator, shape: Sequence[int], pad_frames: bool = True) -> None:
         super().__init__()
-        self.stem = PatchStem(rng, shape)
+        self.stem = PatchStem(rng, shape, pad_frames)
         self.entry = Conv(rng, self.stem.filters, self._CHANNELS, 3, 2, 'SAME', RELU_GAIN)
         self.blocks = [Conv(rng, self._CHANNELS, self._CHANNELS, 3, 1, 'SAME', 1.0) for _ in range(2)]
         self.spots, self.reader = Dense(rng, self._CHANNELS, self.SPOTS, 0.1), Dense(rng, self._CHANNELS, self._READ)

@@ -7,7 +7,7 @@ import numpy as np
 from ..framework import Tensor, tf
 from ..settings.network import CONVOLUTIONS, ConvLayer
 from .attention import CenteredEncoder, PartsEncoder
-from .layers import RELU_GAIN, Conv, Identity
+from .layers import RELU_GAIN, Conv, Identity, pad_edges
 from .stems import PatchStem
 
 
@@ -16,23 +16,29 @@ def _centered(pixels: Tensor) -> Tensor:
 
 
 class ConvEncoder(tf.Module):
-    def __init__(self, rng: np.random.Generator, shape: Sequence[int], layers: Sequence[ConvLayer]) -> None:
+    def __init__(
+        self, rng: np.random.Generator, shape: Sequence[int], layers: Sequence[ConvLayer], pad_frames: bool
+    ) -> None:
         super().__init__()
         side, _, channels = shape
         self.layers = []
         self._pools = tuple(layer.pool for layer in layers)
-        for filters, kernel, stride, pool in layers:
-            kernel = min(kernel, side)  # Small frames shrink to less than a kernel before the last layer.
-            self.layers.append(Conv(rng, channels, filters, kernel, stride, 'VALID', RELU_GAIN))
-            side, channels = (side - kernel) // (stride * pool) + 1, filters
+        paddings = []
+        for layer in layers:
+            kernel = min(layer.kernel, side)  # Small frames shrink to less than a kernel before the last layer.
+            self.layers.append(Conv(rng, channels, layer.filters, kernel, layer.stride, 'VALID', RELU_GAIN))
+            paddings.append(layer.padding(side) if pad_frames else 0)
+            side = layer.output_side(side + paddings[-1])
+            channels = layer.filters
+        self._paddings = tuple(paddings)
         self.size, self.channels = side * side * channels, channels
 
     def __call__(self, pixels: Tensor) -> Tensor:
         return self.convolve(_centered(pixels))
 
     def convolve(self, x: Tensor) -> Tensor:
-        for layer, pool in zip(self.layers, self._pools, strict=True):
-            x = layer(x)
+        for layer, padding, pool in zip(self.layers, self._paddings, self._pools, strict=True):
+            x = layer(pad_edges(x, padding))
             x = tf.nn.relu(tf.nn.max_pool2d(x, pool, pool, 'SAME') if pool > 1 else x)
         return tf.reshape(x, [-1, self.size])
 
@@ -40,10 +46,10 @@ class ConvEncoder(tf.Module):
 class MotionEncoder(tf.Module):
     """`narrow`, on the newest frame and the amplified changes between frames."""
 
-    def __init__(self, rng: np.random.Generator, shape: Sequence[int]) -> None:
+    def __init__(self, rng: np.random.Generator, shape: Sequence[int], pad_frames: bool) -> None:
         super().__init__()
-        self.stem = stem = PatchStem(rng, shape)
-        self.rest = ConvEncoder(rng, (stem.side, stem.side, stem.filters), CONVOLUTIONS['narrow'][1:])
+        self.stem = stem = PatchStem(rng, shape, pad_frames)
+        self.rest = ConvEncoder(rng, (stem.side, stem.side, stem.filters), CONVOLUTIONS['narrow'][1:], pad_frames)
         self.size = self.rest.size
 
     def __call__(self, pixels: Tensor) -> Tensor:
@@ -73,13 +79,20 @@ class ImpalaEncoder(tf.Module):
 
 
 Encoder = ConvEncoder | MotionEncoder | ImpalaEncoder | PartsEncoder | CenteredEncoder | Identity
-_OTHERS = {'motion': MotionEncoder, 'impala': ImpalaEncoder, 'parts': PartsEncoder, 'centered': CenteredEncoder}
 
 
-def make_encoder(rng: np.random.Generator, shape: Sequence[int], name: str) -> Encoder:
-    """A state vector is its own features, whatever `name` says."""
+def make_encoder(rng: np.random.Generator, shape: Sequence[int], name: str, pad_frames: bool = True) -> Encoder:
+    """Returns the encoder for observations of one shape. A state vector is its own features.
+
+    Args:
+        rng: gives the first weights.
+        shape: [H, W, C] for frames, or [S] for the state.
+        name, pad_frames: `encoder` and `pad_frames` of the `NetworkSettings`.
+    """
     if len(shape) == 1:
         return Identity(shape[0])
     if name in CONVOLUTIONS:
-        return ConvEncoder(rng, shape, CONVOLUTIONS[name])
-    return _OTHERS[name](rng, shape)
+        return ConvEncoder(rng, shape, CONVOLUTIONS[name], pad_frames)
+    if name in ('motion', 'parts'):
+        return {'motion': MotionEncoder, 'parts': PartsEncoder}[name](rng, shape, pad_frames)
+    return {'impala': ImpalaEncoder, 'centered': CenteredEncoder}[name](rng, shape)

@@ -17,6 +17,11 @@ def orthogonal(rng: np.random.Generator, shape: Sequence[int], gain: float) -> n
     return gain * (q if rows >= columns else q.T).reshape(shape).astype(np.float32)
 
 
+def pad_edges(x: Tensor, count: int) -> Tensor:
+    """Adds `count` rows of zeros below a [B, H, W, C] batch, and as many columns to its right."""
+    return tf.pad(x, [[0, 0], [0, count], [0, count], [0, 0]]) if count else x
+
+
 class Dense(tf.Module):
     def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()

@@ -33,7 +33,8 @@ class Actor(tf.Module):
     ) -> None:
         super().__init__()
         self._discrete, self._fixed_std = spaces.discrete, fixed_std
-        self.encoder = make_encoder(rng, spaces.observations[spaces.seen].shape, settings.encoder)
+        shape = spaces.observations[spaces.seen].shape
+        self.encoder = make_encoder(rng, shape, settings.encoder, settings.pad_frames)
         self.projection = make_projection(rng, self.encoder, settings)
         self.trunk = Mlp(rng, self.projection.size, settings.hidden)
         # Small weights, so that the first policy is the same wide one everywhere.

@@ -81,7 +81,7 @@ class QLearning(tf.Module):
         self._rule, self._settings, self._seen = rule, settings, spaces.seen
         self.method = f'from {spaces.seen} alone'
         self.generator = tf.random.Generator.from_seed(seed)
-        encoder = make_encoder(rng, spaces.observations[spaces.seen].shape, network.encoder)
+        encoder = make_encoder(rng, spaces.observations[spaces.seen].shape, network.encoder, network.pad_frames)
         top, self.slow = (_Top(rng, encoder, spaces.action_size, network) for _ in range(2))
         move_towards(self.slow, top, 1.0)
         self.actor = _QActor(encoder, top, lambda heads: rule.policy(heads, settings))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..framework import Tensor, tf
-from .layers import RELU_GAIN, Dense
+from .layers import RELU_GAIN, Dense, pad_edges
 
 
 def motion_basis(channels: int, gain: float) -> np.ndarray:
@@ -20,15 +20,19 @@ class PatchStem(Dense):
 
     PATCH, filters = 4, 16
 
-    def __init__(self, rng: np.random.Generator, shape: Sequence[int]) -> None:
+    def __init__(self, rng: np.random.Generator, shape: Sequence[int], pad_frames: bool) -> None:
         super().__init__(rng, self.PATCH**2 * shape[2], self.filters, RELU_GAIN)
-        self.side, self._basis = shape[0] // self.PATCH, motion_basis(shape[2], gain=8.0)
+        self._padding = -shape[0] % self.PATCH if pad_frames else 0
+        self.side = (shape[0] + self._padding) // self.PATCH
+        self._basis = motion_basis(shape[2], gain=8.0)
 
     def __call__(self, x: Tensor) -> Tensor:
         """Takes uint8 stacks to [B, side, side, filters]."""
         side, patch, channels = self.side, self.PATCH, len(self._basis)
         inputs, filters = self.kernel.shape
         kernel = tf.reshape(self._basis @ tf.reshape(self.kernel, [-1, channels, filters]), [inputs, filters])
+        if self._padding:
+            x = pad_edges(tf.cast(x, tf.float32), self._padding)
         rows = tf.reshape(x[:, : side * patch, : side * patch], [-1, patch, side, patch * channels])
         patches = tf.cast(tf.reshape(tf.transpose(rows, [0, 2, 1, 3]), [-1, inputs]), tf.float32)
         x = tf.nn.bias_add(patches @ (kernel / 255), self.bias - 0.5 * tf.reduce_sum(kernel, 0))

@@ -70,16 +70,10 @@ class EpisodicSettings:
         within(1e-5, math.inf, self, 'match_distance')  # One frame's key varies by less with the batch's size.
         within(0, math.inf, self, 'optimism', 'beta', *(f'{term}_weight' for term in TERMS))
 
-    @property
-    def unused(self) -> dict[str, str]:
-        users = {'positive': ('contrastive', 'infonce', 'attention'), 'negatives': ('infonce',), 'beta': ('vae',)}
-        idle = {name: f'embedding={self.embedding}' for name in users if self.embedding not in users[name]}
-        return idle | {'projection': 'episodic'}
-
 
 PRESETS = {
     'cpu': Preset(
-        NetworkSettings('coarse', projection=0, hidden=(128,)),  # Every pixel must count towards a key.
+        NetworkSettings('coarse', projection=0, hidden=(128,)),
         StepSettings(num_envs=8),
         EpisodicSettings(capacity=10_000, optimism=1.0, epsilon=0.05, learning_rate=3e-4, train_every=32),
     ),

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from ...datagen.errors import require, require_choice, require_int
+from ...datagen.errors import require_choice, require_int
 from .checks import at_least, within
 
 
@@ -68,10 +68,6 @@ class TeachingSettings(PaceSettings):
         super().__post_init__()
         at_least(1, self, 'teacher_half_life', 'redraw_every', 'episode_steps')
         at_least(0, self, 'clean_envs')
-        require(
-            self.clean_envs < self.num_envs,
-            f'clean_envs is {self.clean_envs}, and must be below num_envs, {self.num_envs}; set it lower.',
-        )
 
 
 @dataclasses.dataclass(frozen=True)

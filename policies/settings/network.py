@@ -13,6 +13,14 @@ class ConvLayer(NamedTuple):
     stride: int = 1
     pool: int = 1  # The side and the stride of a max-pool after it.
 
+    def padding(self, side: int) -> int:
+        """Returns how many rows to add to an input of `side` rows, so that the last window reaches its last row."""
+        return -max(side - self.kernel, 0) % self.stride
+
+    def output_side(self, side: int) -> int:
+        """Returns the side of the output, after the pool. An input smaller than the kernel gives one cell."""
+        return max(side - self.kernel, 0) // (self.stride * self.pool) + 1
+
 
 CONVOLUTIONS = {
     'pooled': (ConvLayer(16, 4, stride=2, pool=2), ConvLayer(32, 3, pool=2), ConvLayer(32, 3)),
@@ -21,6 +29,17 @@ CONVOLUTIONS = {
     'dreamer': tuple(ConvLayer(filters, 4, stride=2) for filters in (32, 64, 128, 256)),
     'drq': (ConvLayer(32, 3, stride=2), ConvLayer(32, 3), ConvLayer(32, 3), ConvLayer(32, 3)),
 }
+# The layers that could skip an edge, in the encoders that are not plain convolutions. The others pad in any case.
+_STRIDED = {'motion': CONVOLUTIONS['narrow'], 'parts': CONVOLUTIONS['narrow'][:1]}
+
+
+def needs_padding(encoder: str, side: int) -> bool:
+    """Returns whether an encoder without padding would skip the last rows and columns of a frame of that side."""
+    for layer in (CONVOLUTIONS | _STRIDED).get(encoder, ()):
+        if layer.padding(side):
+            return True
+        side = layer.output_side(side)
+    return False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,11 +50,14 @@ class NetworkSettings:
         encoder: the convolutions that read pixels.
         projection: the width of a normalised bottleneck after them; 0 for none.
         hidden: the widths of the dense layers that follow.
+        pad_frames: where a stride does not fit its input, zeros are added below and to the right, so that every
+            pixel is read. Runs that began before this setting existed resume with False, as their weights require.
     """
 
     encoder: str
     projection: int
     hidden: tuple[int, ...]
+    pad_frames: bool = True
 
     def __post_init__(self) -> None:
         require_choice('encoder', self.encoder, (*CONVOLUTIONS, 'motion', 'impala', 'parts', 'centered'))

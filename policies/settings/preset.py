@@ -24,17 +24,14 @@ class Preset:
         return dict(pair for part in (self.network, self.feed, self.learner) for pair in present(part, vars(part)))
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """Values may be text, as on a command line: `3e-4`, `true`, `256,256`.
-
-        A learner's settings may list as `unused` those that the others make idle. Changing one is refused.
-        """
+        """Returns a copy with those settings. Values may be text, as on a command line: `3e-4`, `true`, `256,256`."""
         known = self.flat()
         for name in changes:
             require(name in known, f'This algorithm has no setting {name!r}. The nearest are {nearest(name, known)}.')
-        result = self.replaced({name: _parse(name, value, known[name]) for name, value in changes.items()})
-        for name, cause in getattr(result.learner, 'unused', {}).items():
-            require(result.flat()[name] == known[name], f'{name} does nothing with {cause}; leave it out.')
-        return result
+        values = {name: _parse(name, value, known[name]) for name, value in changes.items()}
+        if values.get('hindsight', 'none') != 'none':
+            values.setdefault('n_step', 1)  # The later steps of a longer return were taken towards another goal.
+        return self.replaced(values)
 
     def replaced(self, values: Mapping[str, Any]) -> Self:
         def update(part: Any) -> Any:

@@ -78,17 +78,6 @@ class WorldSettings:
                 'The explorer needs a reward; set task_weight or curiosity_weight above 0.',
             )
 
-    @property
-    def unused(self) -> dict[str, str]:
-        idle = {
-            'curiosity=random': ('ensemble', 'task_weight', 'curiosity_weight'),
-            'curiosity=prediction_error': ('ensemble',),
-            'planner=actor': ('candidates', 'iterations'),
-            'planner=cem': ('behavior_rate', 'rollouts', 'return_lambda', 'tau', 'entropy_weight', 'reinforce'),
-        }
-        causes = f'curiosity={self.curiosity}', f'planner={self.planner}'
-        return {name: cause for cause in causes for name in idle.get(cause, ())}
-
 
 DREAMER = {
     'cpu': Preset(

@@ -15,6 +15,10 @@ from ...datasets.manifest import Manifest
 from ...datasets.spec import action_spec
 from ..spaces import Spaces
 
+# The frames that an offline learner sees at once, by suite. A dataset's own frame stack is that of the policy that
+# collected it, and differs between the tiers of one task.
+FRAME_STACKS = {'dmc': 3, 'procgen': 2}
+
 
 @dataclasses.dataclass(frozen=True)
 class Data:
@@ -40,12 +44,18 @@ class Data:
         known = manifest.provenance and manifest.provenance.backgrounds
         return bool(manifest.env and manifest.env.distractor != 'none' and not (known and known.source == 'procedural'))
 
+    @property
+    def default_env(self) -> EnvConfig:
+        """The environment that made it, with the suite's frame stack for learners."""
+        stored = self.manifest.env
+        assert stored
+        return dataclasses.replace(stored, frame_stack=FRAME_STACKS[stored.task.suite])
+
     def env(
         self, obs_type: str | None = None, frame_stack: int | None = None, background_dir: str | None = None
     ) -> EnvConfig:
         """The environment that made it, as a learner of that observation sees it."""
-        stored = self.manifest.env
-        assert stored
+        stored = self.default_env
         require(
             not background_dir or self.takes_backgrounds,
             f'{self.path} was not made with backgrounds from a folder; leave --background_dir out.',
@@ -53,7 +63,7 @@ class Data:
         options = {'obs_type': obs_type or stored.obs_type, 'masks': False, 'background_dir': background_dir}
         if options['obs_type'] == 'state':
             options |= {'distractor': 'none', 'background_dir': None}
-        options |= {} if frame_stack is None else {'frame_stack': frame_stack}
+        options['frame_stack'] = stored.frame_stack if frame_stack is None else frame_stack
         config = reader.env_config(self.manifest, **options)
         remedy = '`pixelroll rerender` can draw them' if config.obs_type == 'pixels' else 'leave --obs_type out'
         require(

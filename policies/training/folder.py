@@ -13,12 +13,16 @@ from ...datagen import remote
 from ...datagen.errors import UsageError, require
 from .. import checkpoint
 from ..settings.preset import HARMLESS
-from . import recording
+from . import migration, recording
 from .run import Run
 
 
 class RunFolder:
-    """Making one checks that the folder is free or holds this very run, and writes nothing."""
+    """Making one checks that the folder is free or holds this very run, and writes nothing.
+
+    Attributes:
+        run: the run to train. For a folder from an earlier release, it has the defaults of that release.
+    """
 
     def __init__(self, save_dir: str | os.PathLike[str], run: Run) -> None:
         location = remote.absolute(save_dir)
@@ -27,7 +31,6 @@ class RunFolder:
         self.store, self.board, self.gifs = (self.path / name for name in ('replay', 'tensorboard', 'gifs'))
         self.pictures = self.path / 'pictures'
         self._run_file, self._log = self.path / 'run.json', self.path / 'metrics.jsonl'
-        self._description = run.describe()
         # What a run from before a setting existed had for it.
         self._defaults = {'record': None, 'teacher': None, 'dataset': None} | run.algorithm.presets[run.preset].flat()
         nearest = next(each for each in (self.path, *self.path.parents) if each.exists())
@@ -35,6 +38,12 @@ class RunFolder:
             nearest.is_dir() and os.access(nearest, os.W_OK),
             f'{nearest} is not a folder that can be written to; choose another --save_dir.',
         )
+        if self._run_file.exists():
+            self.run = migration.continued(run, self._run_file)
+        else:
+            run.refuse_idle()  # Only a new run: one that an earlier release began with such a setting still resumes.
+            self.run = run
+        self._description = self.run.describe()
         self._check_owner()
 
     def newest(self) -> pathlib.Path | None:
@@ -96,7 +105,7 @@ class RunFolder:
             for taken in (self.path / checkpoint.CHECKPOINTS, self.store, self._log, self.path / recording.NAME):
                 require(not taken.exists(), f'{taken} exists but belongs to no run; choose another --save_dir.')
             return
-        given, stored = _flat(self._description), _flat(checkpoint.read_json(self._run_file))
+        given, stored = _flat(self._description), _flat(migration.read_run(self._run_file))
         for name, saved in (stored | self._defaults | stored).items():
             require(
                 given.get(name) == saved or name in HARMLESS,

@@ -28,6 +28,7 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
     """Trains from the folder's newest checkpoint, if it has one. Returns the last checkpoint's folder."""
     require_agents('Training')
     folder = RunFolder(save_dir, run)
+    run = folder.run
     if (newest := folder.newest()) and int(newest.name) >= schedule.max_timesteps and not run.record:
         Record.read(newest / RECORD)
         if int(newest.name) > schedule.max_timesteps:
@@ -54,7 +55,8 @@ def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], thread
         meters, note, batch, fresh = Meters(), '', None, not feed.steps
         while feed.steps < schedule.max_timesteps:
             before = feed.steps
-            batch = learn(feed, learner, meters) or batch
+            with framework.fixed_order():
+                batch = learn(feed, learner, meters) or batch
             save = schedule.saves(before, feed.steps)
             if save or schedule.logs(before, feed.steps):
                 row, pictures = {'step': feed.steps}, {}

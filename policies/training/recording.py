@@ -11,7 +11,7 @@ from ...datagen import returns
 from ...datagen.episode import Episode
 from ...datagen.errors import DataError
 from ...datagen.rollout import open_unstacked
-from ...datasets import checks
+from ...datasets import checks, upgrade
 from ...datasets import manifest as manifests
 from ...datasets.appender import SHARD_BYTES, Appender
 from ...datasets.folder import open_folder
@@ -47,6 +47,7 @@ class Recorder:
     def begin(self, state: Mapping[str, Any] | None) -> None:
         """Takes what `save` returned, or None at the start of a run."""
         shards = [Shard(**fields) for fields in state['shards']] if state else []
+        shards = upgrade.current_entries(self._folder, shards)
         store = Store(self._folder, self._manifest)
         if state and state['recipe'] != self._manifest.recipe():
             raise DataError(f'{store.path} was begun with other simulators or backgrounds; choose another --save_dir.')
@@ -71,7 +72,7 @@ class Recorder:
         return state
 
     def _add(self, trajectory: Trajectory) -> None:
-        episode = self._episode(trajectory, sum(shard.episodes for shard in self._appender.shards) + len(self._pending))
+        episode = self._episode(trajectory, self._appender.num_episodes + len(self._pending))
         if fault := checks.first_fault(episode, self._manifest):
             raise DataError(f'Training episode {trajectory.episode_id} came out wrong and was not stored: {fault}.')
         self._pending.append(episode)

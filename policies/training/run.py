@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
 from ...datagen import matching, seeds
@@ -14,6 +14,7 @@ from ...datagen.errors import require, require_choice, require_int
 from ...datasets.manifest import COMPRESSIONS
 from .. import algorithms
 from ..settings.feeds import StoredSettings, TeachingSettings
+from ..settings.idle import idle_settings
 from ..settings.preset import Preset
 from .data import Data
 from .teacher import Teacher
@@ -29,6 +30,7 @@ class Run:
         mix_distractors: the training environments take each difficulty in turn, from the given one down to none.
         record: the format in which to keep all that is collected, if any.
         dataset: what an offline run learns from. Then `env` serves only to evaluate it.
+        given: the names of the settings and flags that the user chose. The others have their defaults.
     """
 
     algo_name: str
@@ -40,6 +42,7 @@ class Run:
     teacher: Teacher | None = None
     record: str | None = None
     dataset: Data | None = None
+    given: frozenset[str] = dataclasses.field(default=frozenset(), compare=False)
 
     @classmethod
     def resolve(
@@ -53,11 +56,14 @@ class Run:
         teacher: Teacher | None = None,
         record: str | None = None,
         dataset: Data | None = None,
+        flags: Collection[str] = (),
     ) -> Self:
+        """Returns the run with `changes` made to its preset. `flags` names the environment flags that were given."""
         presets = _algorithm(algo_name, env, dataset).presets
         require_choice('preset', preset, presets)
         settings = presets[preset].changed(changes or {})
-        return cls(algo_name, preset, settings, env, seed, mix_distractors, teacher, record, dataset)
+        given = frozenset({*(changes or ()), *flags, *(['mix_distractors'] if mix_distractors else [])})
+        return cls(algo_name, preset, settings, env, seed, mix_distractors, teacher, record, dataset, given)
 
     def __post_init__(self) -> None:
         require_int('seed', self.seed, 0, seeds.MAX_SEED)
@@ -86,14 +92,33 @@ class Run:
                 f'{self.algo_name} makes a policy that reads pixels; use a pixels-dm-... environment.',
             )
             require(self.teacher, f'{self.algo_name} needs --teacher, a policy that reads the state.')
+            clean_envs, num_envs = (self.settings.flat()[name] for name in ('clean_envs', 'num_envs'))
+            require(
+                clean_envs < num_envs or self.env.distractor == 'none',
+                f'clean_envs is {clean_envs}, and must be below num_envs, {num_envs}; set it lower.',
+            )
         else:
             require(not self.teacher, f'{self.algo_name} has no teacher; leave --teacher out, or use distill.')
         if self.record:
             require_choice('format', self.record, tuple(COMPRESSIONS))
             require(
                 not self.mix_distractors and not self.algorithm.taught,
-                'A dataset has one environment, and this run varies its distractors; leave --record out.',
+                '--record cannot be used with --mix_distractors or distill, because a dataset has a single distractor '
+                'setting; leave --record out.',
             )
+
+    @property
+    def idle(self) -> dict[str, str]:
+        """The settings and flags that this run does not read, each with its cause."""
+        idle = idle_settings(self.settings, self.env)
+        if self.record:
+            idle.pop('frame_stack', None)  # The recording keeps it, as the default of its samplers.
+        return idle
+
+    def refuse_idle(self) -> None:
+        """Raises UsageError if the user chose a setting that this run does not read."""
+        for name, cause in self.idle.items():
+            require(name not in self.given, f'{name} does nothing {cause}; leave it out.')
 
     def _check_encoder(self) -> None:
         """Those that attend find nothing without their own loss, which only some learners have."""
@@ -161,7 +186,7 @@ class Run:
         """The shortest `pixelroll train` command that repeats this run, in a folder of its own."""
         flags: dict[str, Any] = {'algo_name': self.algo_name}
         flags |= {'dataset': self.dataset.path} if self.dataset else {'env_name': self.env.env_name}
-        default = self.dataset.manifest.env if self.dataset else None
+        default = self.dataset.default_env if self.dataset else None
         changed = _changes(
             dataclasses.asdict(default or EnvConfig.resolve(self.env.env_name)), dataclasses.asdict(self.env)
         )
@@ -169,8 +194,14 @@ class Run:
         defaults = {'mix_distractors': False, 'preset': 'cpu', 'seed': 42}
         flags |= _changes(defaults, {name: vars(self)[name] for name in defaults})
         flags |= {'teacher': self.teacher.source.location} if self.teacher else {}
+        idle = self.idle
+        flags.pop('color_sampling', None)  # It has no flag: only a run from an earlier release differs in it.
+        flags = {name: value for name, value in flags.items() if name not in idle}
         words = [f'--{name}' if value is True else f'--{name}={value}' for name, value in flags.items()]
-        for name, value in _changes(self.algorithm.presets[self.preset].flat(), self.settings.flat()).items():
+        read = {name: value for name, value in self.settings.flat().items() if name not in idle}
+        preset = self.algorithm.presets[self.preset]
+        implied = preset.changed({name: read[name] for name in read if name == 'hindsight'})  # It sets n_step.
+        for name, value in (_changes(preset.flat(), read) | _changes(implied.flat(), read)).items():
             words.append(
                 f'--set={name}={",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()}'
             )

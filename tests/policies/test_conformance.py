@@ -100,7 +100,7 @@ def trained(request, tmp_path_factory, made, kept):
     data = Data.load(made(*DATASETS[kind], NUMPY)) if kind in DATASETS else None
     env = data.env() if data else ENVS[kind]
     algorithm = algorithms.find_offline(name, 'procgen' in kind) if data else algorithms.find(name)
-    changes = in_use(algorithm.presets['cpu'], TINY, **dict(*own))
+    changes = in_use(algorithm.presets['cpu'], env, TINY, **dict(*own))
     teacher = Teacher.load('tests.policies.toys:Sage', env.env_name) if algorithm.taught else None
     run = Run.resolve(name, env, changes=changes, teacher=teacher, dataset=data)
     folder, learners, original = tmp_path_factory.mktemp('run'), [], snapshots.Snapshots
@@ -196,14 +196,8 @@ def test_a_resumed_run_equals_one_that_never_stopped(trained, tmp_path, monkeypa
     assert policies.load(folder).digest == policies.load(trained.folder, ckpt_timesteps=52).digest
 
     last = train(trained.run, SCHEDULE, folder)
-    if trained.run.settings.flat().get('embedding') == 'vae':  # Its last bits can vary, as docs/training.md says.
-        ours = variables(last)
-        for name, theirs in variables(trained.last).items():
-            np.testing.assert_allclose(ours[name], theirs, rtol=1e-4, atol=1e-5, err_msg=name)
-        assert log_without_times(folder) == [pytest.approx(row, 1e-4) for row in log_without_times(trained.folder)]
-    else:
-        np.testing.assert_equal(variables(last), variables(trained.last))
-        assert log_without_times(folder) == log_without_times(trained.folder)
+    np.testing.assert_equal(variables(last), variables(trained.last))
+    assert log_without_times(folder) == log_without_times(trained.folder)
     assert sorted(path.name for path in (folder / 'checkpoints').iterdir()) == ['104', '52']
     curves = [Record.read(each / 'policy.json').provenance['curve'] for each in (last, trained.last)]
     assert curves[0] == curves[1] and [point['step'] for point in curves[0]] == [52, 104]

@@ -109,7 +109,8 @@ def test_a_tracked_state_comes_out_standardised():
 def test_the_motion_encoder_is_a_convolution_of_the_changes_and_the_newest_frame():
     rng = np.random.default_rng(0)
     encoder, pixels = make_encoder(rng, (30, 30, 9), 'motion'), rng.integers(256, size=(2, 30, 30, 9), dtype=np.uint8)
-    first, second, third = np.split(pixels.astype(np.float32) / 255 - 0.5, 3, -1)
+    padded = np.pad(pixels, [(0, 0), (0, 2), (0, 2), (0, 0)])  # To whole patches of 4.
+    first, second, third = np.split(padded.astype(np.float32) / 255 - 0.5, 3, -1)
     x = np.concatenate([8 * (second - first), 8 * (third - second), third], -1)
     x = tf.nn.relu(tf.nn.conv2d(x, tf.reshape(encoder.stem.kernel, [4, 4, 9, -1]), 4, 'VALID'))
     np.testing.assert_allclose(encoder(pixels), encoder.rest.convolve(x), atol=1e-3)

@@ -73,7 +73,7 @@ def contents(folder):
         ('--algo_name=distill --set=encoder=parts --set=shift=2', 'shift=0'),
         ('--algo_name=sac --set=encoder=parts', 'Only distill'),
         ('--algo_name=distill --set=encoder=centered', 'Only ppo and bc'),
-        ('--algo_name=distill --set=num_envs=2', 'below num_envs'),
+        ('--algo_name=distill --distractor=easy --set=num_envs=2', 'below num_envs'),
         ('--algo_name=ppo --env_name=procgen-maze-1-0 --set=encoder=centered', 'frame_stack=2'),
         ('--algo_name=episodic', 'discrete actions'),
         ('--algo_name=dreamer --set=curiosity=max', "no setting 'curiosity'"),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from pixelroll.datagen import UsageError, rollout, seeds
+from pixelroll.datagen import rollout, seeds
 from pixelroll.datagen.actions import Exploration
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.datagen.policy import PolicySpec, SquashedNormal
@@ -22,14 +22,15 @@ from pixelroll.policies.spaces import Spaces
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
 
-from .toys import SMALL_WORLD, Counter, Toy, first_step, in_use
+from .toys import SMALL_WORLD, Counter, Toy, first_step
 
 PACE = {'num_envs': 10, 'warmup_steps': 200, 'updates_per_step': 0.5, 'capacity': 2000}
 
 
 def settings_of(name, **changes):
     preset = algorithms.find(name).presets['cpu']
-    return preset.changed(in_use(preset, SMALL_WORLD | PACE, **changes))
+    small = {name: value for name, value in (SMALL_WORLD | PACE).items() if name in preset.flat()}
+    return preset.changed(small | changes)
 
 
 def learner_of(name, spaces, **changes):
@@ -321,17 +322,3 @@ def test_a_repeated_last_frame_is_not_seen_and_discrete_noise_is_in_the_log_prob
     given = learner.act(frames, memory, np.zeros(500, np.int32), 0)
     assert np.mean(given['action'] == 0) == pytest.approx(0.8, abs=0.06)
     np.testing.assert_allclose(np.exp(given['log_prob']), np.where(given['action'], 0.1, 0.8), rtol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ('name', 'changes'),
-    [
-        ('plan2explore', {'candidates': 50}),
-        ('plan2explore', {'curiosity': 'random', 'task_weight': 1}),
-        ('episodic', {'embedding': 'vae', 'positive': 'both'}),
-        ('episodic', {'projection': 8}),
-    ],
-)
-def test_a_setting_that_would_do_nothing_is_refused(name, changes):
-    with pytest.raises(UsageError, match=f'{list(changes)[-1]} does nothing'):
-        algorithms.find(name).presets['cpu'].changed(changes)

@@ -6,6 +6,7 @@ from dm_env import specs
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.datagen.env import Env
 from pixelroll.datagen.policy import PolicySpec, SquashedNormal
+from pixelroll.policies.settings.idle import idle_settings
 
 SIDE = 16
 SMALL_WORLD = {
@@ -14,10 +15,10 @@ SMALL_WORLD = {
 }  # fmt: skip
 
 
-def in_use(preset, small, **changes):
+def in_use(preset, env, small, **changes):
     """Adds those of the `small` settings that the algorithm has, and that its changes do not leave idle."""
     small = {name: value for name, value in small.items() if name in preset.flat()}
-    idle = getattr(preset.replaced(small | changes).learner, 'unused', ())
+    idle = idle_settings(preset.replaced(small | changes), env)
     return {name: value for name, value in small.items() if name not in idle} | changes
 
 

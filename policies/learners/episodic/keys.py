@@ -24,7 +24,7 @@ class Encoded(NamedTuple):
 class Keys(tf.Module):
     def __init__(self, rng: np.random.Generator, shape: Sequence[int], network: NetworkSettings, outputs: int) -> None:
         super().__init__()
-        self.encoder = make_encoder(rng, shape, network.encoder)
+        self.encoder = make_encoder(rng, shape, network.encoder, network.pad_frames)
         self.head = Head(rng, self.encoder.size, network.hidden, outputs)
 
     def __call__(self, pixels: Tensor) -> Encoded:

@@ -20,7 +20,7 @@ class Sight(tf.Module):
     ) -> None:
         super().__init__()
         self.count, self.mean = (tf.Variable(each, trainable=False) for each in (0.0, tf.zeros((side, side, 3))))
-        self.encoder = make_encoder(rng, (side, side, 3), network.encoder)
+        self.encoder = make_encoder(rng, (side, side, 3), network.encoder, network.pad_frames)
         self.projection = _projection(rng, self.encoder.size, network)
         self.decoder, self.size = FrameDecoder(rng, features, side, decoder), self.projection.size
 

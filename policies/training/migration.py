@@ -1,0 +1,46 @@
+"""Reads a `run.json` from any release, so that the command that began a run continues it as it would have gone on."""
+
+import dataclasses
+import pathlib
+from collections.abc import Container
+from typing import Any
+
+from ...datasets.migration import env_from_version_1
+from .. import checkpoint
+from .run import Run
+
+
+def read_run(path: pathlib.Path) -> dict[str, Any]:
+    """Returns a `run.json` in the form of `Run.describe`, with the fields that its release did not write filled in."""
+    return _migrated(checkpoint.read_json(path))
+
+
+def continued(run: Run, path: pathlib.Path) -> Run:
+    """Returns `run` with the defaults of the release that wrote the `run.json` at `path`.
+
+    Whatever the user chose is left alone, so that a real change of settings is still refused.
+    """
+    written = checkpoint.read_json(path)
+    migrated = _migrated(written)
+    settings, env = (_without(migrated[part], written.get(part, {})) for part in ('settings', 'env'))
+    if 'pad_frames' in settings:  # The releases without that setting had two other defaults as well.
+        if run.dataset and run.dataset.manifest.env:  # An offline learner had its dataset's own frame stack.
+            env['frame_stack'] = run.dataset.manifest.env.frame_stack
+        if 'hindsight' in run.given:  # Hindsight left the preset's n_step as it was.
+            settings['n_step'] = run.algorithm.presets[run.preset].flat()['n_step']
+    return dataclasses.replace(
+        run,
+        settings=run.settings.replaced(_without(settings, run.given)),
+        env=dataclasses.replace(run.env, **_without(env, run.given)),
+    )
+
+
+def _migrated(written: dict[str, Any]) -> dict[str, Any]:
+    env = env_from_version_1(written.get('env', {}))
+    if env.get('distractor') == 'none':  # As EnvConfig has it, since no colours are sampled.
+        env['color_sampling'] = 'uniform'
+    return written | {'env': env, 'settings': {'pad_frames': False} | written.get('settings', {})}
+
+
+def _without(values: dict[str, Any], names: Container[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
