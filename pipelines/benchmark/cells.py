@@ -25,10 +25,18 @@ from ...policies.training.loop import train
 from ...policies.training.run import Run, Schedule
 from ..pool import ATTEMPTS
 from ..worker import Report
-from . import protocol
+from . import code, protocol, superseded
 
-_RESULT, _ATTEMPTS = 'result.json', 'attempts.json'
+_RESULT, _ATTEMPTS, _BEGUN = 'result.json', 'attempts.json', 'begun.json'
 _CURVE_POINTS = 4
+# The terms that can change under an unchanged command. A run is then made again; a change of any other is refused.
+_ORIGINS = {
+    'protocol': 'the protocol',
+    'dataset': 'the dataset',
+    'code': "the learner's code",
+    'policy': 'the policy',
+    'simulator': 'the simulator',
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +46,8 @@ class Cell:
         backgrounds: the digest of those in a folder.
         learner: an offline algorithm's name, a user's `module:factory`, or with `source` a label.
         source, digest: of a trained policy, which is only scored.
+        code_digest: of the learner's code, or of a policy's if that is a `module:factory`.
+        simulator: the versions of what plays and renders the evaluation episodes.
     """
 
     dataset: str
@@ -52,6 +62,8 @@ class Cell:
     changes: tuple[tuple[str, str], ...]
     source: loading.Source | None = None
     digest: str | None = None
+    code_digest: str | None = None
+    simulator: str = ''
 
     @property
     def label(self) -> str:
@@ -71,18 +83,35 @@ class Cell:
     def terms(self) -> dict[str, Any]:
         """All that its result depends on, as that reads back from JSON."""
         terms = {'protocol': protocol.VERSION, 'dataset': self.data.digest, 'episodes': self.episodes}
+        terms |= {'code': self.code_digest, 'simulator': self.simulator}
         terms |= dataclasses.asdict(self.env) | {'background_dir': self.backgrounds}
         terms |= {'policy': self.digest} if self.source else {'num_updates': self.num_updates}
         terms |= run.settings.flat() if (run := self.run()) else {}
         return json.loads(json.dumps({name: terms[name] for name in terms if name not in HARMLESS}))
 
+    def outdated_by(self, root: pathlib.Path) -> str | None:
+        """Returns what has changed since the run in its folder began, or None if there is no run to set aside."""
+        folder = self.folder(root)
+        result = checkpoint.read_json(folder / _RESULT) if (folder / _RESULT).exists() else {}
+        if 'scores' in result:
+            return self._changed_origin(result['terms'])
+        if (folder / _BEGUN).exists():
+            begun = checkpoint.read_json(folder / _BEGUN)['terms']
+            return self._changed_origin(begun) or ('the settings' if begun != self.terms() else None)
+        # Protocol version 1 kept no record of what an unfinished run began with.
+        return _ORIGINS['protocol'] if result or (folder / 'run').exists() else None
+
     def result(self, root: pathlib.Path) -> dict[str, Any] | None:
-        """Has `scores` or an `error`. Raises UsageError if the folder has one that other terms gave."""
-        path, terms = self.folder(root) / _RESULT, self.terms()
-        if not path.exists():
+        """Returns the stored result, which has `scores` or an `error`, or None if it is missing or outdated.
+
+        Raises:
+            UsageError: the same code and data gave the stored scores, but with other settings.
+        """
+        path = self.folder(root) / _RESULT
+        if not path.exists() or self.outdated_by(root):
             return None
         result = checkpoint.read_json(path)
-        for name, value in terms.items() if 'scores' in result else ():
+        for name, value in self.terms().items() if 'scores' in result else ():
             require(
                 result['terms'].get(name) == value,
                 f'{path} was measured with {name}={result["terms"].get(name)}, not {value}; choose another '
@@ -92,6 +121,10 @@ class Cell:
 
     def is_done(self, root: pathlib.Path) -> bool:
         return 'scores' in (self.result(root) or {})
+
+    def _changed_origin(self, stored: Mapping[str, Any]) -> str | None:
+        terms = self.terms()
+        return next((words for name, words in _ORIGINS.items() if stored.get(name) != terms.get(name)), None)
 
 
 def results_in(root: pathlib.Path) -> set[pathlib.Path]:
@@ -116,7 +149,11 @@ class CellJob:
         def work(item: int, report: Report) -> None:
             cell = self.cells[item]
             if not cell.is_done(self.root):  # Dask repeats finished elements.
-                checkpoint.write_json(cell.folder(self.root) / _RESULT, {'terms': cell.terms(), **self._try(cell)})
+                folder = cell.folder(self.root)
+                if cell.outdated_by(self.root):
+                    superseded.keep_run(self.root, folder)
+                checkpoint.write_json(folder / _BEGUN, {'terms': cell.terms()})
+                checkpoint.write_json(folder / _RESULT, {'terms': cell.terms(), **self._try(cell)})
                 gc.collect()  # A finished run holds its dataset's frames in a cycle.
             report(1)
 
@@ -138,6 +175,11 @@ class CellJob:
 
 
 def _measure(cell: Cell, folder: pathlib.Path) -> dict[str, Any]:
+    require(
+        cell.code_digest is None or code.digest(cell.learner) == cell.code_digest,
+        f'The code of {cell.learner} on this worker is not the code that the command began with; run the command '
+        'again, with the same code on every worker.',
+    )
     start = time.process_time()
     policy, learned = _policy(cell, folder)
     figures = {'curve': [], 'cpu_seconds': round(time.process_time() - start, 1), **learned}
@@ -154,7 +196,6 @@ def _policy(cell: Cell, folder: pathlib.Path) -> tuple[Policy, Mapping[str, Any]
         schedule = Schedule(cell.num_updates, -(-cell.num_updates // _CURVE_POINTS), -(-cell.episodes // 5))
         train(run, schedule, folder, threads=1)
         last = checkpoint.folder_of(folder, cell.num_updates)
-        require(os.path.exists(last), f'{folder} is past {cell.num_updates:,} updates; delete it, or ask for more.')
         provenance = checkpoint.Record.read(f'{last}/{checkpoint.RECORD}').provenance
         return policies.load(last, env_name), {name: provenance[name] for name in ('curve', 'cpu_seconds')}
     folder.mkdir(exist_ok=True)

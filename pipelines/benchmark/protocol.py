@@ -14,7 +14,7 @@ from ...datagen.policy import Policy, PolicySpec
 from ...datasets import reader
 from ...policies.evaluation import evaluate
 
-VERSION = 1
+VERSION = 2
 EPISODES = {'dmc': 10, 'procgen': 100}
 HEADLINE = 'train'
 _FIRST_SEED = 1000  # Training's own evaluations, which draw the learning curves, use the run's seed.

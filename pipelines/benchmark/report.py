@@ -17,20 +17,35 @@ from .protocol import HEADLINE
 Summary = Mapping[str, Any]
 _SUITES = {'dmc': 'Control Suite', 'procgen': 'Procgen'}
 _TITLE = 'Offline benchmark'
+FILES = ('report.json', 'report.md', 'report.html')
+# What every Markdown dialect unescapes after a backslash. An underscore within a word is text already.
+_BACKSLASHED = r'[\\`*\[\]#|{}]|(?<![^\W_])_|_(?![^\W_])|^[-+]'
+# What only some do, and so becomes a character reference: HTML, strikethrough, maths, the marks by
+# which a bare address becomes a link, and spaces that would be stripped or would indent code.
+_REFERENCED = r'[&<>~$@]|:(?=//)|(?<=www)\.|^ | $'
+_MARKUP = re.compile(rf'(?P<number>^\d+)[.)](?= |$)|(?P<backslashed>{_BACKSLASHED})|{_REFERENCED}')
 
 
 def write(summary: Summary, root: pathlib.Path) -> None:
     folder = open_folder(root)
-    folder.write('report.json', json.dumps(summary, indent=1).encode() + b'\n')
-    folder.write('report.md', markdown(summary).encode())
-    folder.write('report.html', _page(summary).encode())
+    texts = json.dumps(summary, indent=1) + '\n', markdown(summary), _page(summary)
+    for name, text in zip(FILES, texts, strict=True):
+        folder.write(name, text.encode(errors='backslashreplace'))  # A folder's name need not be UTF-8.
     folder.tidy()
 
 
-def markdown(summary: Summary) -> str:
-    def escaped(words: str) -> str:
-        return re.sub(r'([\\|<>*`\[\]])', r'\\\1', words)
+def escaped(words: str) -> str:
+    """Returns one line of Markdown that renders as `words`. Control characters are spelled out, as in Python."""
 
+    def replace(match: re.Match[str]) -> str:
+        if match['number']:
+            return f'{match["number"]}\\{match[0][-1]}'
+        return f'\\{match[0]}' if match['backslashed'] else f'&#{ord(match[0])};'
+
+    return _MARKUP.sub(replace, markup.printable(words).replace('\n', r'\n'))
+
+
+def markdown(summary: Summary) -> str:
     parts = [f'# {_TITLE}', *map(escaped, remarks(summary))]
     for title, rows in tables(summary):
         head, *body = (f'| {" | ".join(map(escaped, line))} |' for line in markup.cells(rows))

@@ -26,9 +26,9 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     define.string('save_dir', 'runs/benchmark', 'The folder of the runs and the report.')
     define.string('data_dir', 'data', "Where the catalogue's datasets are made.")
     define.string('preset', 'cpu', 'cpu, or paper for the published sizes, which want a GPU.')
-    define.strings('set', 'Changes a number in every algorithm that has it, as in --set=batch_size=256.')
+    define.strings('set', 'Changes a number in every algorithm that reads it, as in --set=batch_size=256.')
     define.string('obs_type', None, "pixels or state. Default: each dataset's own.")
-    define.integer('frame_stack', None, "Frames that a learner sees at once. Default: each dataset's own.")
+    define.integer('frame_stack', None, 'Frames that a learner sees at once. Default: 3, and 2 in Procgen.')
     define.string('background_dir', None, 'The backgrounds that the datasets were made with, if not the built-in ones.')
     define.integer('eval_episodes', None, "For each condition, in place of the protocol's. The report says so.")
     options.define_share_flags(define)
@@ -46,6 +46,7 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     request = running.Request(
         datasets, learners, flags.policy, flags.seeds, flags.num_updates, flags.eval_episodes, flags.preset,
         options.changes(flags), {name: flags[name].value for name in Data.OPTIONS}, flags.data_dir,
+        [name for name in ('num_updates', 'preset') if flags[name].present],
     )  # fmt: skip
     summary = running.benchmark(request, flags.save_dir, options.share(flags), execution)
     tables = (f'{title}\n{markup.plain_table(rows)}' for title, rows in report.tables(summary, each_run=False))

@@ -1,0 +1,81 @@
+"""Names, labels and errors stay text in report.md, as two Markdown libraries render it."""
+
+import html.parser
+import re
+
+import hypothesis
+import markdown
+import markdown_it
+import pytest
+from hypothesis import strategies
+
+from pixelroll.pipelines.benchmark import report
+
+RENDERERS = {
+    'commonmark': markdown_it.MarkdownIt('commonmark').enable(['table', 'strikethrough']).render,
+    'python-markdown': lambda text: markdown.markdown(text, extensions=['tables']),
+}
+AWKWARD = [
+    '_a_ __init__ td3_bc', '# one #', 'a\n# b\n\n| c |', 'R&D &amp; &#35;', 'a | b \\| c \\', '<img src=x> <!-- ',
+    '[a](b) ![c](d) <http://e.invalid>', '`a` *b* ~~c~~', '1. one', '2) two', '- one', '+ one', '> one', '    code',
+    '---', 'a\rb\x1b', 'caf\udce9',
+]  # fmt: skip
+
+
+class Page(html.parser.HTMLParser):
+    """The tags of a page, and the text within each."""
+
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.texts.append('')
+
+    def handle_data(self, data):
+        if self.texts:
+            self.texts[-1] += data.strip('\n')
+
+
+def summary(words):
+    """Has the words as a dataset's name, a learner's, a setting's value and an error."""
+    dataset = {
+        'env_name': words, 'obs_type': 'state', 'steps': 1, 'follows_protocol': False, 'episodes_scored': 1,
+        'behavior': {'score': 0.0, 'mean_return': 0.0},
+    }  # fmt: skip
+    run = {'dataset': words, 'learner': words, 'seed': 0, 'status': 'failed', 'error': 'ERROR ' + words}
+    return {
+        'protocol': 2, 'num_updates': 1, 'preset': 'cpu', 'changes': {'encoder': words}, 'runs_left_out': 0,
+        'datasets': {words: dataset}, 'runs': [run], 'aggregates': {},
+    }  # fmt: skip
+
+
+def check(words, render):
+    plain, page = (Page(render(report.markdown(summary(each)))) for each in ('WORDS', words))
+
+    def spelled(text):
+        return ''.join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+    error = spelled(' '.join(f'ERROR {words}'.split()))
+    assert page.tags == plain.tags
+    shown = {'ERROR WORDS': error, 'WORDS': spelled(words)}
+    assert page.texts == [re.sub('|'.join(shown), lambda match: shown[match[0]], text) for text in plain.texts]
+
+
+@pytest.mark.parametrize('renderer', RENDERERS)
+@pytest.mark.parametrize('words', AWKWARD, ids=ascii)
+def test_users_text_renders_as_itself(words, renderer):
+    check(words, RENDERERS[renderer])
+
+
+@hypothesis.given(strategies.text('ab1 \n\\`*_[]()#|{}<>&;~$@:/.!+-=', min_size=1, max_size=8))
+def test_so_does_any_mixture_of_markdowns_marks(words):
+    for render in RENDERERS.values():
+        check(words, render)
+
+
+def test_a_name_that_is_not_utf_8_is_written(tmp_path):
+    report.write(summary('caf\udce9'), tmp_path)
+    assert all('udce9' in (tmp_path / name).read_text() for name in ('report.json', 'report.md', 'report.html'))
