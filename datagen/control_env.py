@@ -15,7 +15,11 @@ from . import named_index, tasks
 from .config import EnvConfig
 from .env import Env, Observation
 from .errors import UsageError
+from .mujoco_import import mujoco
 from .view import View
+
+# Two starts this close are one start, rounded by two machines. Cheetah's reset simulates 200 steps, so errors grow.
+START_TOLERANCE = 1e-6
 
 
 class ControlEnv(Env):
@@ -31,7 +35,7 @@ class ControlEnv(Env):
         self._simulator_steps = 0
         bounds = inner.action_spec()
         self._action_spec = specs.BoundedArray(bounds.shape, np.float32, bounds.minimum, bounds.maximum, 'action')
-        self._state_size = len(self._state())
+        self._state_size = len(self._state(self.physics))
         self._views: dict[EnvConfig, View] = {}
         self._view = self.view(config) if config.obs_type == 'pixels' else None
 
@@ -42,15 +46,45 @@ class ControlEnv(Env):
         return self._views[config]
 
     def restart(self, seed: int, state: np.ndarray) -> dm_env.TimeStep:
-        """As `reset`, but from a stored state, which need not be one that this task would start in."""
+        """Starts an episode from a stored state, which need not be one that this task would start in.
+
+        Args:
+            seed: the episode's seed. It decides what the state leaves out: targets, terrain and distractors.
+            state: a row of an episode's `physics`.
+        """
         time_step = self.reset(seed)
-        if np.array_equal(state, self.physics.get_state()):  # Then the solver's warm start is the right one too.
+        own = self.physics_state()
+        if np.array_equal(state, own):
             return time_step
-        with self.physics.reset_context():
-            self.physics.set_state(state)
+        if same_start(state, own):
+            self._move_to(state)
+        else:
+            with self.physics.reset_context():
+                self.physics.set_state(state)
         for view in self._views.values():
             view.reset(seed)
         return dm_env.restart(self._stacked(self._observe(), first=True))
+
+    def step_to(self, action: Any, state: np.ndarray) -> tuple[dm_env.TimeStep, np.ndarray]:
+        """Takes a step, then moves the simulator to the stored `state`, so that rounding errors cannot add up.
+
+        Returns:
+            The time step, whose observation shows `state`, and the state that the action really reached.
+        """
+        reward = self._simulate(self.physics, action, self.next_repeat)
+        reached = self.physics_state()
+        if not np.array_equal(state, reached):
+            self._move_to(state)
+        return self._time_step(*self._finish_step(reward)), reached
+
+    def try_step(self, physics: Any, action: Any, repeat: int) -> tuple[float, np.ndarray]:
+        """Steps a copy of `self.physics`, leaving the episode alone. Returns the reward and the `state` observation."""
+        return self._simulate(physics, action, repeat), self._state(physics)
+
+    @property
+    def next_repeat(self) -> int:
+        """How many simulator steps the next action lasts: the action repeat, or what is left of the episode."""
+        return min(self.config.action_repeat, tasks.CONTROL_STEPS - self._simulator_steps)
 
     def action_spec(self) -> specs.BoundedArray:
         return self._action_spec
@@ -84,31 +118,48 @@ class ControlEnv(Env):
         return self._observe()
 
     def _advance(self, action: Any) -> tuple[Observation, float, float, bool]:
+        return self._finish_step(self._simulate(self.physics, action, self.next_repeat))
+
+    def _simulate(self, physics: Any, action: Any, repeat: int) -> float:
+        """Returns the summed reward. This is dm_control's step, less the observations that a repeat throws away."""
         action = np.asarray(action, np.float32)
         if action.shape != self._action_spec.shape or not math.isfinite(sum(action.tolist())):
             raise UsageError(f'An action must be {self._action_spec.shape[0]} finite numbers; got {action.tolist()}.')
-        repeat = min(self.config.action_repeat, tasks.CONTROL_STEPS - self._simulator_steps)
-        task, physics = self._task, self.physics
+        task = self._task
         reward = 0.0
-        # dm_control's own step, less the observations that the repeat would throw away.
         for _ in range(repeat):
             task.before_step(action, physics)
             physics.step(self._substeps)
             task.after_step(physics)
             reward += float(task.get_reward(physics))
+        return reward
+
+    def _finish_step(self, reward: float) -> tuple[Observation, float, float, bool]:
+        repeat = self.next_repeat
         self._simulator_steps += repeat
         for view in self._views.values():
             view.advance(repeat)
         # Only lqr, which is refused, can terminate.
         return self._observe(), reward, 1.0, self._simulator_steps == tasks.CONTROL_STEPS
 
-    def _state(self) -> np.ndarray:
-        return np.concatenate(list(self._task.get_observation(self.physics).values()), axis=None, dtype=np.float32)
+    def _move_to(self, state: np.ndarray) -> None:
+        # A step of dm_control's ends with mj_step1 too. Unlike mj_forward, it keeps what a stored state leaves out:
+        # the solver's warm start, and the touch and force readings of the step that led here.
+        self.physics.set_state(state)
+        mujoco.mj_step1(self.physics.model.ptr, self.physics.data.ptr)
+
+    def _state(self, physics: Any) -> np.ndarray:
+        return np.concatenate(list(self._task.get_observation(physics).values()), axis=None, dtype=np.float32)
 
     def _observe(self) -> Observation:
         observation = self._view.observe() if self._view else {}
-        observation['state'] = self._state()
+        observation['state'] = self._state(self.physics)
         return observation
+
+
+def same_start(one: np.ndarray, other: np.ndarray) -> bool:
+    """Returns whether two initial states differ by no more than two machines' rounding."""
+    return np.allclose(one, other, rtol=START_TOLERANCE, atol=START_TOLERANCE)
 
 
 def load_task(task: tasks.Task) -> Any:

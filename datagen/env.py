@@ -71,10 +71,7 @@ class Env(_Environment):
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self._running:
             return self.reset()
-        observation, reward, discount, last = self._advance(action)
-        self._running = not last
-        step_type = dm_env.StepType.LAST if last else dm_env.StepType.MID
-        return dm_env.TimeStep(step_type, reward, discount, self._stacked(observation, first=False))
+        return self._time_step(*self._advance(action))
 
     def observation_spec(self) -> dict[str, specs.Array]:
         if self.config.obs_type != 'pixels':
@@ -107,6 +104,11 @@ class Env(_Environment):
     @abc.abstractmethod
     def _advance(self, action: Any) -> tuple[Observation, float, float, bool]:
         """Returns the unstacked observation, the reward, the discount and whether the episode is over."""
+
+    def _time_step(self, observation: Observation, reward: float, discount: float, last: bool) -> dm_env.TimeStep:
+        self._running = not last
+        step_type = dm_env.StepType.LAST if last else dm_env.StepType.MID
+        return dm_env.TimeStep(step_type, reward, discount, self._stacked(observation, first=False))
 
     def _stacked(self, observation: Observation, first: bool) -> Observation:
         if 'pixels' in observation:

@@ -25,6 +25,11 @@ def open_unstacked(config: EnvConfig) -> Env:
     return env
 
 
+def action_generator(seed: int, own_seed: int) -> np.random.Generator:
+    """Returns the generator that samples an episode's actions, given the dataset's seed and the episode's."""
+    return generator(Stream.ACTIONS, seed, own_seed)
+
+
 class Actor:
     """A policy in an environment from `open_unstacked`. The policy sees the size and camera that it was trained on.
 
@@ -35,7 +40,7 @@ class Actor:
 
     def __init__(self, env: Env, policy: Policy, name: str, clean_view: bool = False) -> None:
         check_fit(name, policy.spec, env)
-        self._env, self._policy, self._name = env, policy, name
+        self._env, self.policy, self._name = env, policy, name
         self._stack = FrameStack(policy.spec.frame_stack or env.config.frame_stack)
         self._frame = self._frame_source(clean_view) if policy.spec.observation == 'pixels' else None
 
@@ -49,14 +54,14 @@ class Actor:
         gamma: float = 0.99,
     ) -> Episode:
         """Returns the one episode that these arguments stand for, whatever was played before."""
-        env, policy = self._env, self._policy
+        env, policy = self._env, self.policy
         own_seed = episode_seed(seed, purpose, episode_id)
-        rng = generator(Stream.ACTIONS, seed, own_seed)
+        rng = action_generator(seed, own_seed)
         sampler = make_sampler(env.action_spec(), exploration)
         time_step, state = env.reset(own_seed), policy.initial_state()
         observations, physics, steps = [time_step.observation], [env.physics_state()], []
         while not time_step.last():
-            distribution, state = self._decide(time_step.observation, state, steps[-1][0] if steps else None)
+            distribution, state = self.decide(time_step.observation, state, steps[-1][0] if steps else None)
             action, log_prob = sampler.sample(distribution, rng)
             time_step = env.step(action)
             observations.append(time_step.observation)
@@ -83,7 +88,7 @@ class Actor:
         observation, sampler = self._env.reset(0).observation, make_sampler(self._env.action_spec(), exploration)
         answers = []
         for _ in range(2):
-            distribution, _ = self._decide(observation, self._policy.initial_state(), None)
+            distribution, _ = self.decide(observation, self.policy.initial_state(), None)
             sampler.sample(distribution, generator(Stream.ACTIONS))
             answers.append([array.tolist() for array in vars(distribution).values()])
         require(
@@ -92,20 +97,19 @@ class Actor:
             'its distribution, not a sample, with dropout and augmentation off.',
         )
 
-    def _seen(self, observation: Observation, first: bool) -> Observation:
-        """Copies, since a policy may edit its input in place."""
-        seen = {'state': observation['state'].copy()} if 'state' in observation else {}
-        if self._frame is not None:
-            stack = self._stack.push(self._frame(observation), first)
-            seen['pixels'] = stack.copy() if self._stack.depth == 1 else stack
-        return seen
+    def decide(self, observation: Observation, state: Any, last_action: Any) -> tuple[Distribution, Any]:
+        """Returns the action's distribution and the policy's next state. Call it once for each step, in order.
 
-    def _decide(self, observation: Observation, state: Any, last_action: Any) -> tuple[Distribution, Any]:
+        Args:
+            observation: the environment's current one, unstacked.
+            state: the policy's own state.
+            last_action: None on an episode's first step.
+        """
         seen = self._seen(observation, first=last_action is None)
         if state is not None and last_action is not None:
             seen['last_action'] = np.array(last_action, self._env.action_spec().dtype)
         try:
-            distribution, state = self._policy.distribution(seen, state)
+            distribution, state = self.policy.distribution(seen, state)
         except PixelrollError:
             raise
         except Exception as error:  # A factory's own code.
@@ -115,8 +119,16 @@ class Actor:
             ) from error
         return distribution, state
 
+    def _seen(self, observation: Observation, first: bool) -> Observation:
+        """Copies, since a policy may edit its input in place."""
+        seen = {'state': observation['state'].copy()} if 'state' in observation else {}
+        if self._frame is not None:
+            stack = self._stack.push(self._frame(observation), first)
+            seen['pixels'] = stack.copy() if self._stack.depth == 1 else stack
+        return seen
+
     def _frame_source(self, clean_view: bool) -> Callable[[Observation], np.ndarray]:
-        stored, spec = self._env.config, self._policy.spec
+        stored, spec = self._env.config, self.policy.spec
         wanted = dataclasses.replace(
             stored,
             obs_type='pixels',

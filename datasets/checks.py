@@ -29,8 +29,9 @@ def first_fault(episode: Episode, manifest: Manifest) -> str | None:
 
 
 def plan_fault(episode: Episode, split: str, episode_id: int, manifest: Manifest) -> str | None:
-    """Returns how the episode differs from the one that the plan puts in its place."""
-    plan, env = manifest.plan, manifest.env
+    """Returns how the episode differs from the one that the plan, or a re-rendered source's plan, puts in its place."""
+    plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
+    env = manifest.env
     assert plan and env
     expected = {
         'episode_id': episode_id,

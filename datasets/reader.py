@@ -111,9 +111,13 @@ class Dataset(Sequence[Episode]):
         return f'Dataset({self._store.path!r}, {len(self)} episodes, {self.num_steps} steps)'
 
     def make_env(self, seed: int = 0, **options: Any) -> Env:
-        """Returns the environment that made the episodes, where `reset(episode.metadata['seed'])` starts one again.
+        """Returns the dataset's environment, which starts episodes as the dataset's stated task does.
+
+        `reset(episode.metadata['seed'])` starts a stored episode again. An episode that was relabelled with
+        `--keep_starts` began as another task does, so start it with `restart(seed, episode.physics[0])`.
 
         Args:
+            seed: the first episode's seed.
             options: replace its settings, as in `datagen.make_env`. A manifest holds no paths, so a dataset made with
                 `--background_dir` needs `background_dir` here.
         """
@@ -244,12 +248,23 @@ def table_of(dataset: Dataset) -> Table:
     return Table(dataset._files, dataset._places(), dataset._store.manifest.schema)
 
 
+def changed_options(stored: EnvConfig, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the options of a stored environment after `changes`.
+
+    Another distractor level gives new pixels anyway, so its colours are sampled the default way, not as stored.
+    """
+    options = dataclasses.asdict(stored)
+    if changes.get('distractor', stored.distractor) != stored.distractor:
+        del options['color_sampling']
+    return options | dict(changes)
+
+
 def env_config(manifest: Manifest, **options: Any) -> EnvConfig:
     require(manifest.env, f'{manifest.name} records no environment.')
     assert manifest.env
     if options.get('distractor') == 'none':
         options = {'dynamic': False} | options
-    config = EnvConfig.resolve(**(dataclasses.asdict(manifest.env) | options))
+    config = EnvConfig.resolve(**changed_options(manifest.env, options))
     backgrounds = manifest.provenance.backgrounds if manifest.provenance else None
     if backgrounds and backgrounds.source != 'procedural' and config.distractor != 'none':
         require(config.background_dir, f'{manifest.name} was made with backgrounds from a folder; give background_dir.')

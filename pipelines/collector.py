@@ -24,7 +24,7 @@ class Collector:
 
     Args:
         config: the manifest's environment, with the path of its backgrounds.
-        behaviors: by their index in the plan. Only their episodes can be played.
+        behaviors: by their index in the plan.
     """
 
     def __init__(self, manifest: Manifest, config: EnvConfig, behaviors: Mapping[int, Policy], split: str) -> None:
@@ -35,9 +35,6 @@ class Collector:
             index: Actor(self.env, policy, self._plan.policies[index].label, self._plan.policy_view == 'clean')
             for index, policy in behaviors.items()
         }
-
-    def can_play(self, episode_id: int) -> bool:
-        return self._plan.behavior(episode_id) in self._actors
 
     def play(self, episode_id: int) -> Episode:
         plan, manifest = self._plan, self._manifest

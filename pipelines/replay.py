@@ -1,4 +1,4 @@
-"""Holds stored episodes to the simulator, and to their policies where those are at hand."""
+"""Checks stored episodes against the simulator, and against their policies where those are at hand."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -13,25 +13,31 @@ from ..datagen.episode import Episode
 from ..datagen.errors import DataError, UsageError, require
 from ..datagen.policy import Policy
 from ..datagen.raycast.version import VERSION
-from ..datagen.rollout import open_unstacked
-from ..datasets import checks, provenance, reader
+from ..datagen.rollout import Actor, open_unstacked
+from ..datasets import provenance, reader
 from ..datasets.manifest import Manifest
-from ..datasets.schema import Schema, columns_of
+from ..datasets.schema import Schema
 from ..policies import zoo
-from .collector import Collector
+from .action_check import ActionCheck
+from .following import Agreement, Follower
 
 # The only policies that a manifest's word is enough to load.
 _BUILT_IN = ('random', *(f'zoo:{tier}' for tier in zoo.TIERS))
-_ROUNDING_LEVELS = 4
-_EDGE_SHARE = 0.0005  # Three pixels of 84x84.
+
+
+class _MismatchError(Exception):
+    def __init__(self, step: int, description: str) -> None:
+        super().__init__(f'step {step}: {description}')
 
 
 class Replayer:
-    """Replays the episodes of one split of a dataset.
+    """Replays the episodes of one split of a dataset, each step from its stored state.
 
     Attributes:
         notes: what cannot be checked here.
         mismatch: why the same recipe may give other episodes here, if it may.
+        rounded: how many compared arrays were not identical but within the tolerance.
+        undecided: the steps, as (episode id, step), whose outcome depends on last bits too much to be checked.
     """
 
     def __init__(
@@ -39,7 +45,11 @@ class Replayer:
     ) -> None:
         assert manifest.env
         self.notes: list[str] = []
+        self.rounded = 0
+        self.undecided: set[tuple[int, int]] = set()
         self._manifest = manifest
+        self._plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
+        self._relabelled = bool(manifest.origin and manifest.origin.relabelled)
         config, drawable = self._config(manifest.env, background_dir)
         self.mismatch = None
         if made := manifest.provenance:
@@ -48,62 +58,81 @@ class Replayer:
             if theirs != ours:
                 self.mismatch = f'It was made with {theirs}, and this machine has {ours}.'
                 self.notes.append(self.mismatch)
-        self._collector = None
-        if manifest.plan:
-            self._collector = Collector(manifest, config, self._behaviors(policy_locations, drawable), split)
-        self._env = self._collector.env if self._collector else open_unstacked(config.for_split(split))
+        behaviors = self._behaviors(policy_locations, drawable)
+        self._env: Any = open_unstacked(config.for_split(split))
         for name, column in Schema.of_env(self._env).columns.items():
             if manifest.schema.columns.get(name, None if manifest.plan else column) != column:
                 self.close()
                 raise DataError(f'The stored {name} is not that of {config.env_name}; restore the manifest.')
+        self._actors: dict[int, Actor] = {}
+        if plan := self._plan:
+            for index, policy in behaviors.items():
+                self._actors[index] = Actor(self._env, policy, plan.policies[index].label, plan.policy_view == 'clean')
 
     def close(self) -> None:
         self._env.close()
 
-    def first_difference(self, episode: Episode, same_machine: bool) -> str | None:
-        """Returns the first step that differs and how, or None. On another machine, networks' last bits may differ."""
-        episode_id, drawn = episode.metadata['episode_id'], None
-        if self._collector and same_machine and not self.mismatch and self._collector.can_play(episode_id):
-            again = self._collector.play(episode_id)
-            drawn = _first_unequal(episode, again)
-            if drawn is None and again.metadata == episode.metadata:
-                return None  # Playing it afresh has replayed it too.
-        replayed = self._replay(episode, exact=same_machine or self._env.config.task.suite == 'procgen')
-        step, what = min(filter(None, (drawn, replayed)), default=(None, None), key=lambda fault: fault[0])
-        return None if step is None else f'step {step}: {what}'
+    def first_difference(self, episode: Episode, machine: str) -> str | None:
+        """Returns the first step that differs and how, or None.
 
-    def _replay(self, episode: Episode, exact: bool) -> tuple[int, str] | None:
-        env: Any = self._env
-        seed, origin = episode.metadata['seed'], self._manifest.origin
-        if origin and origin.relabelled and episode.physics is not None:
-            time_step = env.restart(seed, episode.physics[0])
-        else:
-            time_step = env.reset(seed)
+        Args:
+            machine: the digest of the machine that wrote the episode's shard. If it is this one's, every bit counts.
+        """
+        try:
+            self._replay(episode, machine)
+        except _MismatchError as mismatch:
+            return str(mismatch)
+        return None
+
+    def _replay(self, episode: Episode, machine: str) -> None:
+        # Only `generate` is sure to write a shard on the machine that simulated it; `rerender` copies its states.
+        exact = machine == provenance.machine() and self._manifest.plan is not None and not self.mismatch
+        follower = Follower(self._env, episode, exact, provenance.same_backgrounds(machine))
+        action_check = self._action_check(episode, exact)
+        episode_id = episode.metadata['episode_id']
+
+        def expect(step: int, found: Mapping[str, Agreement], source: str = "simulator's") -> None:
+            for name, agreement in found.items():
+                if agreement is Agreement.DIFFERENT:
+                    raise _MismatchError(step, f'{name} differs from the {source}')
+                self.rounded += agreement is Agreement.ROUNDED
+
+        start = follower.start()
+        if not self._relabelled:  # A relabelled episode may have kept the start of another task.
+            expect(0, {'physics': start})
         for step in range(len(episode) + 1):
-            found = {f'observation/{name}': array for name, array in time_step.observation.items()}
-            stored = {f'observation/{name}': array[step] for name, array in episode.observation.items()}
-            if episode.physics is not None:
-                found, stored = {'physics': env.physics_state(), **found}, stored | {'physics': episode.physics[step]}
-            for name, array in found.items():
-                if name in stored and not agree(stored[name], array, exact):
-                    return step, f"{name} differs from the simulator's"
+            expect(step, follower.compare_observation())
+            ends = follower.time_step.last()
             # A recording stops the episodes that are under way when its run ends.
-            cut_short = step == len(episode) and episode.truncated and self._manifest.plan is None
-            if time_step.last() != (step == len(episode)) and not cut_short:
-                return step, f'the simulator {"ends" if time_step.last() else "does not end"} the episode here'
+            cut_short = step == len(episode) and episode.truncated and self._plan is None
+            if ends != (step == len(episode)) and not cut_short:
+                raise _MismatchError(step, f'the simulator {"ends" if ends else "does not end"} the episode here')
             if step == len(episode):
                 break
-            try:
-                time_step = env.step(episode.action[step])
-            except UsageError:
-                return step, 'the action is not one that the environment takes'
-            for name in ('reward', 'discount'):
-                if not agree(getattr(episode, name)[step], np.array(getattr(time_step, name), np.float32), exact):
-                    return step, f"{name} differs from the simulator's"
-        for name, value in env.episode_metadata().items():
+            if action_check:
+                expect(step, action_check.compare(step), "policy's")
+            if not self._takes(episode.action[step]):
+                raise _MismatchError(step, 'the action is not one that the environment takes')
+            physics = follower.step()
+            expect(step, follower.compare_outcome())
+            expect(step + 1, {'physics': physics})
+            if physics is Agreement.UNDECIDED:
+                self.undecided.add((episode_id, step))
+        for name, value in self._env.episode_metadata().items():
             if episode.metadata.get(name, value) != value:
-                return len(episode), f"{name} differs from the simulator's"
-        return None
+                raise _MismatchError(len(episode), f"{name} differs from the simulator's")
+
+    def _takes(self, action: np.ndarray) -> bool:
+        """MuJoCo clips an action to its bounds, so the states would not show one that lies beyond them."""
+        spec = self._env.action_spec()
+        return bool(np.all((spec.minimum <= action) & (action <= spec.maximum)))
+
+    def _action_check(self, episode: Episode, exact: bool) -> ActionCheck | None:
+        plan, episode_id = self._plan, episode.metadata['episode_id']
+        if plan is None or plan.behavior(episode_id) not in self._actors:
+            return None
+        actor = self._actors[plan.behavior(episode_id)]
+        return ActionCheck(actor, self._env.action_spec(), episode, plan.seed, plan.exploration(episode_id), exact)
 
     def _config(self, env: EnvConfig, background_dir: str | None) -> tuple[EnvConfig, bool]:
         """Returns the environment to replay in, and whether it draws what the dataset's own did."""
@@ -127,9 +156,15 @@ class Replayer:
             self.notes.append(f'Frames were not checked: {obstacle}.')
         return dataclasses.replace(env, obs_type='state', masks=False, distractor='none', dynamic=False), False
 
-    def _behaviors(self, locations: Sequence[str], drawable: bool) -> Mapping[int, Policy]:
-        plan, env = self._manifest.plan, self._manifest.env
-        assert plan and env
+    def _behaviors(self, locations: Sequence[str], drawable: bool) -> dict[int, Policy]:
+        """Returns the policies whose actions can be sampled again, by their index in the plan."""
+        plan, env = self._plan, self._manifest.env
+        assert env
+        if plan is None:
+            self.notes.append(
+                'Actions were replayed, but not checked against a policy: it changed while the run recorded them.'
+            )
+            return {}
         at_hand = {}
         for location in locations:
             policy = policies.load(location, env.env_name)
@@ -144,37 +179,22 @@ class Replayer:
         usable = {}
         for index, each in enumerate(plan.policies):
             policy = at_hand.get(each.digest)
-            if policy and (drawable or policy.spec.observation != 'pixels'):
+            if obstacle := self._policy_obstacle(each.label, policy, drawable):
+                self.notes.append(f'Actions were replayed, but not held to the policy {each.label}: {obstacle}.')
+            elif policy:
                 usable[index] = policy
-            else:
-                cause = 'its frames cannot be drawn again' if policy else 'give it as --policy'
-                self.notes.append(f'Actions were replayed, but not held to the policy {each.label}: {cause}.')
         return usable
 
-
-def agree(stored: np.ndarray, found: np.ndarray, exact: bool) -> bool:
-    if np.array_equal(stored, found):
-        return True
-    if exact:
-        return False
-    if stored.dtype != np.uint8:
-        return np.allclose(stored, found, rtol=1e-6, atol=1e-9)
-    # Another JPEG decoder shifts many pixels a little, and a last bit can move a sample across an edge.
-    gap = np.abs(stored.astype(np.int16) - found)
-    clearly = gap.max(axis=2) > _ROUNDING_LEVELS if stored.ndim == 3 else gap > 0
-    return bool(clearly.sum() <= _EDGE_SHARE * clearly.size and gap.mean() <= 0.5)
-
-
-def _first_unequal(stored: Episode, again: Episode) -> tuple[int, str] | None:
-    """The n-step fields are left to the checks: they look ahead, so they would blame too early a step."""
-    theirs, faults = columns_of(stored), []
-    for name, array in columns_of(again).items():
-        if name.startswith('n_step'):
-            continue
-        length = min(len(array), len(theirs[name]))
-        ours, other = array[:length], theirs[name][:length]
-        differs = (ours != other) & ~(np.isnan(ours) & np.isnan(other)) if name == 'log_prob' else ours != other
-        if differs.any() or len(array) != len(theirs[name]):
-            source = "policy's" if name in ('action', 'log_prob') else "simulator's"
-            faults.append((checks.first_row(differs) if differs.any() else length, f'{name} differs from the {source}'))
-    return min(faults, default=None, key=lambda fault: fault[0])
+    def _policy_obstacle(self, label: str, policy: Policy | None, drawable: bool) -> str | None:
+        """Returns why the policy's actions cannot be sampled again, or None if they can."""
+        reads_pixels = policy is not None and policy.spec.observation == 'pixels'
+        made = self._manifest.provenance
+        if made and made.rollout_version != version.VERSION:
+            return 'another version of pixelroll sampled them'
+        if (self._relabelled and label != 'random') or (self._manifest.origin and reads_pixels):
+            return 'it saw the observations of the source dataset, so verify that one too'
+        if policy is None:
+            return 'give it as --policy'
+        if reads_pixels and not drawable:
+            return 'its frames cannot be drawn again'
+        return None

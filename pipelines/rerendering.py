@@ -1,6 +1,5 @@
 """`rerender`: checks a request against its source, then writes this worker's shards."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,21 +16,29 @@ from ..datasets.shard_file import ShardFile
 from ..datasets.store import Store
 from .execution import Execution, Share
 from .generation import check_backgrounds, check_record_size, check_shared
-from .restaging import RerenderJob, Stage
+from .restaging import EpisodeRerenderer, RerenderJob
 from .shard_work import write_missing
 
 BUILT_IN = 'builtin'  # As a background_dir.
 
 
 def rerender(
-    source: Store, task: str | None, view: Mapping[str, Any], output: Output, share: Share, execution: Execution
+    source: Store,
+    task: str | None,
+    view: Mapping[str, Any],
+    output: Output,
+    share: Share,
+    execution: Execution,
+    keep_starts: bool = False,
 ) -> tuple[Store, int]:
     """Returns the new dataset, and how many shards it still lacks. Nothing is written until all has been checked.
 
     Args:
         task: another of the source's domain, to take the rewards and the state from.
         view: the options of `EnvConfig` that are to change.
+        keep_starts: accept episodes that start where `task` would not start them.
     """
+    require(task or not keep_starts, 'keep_starts applies only to relabelling; add --task, or leave it out.')
     share.check_overwrite(output.overwrite)
     folder = output.folder()
     require(
@@ -40,14 +47,14 @@ def rerender(
     )
     reader.require_finished(source)
     config = _config(source.manifest, task, view)
-    manifest = _rehearse(source, config, output)
+    manifest = _dry_run(source, config, output, keep_starts)
     background_dir = config.background_dir and remote.absolute(config.background_dir)
     check_shared(folder.location, execution, [source.path, background_dir])
 
     execution.connect()
     store = lifecycle.begin(folder, manifest, output.overwrite)
     sizes = {shard.place: shard.episodes for shard in share.of(source.listed)}
-    job = RerenderJob(Store(folder, manifest), source, background_dir)
+    job = RerenderJob(Store(store.folder, manifest), source, background_dir, keep_starts)
     return write_missing(store, job, sizes, 'episodes', execution)
 
 
@@ -62,7 +69,7 @@ def _config(source: Manifest, task: str | None, view: Mapping[str, Any]) -> EnvC
     name = env.task.task if task is None else task.removeprefix(f'{domain}-')
     require_choice(f'In {domain}, task', name, tasks.CONTROL_TASKS[domain])
 
-    options = dataclasses.asdict(env) | {'obs_type': env.obs_type if task and not view else 'pixels', **view}
+    options = reader.changed_options(env, {'obs_type': env.obs_type if task and not view else 'pixels', **view})
     if options['obs_type'] == 'state':
         require(
             view.keys() <= {'obs_type'}, 'With --obs_type=state there are no frames; leave out what describes them.'
@@ -83,19 +90,19 @@ def _config(source: Manifest, task: str | None, view: Mapping[str, Any]) -> EnvC
     return EnvConfig.resolve(**options | {'env_name': form.format(f'{domain}-{name}')})
 
 
-def _rehearse(source: Store, config: EnvConfig, output: Output) -> Manifest:
-    """Repeats the first episode, so that a task with other dynamics is refused before any work."""
+def _dry_run(source: Store, config: EnvConfig, output: Output, keep_starts: bool) -> Manifest:
+    """Returns the new manifest. Re-renders the first episode, so that an unfit task is refused before any work."""
     old = source.manifest
     assert old.env
     check_backgrounds(config)
     sizes = source.folder.sizes()
     for shard in source.listed:
         ShardFile(source, shard).check_size(sizes)
-    stage = Stage(old, config, output.n_step, output.discount)
-    with stage.env as env:
+    rerenderer = EpisodeRerenderer(old, config, output.n_step, output.discount, keep_starts)
+    with rerenderer.env as env:
         if output.format == 'tfrecord':
             check_record_size(Schema.of_env(env), config.max_steps, 'lower --image_size, or use --format=numpy')
-        schema = Schema.of_episode(stage.repeat(ShardFile(source, source.listed[0]).episode(0)))
+        schema = Schema.of_episode(rerenderer.rerender(ShardFile(source, source.listed[0]).episode(0)))
         mask_labels = env.mask_labels()
     origin = Origin(
         'rerender',

@@ -1,4 +1,4 @@
-"""Plays stored episodes again under other settings, and the job that writes them as shards."""
+"""Re-renders and relabels stored episodes, and the job that writes them as shards."""
 
 import dataclasses
 import functools
@@ -18,37 +18,52 @@ from ..datasets.provenance import Provenance
 from ..datasets.shard_file import ShardFile
 from ..datasets.store import Store
 from .collector import check_found
-from .replay import agree
+from .following import Agreement, Follower
 from .worker import Report
 
 
-class Stage:
-    """An environment in which a source's episodes are repeated, every simulator step of them, from their stored starts.
+class EpisodeRerenderer:
+    """Renders a source's episodes from their stored states, and simulates each step to get another task's rewards.
 
     Args:
-        source: the dataset's manifest.
+        source: the source dataset's manifest.
+        config: the new dataset's environment.
+        keep_starts: accept episodes that start where the new task would not start them.
     """
 
-    def __init__(self, source: Manifest, config: EnvConfig, n_step: int, discount: float) -> None:
+    def __init__(self, source: Manifest, config: EnvConfig, n_step: int, discount: float, keep_starts: bool) -> None:
         assert source.env
         self.env: Any = open_unstacked(config)
-        self._source, self._n_step, self._discount = source, n_step, discount
-        self._relabels = config.task.key != source.env.task.key
-        size = len(self.env.physics_state())
+        self._source_name = source.name
+        self._old_task = source.env.task.key
+        self._new_task = config.task.key
+        self._relabels = self._new_task != self._old_task
+        self._n_step = n_step
+        self._discount = discount
+        self._keep_starts = keep_starts
         require(
-            source.schema.columns['physics'].shape == (size,),
-            f'{config.task.key} has other bodies than {source.env.task.key}; choose a task with the same ones.',
+            source.schema.columns['physics'].shape == self.env.physics_state().shape,
+            f'{self._new_task} has other bodies than {self._old_task}; choose a task with the same ones.',
         )
 
-    def repeat(self, episode: Episode) -> Episode:
-        assert episode.physics is not None
-        env = self.env
-        time_steps = [env.restart(episode.metadata['seed'], episode.physics[0])]
-        for step, action in enumerate(episode.action, 1):
-            time_steps.append(env.step(action))
-            if not agree(episode.physics[step], env.physics_state(), exact=False):
-                raise self._diverged(episode, step)
-        observation = {key: np.array([each.observation[key] for each in time_steps]) for key in env.observation_spec()}
+    def rerender(self, episode: Episode) -> Episode:
+        """Returns the episode with the new environment's observations and rewards, and the same states and actions."""
+        name = f'episode {episode.metadata["episode_id"]} of {self._source_name}'
+        follower = Follower(self.env, episode, exact=False)
+        starts_elsewhere = follower.start() is Agreement.DIFFERENT
+        time_steps = [follower.time_step]
+        for step in range(1, len(episode) + 1):
+            self._check_step(follower.step(), f'{name} at step {step}')
+            time_steps.append(follower.time_step)
+        # Only now, so that a task with other dynamics is refused for those, which no flag can allow.
+        if starts_elsewhere and self._relabels and not self._keep_starts:
+            raise UsageError(
+                f'{self._new_task} would not start where {name} does, so the returns would not be those of '
+                f'{self._new_task}, and `make_env` would start elsewhere than the data. Choose another --task, or pass '
+                '--keep_starts if you need only the transitions.'
+            )
+        keys = self.env.observation_spec()
+        observation = {key: np.array([each.observation[key] for each in time_steps]) for key in keys}
         reward = episode.reward
         if self._relabels:
             reward = np.array([each.reward for each in time_steps[1:]], np.float32)
@@ -59,15 +74,25 @@ class Stage:
             episode, observation=observation, reward=reward, n_step_return=total, n_step_discount=weight
         )
 
-    def _diverged(self, episode: Episode, step: int) -> UsageError:
-        assert self._source.env
-        where = f'episode {episode.metadata["episode_id"]} of {self._source.name} at step {step}'
-        if self._relabels:
-            return UsageError(
-                f'In {self.env.config.task.key} the states diverge from {where}: its dynamics are not those of '
-                f'{self._source.env.task.key}. Choose another --task.'
+    def _check_step(self, physics: Agreement, where: str) -> None:
+        """Frames need only the stored states, but a new reward needs the simulator steps between them as well."""
+        if not self._relabels:
+            require(
+                physics is not Agreement.DIFFERENT,
+                f'The simulator diverges from {where}; run `pixelroll verify` on it for the cause.',
             )
-        return UsageError(f'The simulator diverges from {where}; run `pixelroll verify` on it for the cause.')
+            return
+        require(
+            physics is not Agreement.DIFFERENT,
+            f'In {self._new_task} the states diverge from {where}: its dynamics are not those of {self._old_task}. '
+            'Choose another --task.',
+        )
+        require(
+            physics is not Agreement.UNDECIDED,
+            f'In {self._new_task} the states diverge from {where}, whose action lasts so long that a difference in '
+            'the last bit changes the outcome. Relabel on a machine like the one that generated the episodes; if '
+            'this is one, choose another --task.',
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +100,7 @@ class RerenderJob:
     store: Store
     source: Store
     background_dir: str | None
+    keep_starts: bool
 
     def describe(self, item: Place) -> str:
         return self.store.name(item)
@@ -87,12 +113,14 @@ class RerenderJob:
         shards = {shard.place: shard for shard in self.source.listed}
 
         @functools.cache
-        def stage(split: str) -> Stage:
-            return Stage(self.source.manifest, config.for_split(split), manifest.n_step, manifest.discount)
+        def rerenderer(split: str) -> EpisodeRerenderer:
+            return EpisodeRerenderer(
+                self.source.manifest, config.for_split(split), manifest.n_step, manifest.discount, self.keep_starts
+            )
 
         def episodes(place: Place, report: Report) -> Iterator[Episode]:
             for count, episode in enumerate(ShardFile(self.source, shards[place]), 1):
-                yield stage(place[0]).repeat(episode)
+                yield rerenderer(place[0]).rerender(episode)
                 report(count)
 
         def write(place: Place, report: Report) -> None:

@@ -1,4 +1,4 @@
-"""`verify`: holds a dataset's files to its manifest, and its episodes to the simulator."""
+"""`verify`: checks a dataset's files against its manifest, and its episodes against the simulator."""
 
 import contextlib
 import dataclasses
@@ -10,7 +10,7 @@ import numpy as np
 from ..datagen.episode import Episode
 from ..datagen.errors import DataError
 from ..datagen.progress import Progress
-from ..datasets import checks, provenance, reader, tfds_metadata
+from ..datasets import checks, reader, tfds_metadata, upgrade
 from ..datasets import manifest as manifests
 from ..datasets.manifest import Shard
 from ..datasets.shard_file import ShardFile
@@ -28,14 +28,19 @@ class Verdict:
 def verify(
     store: Store, replay: int | None, background_dir: str | None = None, policy_locations: Sequence[str] = ()
 ) -> Verdict:
-    """Raises DataError at the first fault, naming its shard, episode and step.
+    """Checks every file and episode, replays some, and returns the counts with notes on what was not checked.
 
     Args:
         replay: how many episodes to replay, spread evenly over the dataset; None for all.
+        background_dir: the backgrounds that the dataset was made with, if not the built-in ones.
+        policy_locations: checkpoints that made the dataset, whose actions are then sampled again and compared.
+
+    Raises:
+        DataError: at the first mismatch, naming its shard, episode and step.
     """
     manifest = store.manifest
     reader.require_finished(store)
-    notes = _check_files(store)
+    notes = [*_check_files(store), *upgrade.notes(store)]
     total = sum(shard.episodes for shard in manifest.shards)
     count = total if replay is None else min(replay, total)
     if count and (manifest.env is None or manifest.command == 'import'):
@@ -51,18 +56,28 @@ def verify(
                 replayer = Replayer(manifest, split, background_dir, policy_locations)
                 replayers[split] = stack.enter_context(contextlib.closing(replayer))
                 notes += [note for note in replayer.notes if note not in notes]
-            if any(shard.machine != provenance.machine() for shard in manifest.shards):
-                notes.append(
-                    'It was made on another CPU type or with other library versions, so last bits were allowed to '
-                    'differ, and actions were not held to their policies.'
-                )
         for position, (shard, episode) in enumerate(_checked_episodes(store)):
             if position in chosen:
                 replayer = replayers[shard.split]
-                fault = replayer.first_difference(episode, shard.machine == provenance.machine())
+                fault = replayer.first_difference(episode, shard.machine)
                 _refuse(store, shard, episode, fault, replayer.mismatch)
             progress.update_to(position + 1)
-    return Verdict(total, len(chosen), notes)
+    return Verdict(total, len(chosen), notes + _rounding_notes(list(replayers.values())))
+
+
+def _rounding_notes(replayers: Sequence[Replayer]) -> list[str]:
+    notes = []
+    if any(replayer.rounded for replayer in replayers):
+        notes.append(
+            'Some values differ in their last bits, within the tolerance, as they do on another CPU type or with '
+            'other libraries.'
+        )
+    if undecided := sum(len(replayer.undecided) for replayer in replayers):
+        notes.append(
+            f'The states and rewards of {undecided:,} steps were not checked: within one action, a difference in the '
+            'last bit grows too large. To check them, verify on a machine like the one that generated the episodes.'
+        )
+    return notes
 
 
 def _check_files(store: Store) -> list[str]:
@@ -84,11 +99,12 @@ def _check_files(store: Store) -> list[str]:
 
 def _checked_episodes(store: Store) -> Iterator[tuple[Shard, Episode]]:
     manifest = store.manifest
+    plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
     for _, shards in itertools.groupby(manifest.shards, key=lambda shard: shard.split):
         previous = -1
         for shard in shards:
             file, steps = ShardFile(store, shard), 0
-            quota = manifest.plan.quota(*shard.place) if manifest.plan else None
+            quota = plan.quota(*shard.place) if plan else None
             for position, episode in enumerate(file):
                 fault = checks.first_fault(episode, manifest)
                 if quota:

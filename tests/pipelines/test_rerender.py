@@ -60,7 +60,7 @@ def test_a_state_only_dataset_gets_pixels_in_both_splits(tmp_path):
 )
 def test_relabelled_rewards_are_dm_controls(tmp_path, domain, old, new):
     source = generated(tmp_path, f'dm-{domain}-{old}')
-    result = rerendered(source, tmp_path, f'--task={new}', '--n_step_returns=3', '--discount=0.5')
+    result = rerendered(source, tmp_path, f'--task={new}', '--n_step_returns=3', '--discount=0.5', '--keep_starts')
     assert result.manifest['env']['env_name'] == f'dm-{domain}-{new}'
     for episode, before in zip(result, datasets.load(source), strict=True):
         env = support.plain_control(domain, new, episode.metadata['seed'])
@@ -111,3 +111,35 @@ def test_it_shares_resumes_and_rebuilds_from_its_card(made, tmp_path):
     command = shlex.split(ok('show', tmp_path / 'd').partition('To rebuild it: pixelroll ')[2].partition('\n')[0])
     ok(*(source if word == 'SOURCE' else word for word in command), f'--save_dir={tmp_path}/again')
     assert support.tree(tmp_path / 'again/d') == whole
+
+
+@pytest.mark.parametrize(
+    ('domain', 'old', 'new'),
+    [
+        ('cartpole', 'swingup', 'swingup_sparse'),
+        ('reacher', 'easy', 'hard'),  # The target's size and place are in the model, not in the state.
+        ('finger', 'turn_easy', 'turn_hard'),
+        ('fish', 'upright', 'swim'),  # Only swim has a target.
+    ],
+)
+def test_a_relabelled_episode_and_make_env_both_start_as_the_new_task_does(tmp_path, domain, old, new):
+    result = rerendered(generated(tmp_path, f'dm-{domain}-{old}'), tmp_path, f'--task={new}')
+    for episode in result:
+        plain = support.plain_control(domain, new, episode.metadata['seed'])
+        expected = np.concatenate(list(plain.reset().observation.values()), axis=None, dtype=np.float32)
+        np.testing.assert_array_equal(episode.observation['state'][0], expected)
+        np.testing.assert_array_equal(result.make_env().reset(episode.metadata['seed']).observation['state'], expected)
+
+
+def test_episodes_that_the_new_task_would_not_start_are_relabelled_only_on_request(tmp_path):
+    source = generated(tmp_path, 'dm-cartpole-swingup')
+    assert 'would not start where' in refused(
+        'rerender', source, f'--save_dir={tmp_path}', '--name=d', '--task=balance'
+    )
+    assert not (tmp_path / 'd').exists()
+    result = rerendered(source, tmp_path, '--task=balance', '--keep_starts')
+    env, episode = result.make_env(), result[0]
+    cosine = 1  # The pole's cosine is the state's second number: 1 upright, and -1 hanging.
+    assert env.reset(episode.metadata['seed']).observation['state'][cosine] > 0.99
+    stored = env.restart(episode.metadata['seed'], episode.physics[0]).observation['state']
+    assert stored[cosine] < -0.99 and np.array_equal(stored, episode.observation['state'][0])

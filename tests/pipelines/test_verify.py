@@ -188,3 +188,16 @@ def test_mending_a_numpy_shard_drops_the_tfrecord_copies_of_the_bad_one(made, co
 def test_package_refuses_a_damaged_shard(copied):
     support.flip_byte(support.shard_paths(path := copied(*STARPILOT, TFRECORD))[1])
     assert 'does not match its checksum' in refused('package', path)
+
+
+def test_an_action_beyond_its_bounds_is_found_though_the_simulator_clips_it(copied):
+    path = copied('--env_name=dm-cartpole-swingup', '--policy=factories:push', *LEFT[2:], NUMPY)
+    forge(path, nudge('action', 7, 5))
+    assert 'step 7: the action is not one that the environment takes' in refused('verify', path, '--replay=all')
+
+
+def test_another_machine_may_round_a_background_but_not_repaint_a_pixel(copied):
+    forge(path := copied(*CARTPOLE, NUMPY), nudge('pixels', 9), machine='another')
+    assert 'last bits' in ok('verify', path, '--replay=all')
+    forge(path, nudge('pixels', 9, 10), machine='another')
+    assert 'step 9: observation/pixels differs' in refused('verify', path, '--replay=all')
