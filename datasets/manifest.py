@@ -169,9 +169,7 @@ class Manifest:
         # color_sampling. So the key appears only where it gives other pixels than that version did.
         if recipe.get('distractor') == 'none' or recipe.get('color_sampling') == 'clipped':
             del recipe['color_sampling']
-        if self.origin:
-            recipe['source'] = f'{self.origin.name} ({self.origin.digest[:12]})'
-            recipe |= {'keep_last_step': True} if self.origin.keep_last_step else {}
+        recipe |= self.origin.recipe() if self.origin else {}
         if self.plan:
             plan, others = vars(self.plan), ('num_episodes', 'total_steps', 'test_episodes', 'policies')
             recipe |= {key: plan[key] for key in plan if key not in others}

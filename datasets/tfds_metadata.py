@@ -1,4 +1,4 @@
-"""The two JSON files that let `tfds.load` read TFRecord shards, where pixelroll is not installed too."""
+"""The JSON files that let `tfds.load` read TFRecord shards, where pixelroll is not installed too."""
 
 import importlib
 import json
@@ -13,12 +13,17 @@ from .formats.tfrecord import FRAMING_BYTES
 from .schema import Column, Schema
 from .store import TFDS_FILES, Store
 
+METADATA_FILE = 'metadata.json'  # TFDS reads it as `info.metadata`.
 _TEMPLATE = '{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_INDEX}'  # No shard count, so that a dataset can grow.
 
 
 def write(store: Store) -> None:
-    """Leaves files that are already right alone, so that finishing a finished dataset changes nothing."""
-    for name, data in render(store).items():
+    """Writes TFDS's files. Those already right are left alone, so finishing a finished dataset changes nothing."""
+    _, config = _version_and_config(store)
+    if config and METADATA_FILE in store.folder.sizes() and agrees(store):
+        return  # A catalogue builder wrote these files, and they say more than ours, such as the citation.
+    files = {METADATA_FILE: _json_bytes(metadata(store.manifest))} | render(store)  # dataset_info.json goes last.
+    for name, data in files.items():
         if store.folder.read(name, len(data)) != data:
             store.folder.write(name, data)
 
@@ -35,15 +40,33 @@ def agrees(store: Store) -> bool:
 
 
 def withdraw(store: Store) -> None:
-    store.folder.remove(TFDS_FILES[::-1])
+    """Removes TFDS's files, so that `tfds.load` does not find the dataset."""
+    store.folder.remove([*TFDS_FILES[::-1], METADATA_FILE])
+
+
+def metadata(manifest: manifests.Manifest) -> dict[str, Any]:
+    """Returns the dataset's `info.metadata`: how it was made, under the manifest's keys, and each split's steps."""
+    fields = json.loads(manifest.to_bytes())
+    kept = {key: fields[key] for key in ('n_step', 'discount', 'env', 'plan', 'provenance', 'origin', 'mask_labels')}
+    steps = {split: sum(shard.steps for shard in manifest.split(split)) for split in manifests.SPLITS}
+    return {
+        'env_name': manifest.env.env_name if manifest.env else None,
+        'num_steps': {split: count for split, count in steps.items() if count},
+        **kept,
+    }
 
 
 def render(store: Store) -> dict[str, bytes]:
     tfds: Any = importlib.import_module('tensorflow_datasets')
     manifest = store.manifest
+    version, config = _version_and_config(store)
     with tempfile.TemporaryDirectory() as directory:
         identity = tfds.core.DatasetIdentity(
-            name=manifest.name, version=tfds.core.Version(manifests.TFDS_VERSION), data_dir=directory, module_name=''
+            name=manifest.name,
+            version=tfds.core.Version(version),
+            data_dir=directory,
+            module_name='',
+            config_name=config,
         )
         source = f' in {manifest.env.env_name}' if manifest.env else ''
         info = tfds.core.DatasetInfo(
@@ -73,9 +96,21 @@ def splits(store: Store, directory: str) -> Any:
     return tfds.core.SplitDict(found)
 
 
+def _version_and_config(store: Store) -> tuple[str, str | None]:
+    """Returns the TFDS version and config. Only a catalogue dataset, at `<name>/<config>/<version>`, has a config."""
+    *_, grandparent, parent, leaf = f'//{store.folder.location}'.split('/')
+    version = leaf if leaf in manifests.VERSION_FOLDERS else manifests.TFDS_VERSION
+    in_catalog = grandparent == store.manifest.name and parent != store.manifest.name
+    return version, parent if in_catalog else None
+
+
 def _sorted_json(path: pathlib.Path) -> bytes:
     """Protobuf orders a map's keys anew in each process."""
-    return json.dumps(json.loads(path.read_bytes()), indent=1, sort_keys=True).encode() + b'\n'
+    return _json_bytes(json.loads(path.read_bytes()))
+
+
+def _json_bytes(value: Any) -> bytes:
+    return json.dumps(value, indent=1, sort_keys=True).encode() + b'\n'
 
 
 def features(schema: Schema) -> Any:
@@ -85,7 +120,7 @@ def features(schema: Schema) -> Any:
         group, _, leaf = name.rpartition('/')
         (steps.setdefault(group, {}) if group else steps)[leaf] = _feature(tfds, column)
     kinds = {'int': np.int64, 'bool': np.bool_, 'str': tfds.features.Text()}
-    metadata = {name: kinds[kind] for name, kind in schema.metadata.items()}
+    metadata = {name: kinds[kind] for name, kind in schema.stored_metadata.items()}
     return tfds.features.FeaturesDict(
         {'steps': tfds.features.Dataset(steps), 'terminated': np.bool_, 'truncated': np.bool_, **metadata}
     )

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from .. import policies
 from ..datagen import scores, tasks
-from ..datagen.config import DISTRACTOR_SCALES
+from ..datagen.config import DISTRACTOR_SCALES, EnvConfig
 from ..datagen.errors import DataError, UsageError, nearest, require
 from ..datasets import reader
 from ..datasets.card.figures import Figures
 from ..datasets.output import Output
+from ..datasets.plan import Plan
 from ..datasets.store import Store
 from ..policies import loading
 from . import generation
@@ -69,6 +70,17 @@ class Entry:
     def name(self) -> str:
         return f'{self.builder}/{self.config}'
 
+    @property
+    def num_episodes(self) -> int | None:
+        """The episodes of the training split; None in Procgen, whose episodes vary in length."""
+        config = EnvConfig.resolve(self.env_name)
+        return -(-self.steps // config.max_steps) if config.task.suite == 'dmc' else None
+
+    def is_whole(self, plan: Plan) -> bool:
+        """Returns whether a dataset with this plan has the entry's full size. A preview does not."""
+        size = (self.num_episodes, None) if self.num_episodes else (None, self.steps)
+        return (plan.num_episodes, plan.total_steps, plan.test_episodes) == (*size, self.test_episodes)
+
     def describe(self) -> dict[str, Any]:
         band = [bound if math.isfinite(bound) else None for bound in self.band]
         fields = {name: getattr(self, name) for name in ('name', 'env_name', 'distractor', 'steps', 'test_episodes')}
@@ -115,7 +127,7 @@ def build(entry: Entry, output: Output, execution: Execution, most_episodes: int
     """Generates the dataset, or resumes it. Raises DataError if its mean return is outside its band.
 
     Args:
-        most_episodes: in each split, for a preview. That is too few to hold to the band.
+        most_episodes: in each split, for a preview. A preview is too small to be checked against the band.
     """
     for name, digest in entry.policies:
         require(
@@ -123,14 +135,18 @@ def build(entry: Entry, output: Output, execution: Execution, most_episodes: int
             f'{entry.name} is made with the policy {digest}, and this {name} is another; reinstall pixelroll.',
         )
     control = entry.builder == BUILDERS['dmc']
+    # TFDS shuffles files, not records, so there each episode gets a file. A whole Procgen dataset keeps larger shards,
+    # several in each split, because its shards are sized in steps and their size decides which episodes it has.
+    one_per_shard = output.format == 'tfrecord' and (control or most_episodes)
+    num_episodes = min(most_episodes, entry.num_episodes or most_episodes) if most_episodes else None
     request = generation.Request(
         env_name=entry.env_name,
         sources=[loading.resolve(name, entry.env_name) for name, _ in entry.policies],
         weights=[1.0] * len(entry.policies),
         output=output,
-        num_episodes=most_episodes,
+        num_episodes=num_episodes,
         total_steps=None if most_episodes else entry.steps,
-        episodes_per_shard=None,
+        episodes_per_shard=1 if one_per_shard else None,
         algo_name=None,
         env_options={'distractor': entry.distractor},
         plan_options={

@@ -16,7 +16,12 @@ from .worker import Report
 
 
 def package(store: Store, execution: Execution) -> Store:
-    """TFRecord shards need only their metadata. Numpy shards get TFRecord copies beside them, and are kept."""
+    """Makes a finished dataset loadable by TFDS, and returns it.
+
+    TFRecord shards need only TFDS's metadata. Numpy shards are kept, and get TFRecord copies beside them. TFRecord
+    shards of an older format version are upgraded in place.
+    """
+    store = lifecycle.finish_replacement(store)
     if store.manifest.complete:
         for shard in store.listed:
             ShardFile(store, shard).check()

@@ -40,7 +40,7 @@ def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress:
         spools = {name: stack.enter_context(contextlib.closing(_Spool())) for name in schema.columns}
         for episode in episodes:
             lengths.append(len(episode))
-            metadata.append(episode.metadata)
+            metadata.append(schema.encode_metadata(episode.metadata))
             for name, array in schema.flatten(episode).items():
                 if name not in chunked:
                     spools[name].write(array.tobytes())
@@ -178,8 +178,10 @@ class Reader:
         self.lengths = _whole(file, members, 'episode_length', 'i')
         _expect(len(self.lengths) and 1 <= self.lengths.min() <= self.lengths.max() < 2**31, 'episode_length')
         self._starts = np.cumsum([0, *self.lengths])
+        self._schema = schema
         self._metadata = {
-            name: _whole(file, members, f'metadata/{name}', _KINDS[kind]) for name, kind in schema.metadata.items()
+            name: _whole(file, members, f'metadata/{name}', _KINDS[kind])
+            for name, kind in schema.stored_metadata.items()
         }
         _expect(all(len(values) == len(self) for values in self._metadata.values()), 'metadata')
         self._columns = {name: self._locate(file, members, name, column) for name, column in schema.columns.items()}
@@ -198,7 +200,7 @@ class Reader:
         return assemble(columns, self.metadata(position))
 
     def metadata(self, position: int) -> dict[str, Any]:
-        return {name: values[position].item() for name, values in self._metadata.items()}
+        return self._schema.decode_metadata({name: values[position].item() for name, values in self._metadata.items()})
 
     def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
         stored = self._columns[column]

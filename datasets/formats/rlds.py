@@ -66,7 +66,8 @@ class Reader:
 
 
 def decode_metadata(features: dict[str, example.Feature], schema: Schema) -> dict[str, Any]:
-    return {name: _decode_scalar(features, name, kind) for name, kind in schema.metadata.items()}
+    stored = {name: _decode_scalar(features, name, kind) for name, kind in schema.stored_metadata.items()}
+    return schema.decode_metadata(stored)
 
 
 def _features(episode: Episode, schema: Schema) -> dict[str, example.Feature]:
@@ -81,7 +82,7 @@ def _features(episode: Episode, schema: Schema) -> dict[str, example.Feature]:
             features[f'steps/{name}'] = [row.tobytes() for row in array]
         else:
             features[f'steps/{name}'] = array
-    for name, value in episode.metadata.items():
+    for name, value in schema.encode_metadata(episode.metadata).items():
         features[name] = [value.encode()] if isinstance(value, str) else np.array([value], np.int64)
     return features
 

@@ -21,7 +21,7 @@ class _Feature:
 
 class Reader:
     def __init__(self, file: BinaryIO, schema: Schema) -> None:
-        self._columns = schema.columns
+        self._schema = schema
         lengths, metadata = [], []
         found: dict[str, list[np.ndarray]] = {name: [] for name in schema.columns}
         for offset, size in tfrecord.find_records(file):
@@ -30,7 +30,7 @@ class Reader:
             wanted = located.keys() & {*schema.metadata, 'steps/is_first'}
             features = {name: example.values(record, *located[name]) for name in wanted}
             lengths.append(len(features.get('steps/is_first', ())) - 1)
-            metadata.append(rlds.decode_metadata(features, schema))
+            metadata.append(schema.encode_metadata(rlds.decode_metadata(features, schema)))
             for name, column in schema.columns.items():
                 kind, spans = located.get(f'steps/{name}', (None, []))
                 if (kind, len(spans)) != _layout(column, lengths[-1] + 1) or lengths[-1] < 1:
@@ -42,10 +42,10 @@ class Reader:
         self._features = {name: _feature(found[name], column) for name, column in schema.columns.items()}
 
     def metadata(self, position: int) -> dict[str, Any]:
-        return {name: values[position].item() for name, values in self._metadata.items()}
+        return self._schema.decode_metadata({name: values[position].item() for name, values in self._metadata.items()})
 
     def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
-        feature, spec = self._features[column], self._columns[column]
+        feature, spec = self._features[column], self._schema.columns[column]
         start, stop = feature.spans[position].tolist()
         if feature.item_starts is not None and feature.item_bytes is not None:
             slots: dict[int, int] = {}

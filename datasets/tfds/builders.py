@@ -2,21 +2,23 @@
 
 import dataclasses
 import importlib
+import os
 from typing import Any, ClassVar
 
 from ...datagen.config import EnvConfig
 from ...datagen.envs import open_env
+from ...datagen.errors import DataError
 from ...datagen.rollout import open_unstacked
 from ...pipelines import catalog
 from ...pipelines.execution import Execution
-from ...pipelines.quiet import silence_libraries
 from .. import manifest as manifests
 from .. import tfds_metadata
+from ..folder import open_folder
 from ..output import Output
 from ..schema import Column, Schema
+from ..store import read_manifest
 from . import citations
 
-silence_libraries()
 tfds: Any = importlib.import_module('tensorflow_datasets')
 
 
@@ -39,30 +41,99 @@ def _configs(builder: str) -> list[Any]:
 
 
 class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):  # pyright: ignore
-    VERSION = tfds.core.Version(manifests.TFDS_VERSION)
-    RELEASE_NOTES: ClassVar = {manifests.TFDS_VERSION: 'The first version.'}
+    """A preview, built with `max_examples_per_split=N`, goes to the config `<config>_preview_<N>`.
+
+    TFDS takes whatever lies in a config's folder for the whole dataset, so a preview must never lie there.
+    """
+
+    VERSION = tfds.core.Version(manifests.CATALOG_VERSION)
+    SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version(version) for version in manifests.VERSION_FOLDERS[1:]]
+    RELEASE_NOTES: ClassVar = {
+        '1.0.0': 'The first version.',
+        '2.0.0': 'The last step keeps its discount at a time limit. Colours are sampled as in Distracting Control.',
+    }
     DESCRIPTION: ClassVar[str]
     CITATION: ClassVar[str]
     code_path = tfds.core.Path(__file__)  # TFDS's own search for it fails in a namespace package.
 
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._whole_path = self.data_path
+
+    def is_prepared(self) -> bool:
+        return super().is_prepared() and not self._holds_misplaced_preview()
+
+    def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
+        """Builds the dataset, or a preview of it. This builder then reads whichever was asked for last."""
+        for version in manifests.VERSION_FOLDERS:
+            self._move_preview_away(self._whole_path.parent / version)
+        most = download_config and download_config.max_examples_per_split
+        self._read_from(self._preview_path(most, str(self.version)) if most else self._whole_path)
+        super().download_and_prepare(download_config=download_config, **kwargs)
+
     def _info(self) -> Any:
-        features = tfds_metadata.features(_schema(self.builder_config.entry))
+        entry = self.builder_config.entry
         return tfds.core.DatasetInfo(
-            builder=self, description=self.DESCRIPTION, features=features, citation=self.CITATION
+            builder=self,
+            description=self.DESCRIPTION,
+            features=tfds_metadata.features(_schema(entry)),
+            citation=self.CITATION,
+            metadata=tfds.core.MetadataDict(env_name=entry.env_name),
         )
+
+    def _as_dataset(self, *args: Any, **kwargs: Any) -> Any:
+        if self._holds_misplaced_preview():
+            raise DataError(
+                f'{self.data_dir} holds only a preview; load {self.builder_config.entry.name} with download=True to '
+                'build the whole dataset.'
+            )
+        return super()._as_dataset(*args, **kwargs)
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
         """TFDS prepares in a folder that it removes on any failure, so the shards wait in one that outlasts that."""
         if self.info.file_format not in (None, tfds.core.FileFormat.TFRECORD):
             raise ValueError(f'{self.name} is stored as TFRecords; leave file_format out.')
         most = download_config and download_config.max_examples_per_split
-        work = self.data_path.parent / (f'.unfinished-{most}' if most else '.unfinished')
+        work = self.data_path.parent / f'.unfinished-{self.version}'
         store = catalog.build(self.builder_config.entry, Output(str(work), self.name), Execution(), most)
         for name in (*(store.name(shard.place) for shard in store.listed), manifests.FILE_NAME):
             tfds.core.Path(store.folder.where(name)).rename(self.data_path / name)
         work.rmtree()
         self.info.set_file_format('tfrecord')
         self.info.set_splits(tfds_metadata.splits(store, self.data_dir))
+        self.info.metadata.update(tfds_metadata.metadata(store.manifest))
+
+    def _preview_path(self, episodes: int, version: str) -> Any:
+        return self._whole_path.parent.parent / f'{self.builder_config.name}_preview_{episodes}' / version
+
+    def _preview_size(self, path: Any) -> int | None:
+        """Returns the training episodes of the preview in that folder; None if it holds the whole dataset or none."""
+        manifest = read_manifest(open_folder(path))
+        if manifest is None or manifest.plan is None or self.builder_config.entry.is_whole(manifest.plan):
+            return None
+        return manifest.plan.num_episodes
+
+    def _holds_misplaced_preview(self) -> bool:
+        return self.data_path == self._whole_path and self._preview_size(self.data_path) is not None
+
+    def _move_preview_away(self, path: Any) -> None:
+        """Moves a preview out of the whole dataset's folder, where version 1.0.0 and `--publish_dir` put previews."""
+        episodes = self._preview_size(path)
+        if episodes is None:
+            return
+        target = self._preview_path(episodes, path.name)
+        if target.exists():  # The same preview is there already.
+            path.rmtree()
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(target)
+
+    def _read_from(self, path: Any) -> None:
+        if path != self.data_path:
+            self._data_dir = os.fspath(path)
+            if super().is_prepared():
+                self.info.metadata.clear()
+                self.info.read_from_directory(self._data_dir)
 
 
 class PixelrollDmc(_Builder):

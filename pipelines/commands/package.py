@@ -1,6 +1,7 @@
 """usage: pixelroll package PATH [flags] [-- Beam's options]
 
 Makes the finished dataset at <save_dir>/<name> loadable by tfds.load. Numpy shards get TFRecord copies beside them.
+TFRecord shards of format version 1 are upgraded in place, so that their last step bootstraps at a time limit.
 """
 
 from collections.abc import Sequence

@@ -138,6 +138,15 @@ def test_a_dynamic_camera_never_jumps_even_over_the_pole(domain, task):
     assert np.ptp(np.linalg.norm(positions, axis=1)) == pytest.approx(2 * 0.3 * radius)
 
 
+def test_colours_are_uniform_in_the_clipped_range():
+    """Distracting Control samples from [0.75, 1] for 0.95 and from [0, 0.2] for 0, so no mass sits on a bound."""
+    rgb = ColorDistractor(np.tile([0.5, 0.95, 0.0, 0.7], (20_000, 1)), 0.2, np.random.default_rng(0)).rgba[:, :3]
+    shares = np.linspace(0, 1, 11)[:, None]
+    expected = np.array([0.3, 0.75, 0]) + shares * [0.4, 0.25, 0.2]
+    np.testing.assert_allclose(np.quantile(rgb, shares[:, 0], axis=0), expected, atol=5e-3)
+    assert rgb.min() > 0 and rgb.max() < 1
+
+
 def test_colours_stay_in_range_and_step_by_the_published_std():
     original = np.tile([0.5, 0.95, 0.0, 0.7], (3000, 1))
     distractor = ColorDistractor(original, 0.2, np.random.default_rng(0))

@@ -82,8 +82,8 @@ def test_an_unknown_field_suggests_an_upgrade_and_not_an_overwrite(copied):
 
 def test_a_newer_format_says_so(copied):
     with edited_manifest(dataset := copied(*STARPILOT, NUMPY)) as fields:
-        fields.update(format_version=2, novelty=1)
-    with pytest.raises(DataError, match='format version 2, from a newer pixelroll'):
+        fields.update(format_version=3, novelty=1)
+    with pytest.raises(DataError, match='format version 3, from a newer pixelroll'):
         datasets.load(dataset)
 
 

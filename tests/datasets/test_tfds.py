@@ -1,5 +1,9 @@
 """The real TFDS reads what we write."""
 
+import importlib
+import sys
+import types
+
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
@@ -64,3 +68,48 @@ def test_package_restores_the_metadata_of_tfrecord_shards(made, copied):
     (path / '1.0.0' / 'dataset_info.json').unlink()
     ok('package', path)
     assert tree(path) == tree(made(*STARPILOT, TFRECORD))
+
+
+def test_info_metadata_says_how_the_dataset_was_made(made):
+    metadata = load(made(*CARTPOLE, TFRECORD), with_info=True)[1].metadata
+    assert metadata['env_name'] == 'pixels-dm-cartpole-swingup-distractor'
+    assert (metadata['n_step'], metadata['discount'], metadata['num_steps']) == (3, 0.99, {'train': 5 * 25})
+    assert (metadata['env']['action_repeat'], metadata['plan']['policies'][0]['label']) == (40, 'random')
+
+
+@pytest.mark.parametrize(('flags', 'terminal'), [(CARTPOLE, False), (STARPILOT, True)], ids=['time limit', 'death'])
+def test_the_last_step_bootstraps_unless_it_is_terminal(made, flags, terminal):
+    for record in load(made(*flags, TFRECORD)):
+        *_, before, last = tfds.as_numpy(record['steps'])
+        assert (last['is_first'], last['is_last'], last['is_terminal']) == (False, True, terminal)
+        assert before['discount'] == last['discount'] == last['n_step_discount'] == (0 if terminal else 1)
+        assert not any(last[name].any() for name in ('action', 'reward', 'n_step_return', 'log_prob'))
+
+
+@pytest.fixture
+def rlds_to_reverb(monkeypatch):
+    """TF-Agents' converter. The `rlds` package needs Reverb, so its field names and two transforms are stand-ins."""
+    tf = importlib.import_module('tensorflow')
+    pytest.importorskip('tf_agents')
+
+    def concatenate(steps, padding):
+        zeros = tf.nest.map_structure(lambda spec: tf.zeros(spec.shape, spec.dtype), steps.element_spec)
+        return steps.concatenate(padding.map(lambda given: zeros | given))
+
+    def batch(dataset, size, shift, drop_remainder):
+        windows = dataset.window(size, shift, drop_remainder=drop_remainder)
+        return windows.flat_map(lambda window: tf.data.Dataset.zip(window).batch(size))
+
+    names = ('steps', 'observation', 'action', 'reward', 'discount', 'is_first', 'is_last', 'is_terminal')
+    transformations = types.SimpleNamespace(concatenate=concatenate, batch=batch)
+    stand_in = types.SimpleNamespace(transformations=transformations, **{name.upper(): name for name in names})
+    monkeypatch.setitem(sys.modules, 'rlds', stand_in)
+    return importlib.import_module('tf_agents.replay_buffers.rlds_to_reverb')
+
+
+@pytest.mark.parametrize(('flags', 'terminal'), [(CARTPOLE, False), (STARPILOT, True)], ids=['time limit', 'death'])
+def test_tf_agents_bootstraps_at_a_time_limit(made, rlds_to_reverb, flags, terminal):
+    trajectories = rlds_to_reverb.convert_rlds_to_trajectories(load(made(*flags, TFRECORD), 'train[:1]'))
+    *others, before, boundary = trajectories
+    assert before.is_last() and boundary.is_boundary() and all(each.discount == 1 for each in others)
+    assert before.discount == boundary.discount == (0 if terminal else 1)

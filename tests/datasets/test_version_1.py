@@ -10,7 +10,7 @@ import tensorflow_datasets as tfds
 
 from pixelroll import datasets
 from pixelroll.datasets.schema import columns_of
-from tests.support import ok
+from tests.support import manifest_path, ok
 
 FIXTURES = pathlib.Path(__file__).parent / 'fixtures' / 'version_1'
 EXPECTED = json.loads((FIXTURES / 'expected.json').read_text())
@@ -25,7 +25,7 @@ def fingerprint(array):
 )
 def test_it_opens_whole_and_verifies(name):
     dataset = datasets.load(FIXTURES / name)
-    assert dataset.manifest['format_version'] == 1
+    assert json.loads(manifest_path(FIXTURES / name).read_text())['format_version'] == 1
     found = [
         {'metadata': each.metadata, 'arrays': {key: fingerprint(array) for key, array in columns_of(each).items()}}
         for each in dataset
