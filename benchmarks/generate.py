@@ -109,7 +109,7 @@ def starpilot(folder: pathlib.Path) -> Iterator[list[str]]:
     yield ['starpilot', 'baseline, ms a step', 'generate, ms a step', 'ratio']
     in_child('tf_agents_loop', f'prepare({str(folder)!r})')
     seconds = in_child('tf_agents_loop', f'run({str(folder)!r}, 5000)') / 5000
-    ours = generate(folder, STARPILOT, '--max_timesteps=200000')
+    ours = generate(folder, STARPILOT, '--policy=zoo:best', '--max_timesteps=200000')
     yield _ratio_row('zoo policy to TFRecord, 200,000 steps, against TF-Agents', seconds, ours)
     seconds, size = in_child('plain_loops', f'procgen_npz(20000, {str(folder)!r})')
     ours = generate(folder, STARPILOT, '--policy=random', '--format=numpy', '--max_timesteps=1000000')
@@ -149,7 +149,7 @@ def memory(folder: pathlib.Path) -> Iterator[list[str]]:
     cases = {
         'walker, hard dynamic, tfrecord': (10, dynamic),
         'walker, hard dynamic, numpy': (10, (*dynamic, '--format=numpy')),
-        'starpilot, tfrecord': (100, (STARPILOT,)),
+        'starpilot, tfrecord': (100, (STARPILOT, '--policy=zoo:best')),
     }
     for name, (count, flags) in cases.items():
         few, many = (generate(folder, *flags, f'--num_episodes={size}').worker_bytes for size in (count, 10 * count))

@@ -21,7 +21,7 @@ from pixelroll.datasets.output import Output
 SAMPLERS = pathlib.Path(__file__).with_name('samplers.py')
 CASES = {
     'starpilot': (['--env_name=procgen-starpilot-200-0', '--policy=random', '--max_timesteps=40000'], 1),
-    'walker, hard': (['--env_name=pixels-dm-walker-walk-distractor', '--max_timesteps=10000'], 3),
+    'walker, hard': (['--env_name=pixels-dm-walker-walk-distractor', '--policy=zoo:best', '--max_timesteps=10000'], 3),
 }
 
 
