@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from .config import EnvConfig
+
 
 class Published(NamedTuple):
     """
@@ -36,3 +38,10 @@ PROCGEN_RANGES = {
     'starpilot': (2.5, 64),
 }  # fmt: skip
 CONTROL_RANGE = (0, 1000)
+
+
+def reference_range(env: EnvConfig) -> tuple[float, float] | None:
+    """Returns the episode returns that normalise to 0 and 1, or None for Procgen's modes other than easy."""
+    if env.task.suite == 'dmc':
+        return CONTROL_RANGE
+    return PROCGEN_RANGES[env.task.domain] if env.distribution_mode == 'easy' else None

@@ -9,7 +9,7 @@ from ..manifest import Manifest
 from ..output import Output
 from ..plan import Plan
 
-_VIEW = ('obs_type', 'image_size', 'camera_id', 'distractor', 'dynamic', 'renderer', 'masks')
+_VIEW = ('obs_type', 'image_size', 'camera_id', 'distractor', 'dynamic', 'renderer', 'masks', 'color_sampling')
 _IMPORTED = ('action_repeat', 'camera_id', 'distractor', 'distribution_mode')
 
 
@@ -21,11 +21,11 @@ def command(manifest: Manifest) -> str | None:
         flags = {'env_name': env.env_name, **_changed(env), **_plan_flags(manifest.plan)}
     elif origin and origin.env and env:
         words.append('SOURCE')
-        flags = {'task': env.task.task} if env.task.key != origin.env.task.key else {}
+        flags = {'task': env.task.task, 'keep_starts': True} if env.task.key != origin.env.task.key else {}
         flags |= {name: vars(env)[name] for name in _VIEW if vars(env)[name] != vars(origin.env)[name]}
         flags |= {'obs_type': env.obs_type} | ({'background_dir': 'builtin'} if env.distractor != 'none' else {})
     elif origin:
-        words.append('SOURCE')
+        words += ['SOURCE', *origin.hints]
         flags = {'source_format': origin.format} | ({'env_name': env.env_name} if env else {})
         flags |= {'keep_last_step': True} if origin.keep_last_step else {}
         flags |= {name: value for name, value in _changed(env).items() if name in _IMPORTED} if env else {}

@@ -7,19 +7,36 @@ import json
 import pathlib
 from collections.abc import Iterator, Sequence
 
+import h5py
+
 from ...datagen import file_order
 from ...datagen.errors import UsageError, require, require_choice
 from .. import manifest as manifests
-from . import episode_files, minari, pickles, rlds, tf_agents, vd4rl
+from . import (
+    d4rl,
+    dreamer_chunks,
+    episode_files,
+    gen_dgrl,
+    minari,
+    minari_storage,
+    npz_arrays,
+    pickles,
+    rlds,
+    steps,
+    tf_agents,
+    vd4rl,
+)
 from .raw import Reader, UnknownLayoutError, blaming
 
 READERS: dict[str, Reader] = {
-    'dreamer': episode_files.read_leading,
-    'exorl': episode_files.read_leading,
-    'gen_dgrl': episode_files.read_gen_dgrl,
+    'dreamer': episode_files.read,
+    'dreamerv3': dreamer_chunks.read,
+    'exorl': episode_files.read,
+    'gen_dgrl': gen_dgrl.read,
+    'd4rl': d4rl.read,
     'vd4rl': vd4rl.read,
     'minari': minari.read,
-    'rlds': rlds.reader(keep_last_step=False),
+    'rlds': rlds.read,
     'tf_agents': tf_agents.read,
     'softlearning': pickles.read_softlearning,
     'make_dataset': pickles.read_make_dataset,
@@ -33,13 +50,15 @@ class Source:
     read: Reader
 
     def all_files(self) -> list[pathlib.Path]:
-        """With the shards that an RLDS dataset's description stands for."""
+        """Returns `files`, with the others that an RLDS or Minari dataset's main file stands for."""
+        if self.format == 'minari':
+            return [each for file in self.files for each in minari_storage.files_of(file)]
         if self.format != 'rlds':
             return list(self.files)
         return [each for file in self.files for each in file_order.entries(file.parent) if each.is_file()]
 
 
-def detect(roots: Sequence[pathlib.Path], format: str | None = None, keep_last_step: bool = False) -> Source:
+def detect(roots: Sequence[pathlib.Path], format: str | None = None) -> Source:
     """Raises UsageError or DataError, naming the file, where something is unknown, torn or ambiguous."""
     if format is not None:
         require_choice('source_format', format, READERS)
@@ -59,13 +78,12 @@ def detect(roots: Sequence[pathlib.Path], format: str | None = None, keep_last_s
         kinds = ' and '.join(f'{kind} ({files[0]})' for kind, files in found.items())
         raise UsageError(f'The format is ambiguous: there are files of {kinds}; choose one with --source_format.')
     ((kind, files),) = found.items()
-    require(kind == 'rlds' or not keep_last_step, f'keep_last_step is for RLDS, and this is {kind}; leave it out.')
-    return Source(kind, tuple(dict.fromkeys(files)), rlds.reader(True) if keep_last_step else READERS[kind])
+    return Source(kind, tuple(dict.fromkeys(files)), READERS[kind])
 
 
 def _dataset_of(kind: str, file: pathlib.Path) -> str:
     """What a file has in common with the others of its dataset."""
-    if name := pickles.SCRIPT_NAME.fullmatch(file.name):  # That script writes all its runs into one folder.
+    if name := steps.SCRIPT_NAME.fullmatch(file.name):  # That script writes all its runs into one folder.
         return f'{file.with_name(name["run"])}*'
     return str(file.parents[kind == 'softlearning' and file.parent.name.startswith('checkpoint')])
 
@@ -86,6 +104,8 @@ def _search(
     elif (path / rlds.INFO_FILE).exists():
         if len(inside) <= 1 or not _is_ours(path):  # An earlier import may lie below its source.
             yield 'rlds', path / rlds.INFO_FILE
+    elif minari_storage.is_table_dataset(path / minari_storage.METADATA_FILE):
+        yield 'minari', path / minari_storage.METADATA_FILE
     elif path.resolve() not in inside:  # Not a link back up the tree.
         for entry in file_order.entries(path):
             yield from _search(entry, strict, (*inside, path.resolve()))
@@ -97,20 +117,46 @@ def _kind_of(path: pathlib.Path, asked_for: bool) -> str | None:
     if path.with_name(path.name + tf_agents.SPEC_SUFFIX).exists():
         return 'tf_agents'
     if suffix == '.npz':
-        return episode_files.kind_of(path)
+        return _kind_of_npz(path)
     if suffix in ('.hdf5', '.h5'):
-        return vd4rl.kind_of(path)
+        return _kind_of_hdf5(path)
     if suffix == '.npy':
         return 'make_dataset'
     if path.name.endswith(('.pkl', '.pkl.gz', '.pickle')) and (asked_for or pickles.is_gzipped(path)):
         return 'softlearning'
     if '.tfrecord' in path.name and suffix != tf_agents.SPEC_SUFFIX:
         raise ValueError(f'it has no {path.name}{tf_agents.SPEC_SUFFIX} or {rlds.INFO_FILE} beside it to describe it')
-    if path.name == minari.METADATA_FILE and b'"arrow"' in path.read_bytes():
-        raise ValueError("it is in Minari's arrow storage, and only hdf5 can be read")
+    if minari_storage.is_table_dataset(path):
+        return 'minari'
     if asked_for and path.name == rlds.INFO_FILE:
         return 'rlds'
     return None
+
+
+def _kind_of_npz(path: pathlib.Path) -> str:
+    with npz_arrays.opened(path) as file:
+        keys = set(file.files)
+    if keys >= d4rl.KEYS:
+        return 'd4rl'
+    if {'observations', 'actions', 'rewards'} <= keys:
+        return 'gen_dgrl'
+    if {'action', 'reward'} <= keys and 'episode_length' not in keys:
+        if dreamer_chunks.NAME.fullmatch(path.stem):
+            return 'dreamerv3'
+        return 'exorl' if 'observation' in keys else 'dreamer'
+    raise UnknownLayoutError(keys)
+
+
+def _kind_of_hdf5(path: pathlib.Path) -> str:
+    with h5py.File(path, 'r') as file:
+        keys = set(file)
+    if keys >= vd4rl.KEYS:
+        return 'vd4rl'
+    if keys >= d4rl.KEYS:
+        return 'd4rl'
+    if 'episode_0' in keys:
+        return 'minari'
+    raise UnknownLayoutError(keys)
 
 
 def _is_ours(folder: pathlib.Path) -> bool:

@@ -5,8 +5,8 @@ import dataclasses
 import hashlib
 import itertools
 import pathlib
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ...datagen import remote
 from ...datagen.config import EnvConfig
@@ -19,110 +19,182 @@ from ..appender import Appender
 from ..folder import sha256_of
 from ..origin import Origin
 from ..output import Output
-from ..schema import Schema
+from ..schema import DECIMAL, Schema
 from ..spec import action_spec
 from ..store import Store
-from . import conversion, detection, pickles
-from .raw import Notes, Raw, blaming
+from . import conversion, detection, steps
+from .hints import Hints
+from .raw import AmbiguousError, Notes, Raw, blaming, split_at_terminations
 
+VERSION = 2  # Raise it when the same files give other episodes, so that a repeated import does not keep the old ones.
 _SHARD_STEPS = 5000
 
 
 class _Survey(NamedTuple):
-    notes: tuple[str, ...]
+    notes: Notes
     episodes: int
-    schema: Schema  # With the metadata that every episode has.
+    longest: int
+    schema: Schema
     num_actions: int | None
 
 
 def import_files(
-    paths: Sequence[str], format: str | None, keep_last_step: bool, env: EnvConfig | None, output: Output
+    paths: Sequence[str],
+    format: str | None,
+    hints: Hints,
+    env: EnvConfig | None,
+    output: Output,
+    repeat_given: bool = False,
 ) -> Store:
     """Returns the new dataset. Nothing is written unless every file can be imported.
 
     Args:
+        format: which tool's files to take, where `paths` hold several.
+        hints: the user's answers to what the files leave open.
         env: where the episodes were played, if the user knows.
+        repeat_given: the user stated `env.action_repeat`, so it is not just the domain's default.
     """
-    roots, folder = [remote.local_copy(path) for path in paths], output.folder()
-    source = detection.detect(roots, format, keep_last_step)
+    roots = [remote.local_copy(path) for path in paths]
+    folder = output.folder()
+    source = detection.detect(roots, format)
+    hints.check_apply_to(source.format)
     for file in source.all_files():
         inside = file.resolve().is_relative_to(remote.real(folder.location))
         require(not inside, f'That would write over the source, {file}; choose another --name or --save_dir.')
-        if env and (name := pickles.SCRIPT_NAME.fullmatch(file.name)) and '-' in name['env']:
+        if env and (name := steps.SCRIPT_NAME.fullmatch(file.name)) and '-' in name['env']:
             require(f'-{env.task.key}-' in f'-{name["env"]}-', f'{file} is not of {env.env_name}; correct --env_name.')
-    notes, total, schema, num_actions = _survey(source, env, output)
+    survey = _survey(source, hints, env, output)
+    if env and env.task.suite == 'dmc':
+        _check_length(env, survey.longest, repeat_given, survey.notes)
     origin = Origin(
-        'import', roots[0].name, _digest(source.all_files()), source.format, notes, num_actions, keep_last_step
+        'import',
+        roots[0].name,
+        _digest(source.all_files()),
+        source.format,
+        tuple(f'{note}{f" ({count:,} times)" if count > 1 else ""}.' for note, count in survey.notes.items()),
+        survey.num_actions,
+        hints=hints.flags(),
+        importer_version=VERSION,
     )
-    manifest = output.manifest(schema, _fitted(env, schema), origin=origin)
+    manifest = output.manifest(survey.schema, _fitted(env, survey.schema), origin=origin)
 
     store = lifecycle.begin(folder, manifest, output.overwrite)
     if store.manifest.complete and not lifecycle.missing(store, store.places()):
         return lifecycle.finish(store)[0]
-    appender = Appender(folder, manifest)
-    with Progress(total, 'episodes', f'importing {output.name}') as progress:
-
-        def placed() -> Iterator[tuple[tuple[str, int], Episode]]:
-            steps: dict[str, int] = collections.Counter()
-            for count, (raw, episode) in enumerate(_episodes(source, env, output, Notes()), 1):
-                kept = {name: episode.metadata[name] for name in schema.metadata}
-                yield (raw.split, steps[raw.split] // _SHARD_STEPS), dataclasses.replace(episode, metadata=kept)
-                steps[raw.split] += len(episode)
-                progress.update_to(count)
-
-        for (split, _), group in itertools.groupby(placed(), lambda pair: pair[0]):
-            appender.append((episode for _, episode in group), split)
+    try:
+        appender = Appender(store.folder, manifest)
+        _write(_episodes(source, hints, env, output, Notes()), survey, appender, output.name)
+    except BaseException:
+        lifecycle.abandon(store)
+        raise
     return appender.finish()
 
 
+def _write(episodes: Iterator[tuple[Raw, Episode]], survey: _Survey, appender: Appender, name: str) -> None:
+    with Progress(survey.episodes, 'episodes', f'importing {name}') as progress:
+
+        def with_shard_ids() -> Iterator[tuple[tuple[str, int], Episode]]:
+            written: dict[str, int] = collections.Counter()
+            for count, (raw, episode) in enumerate(episodes, 1):
+                metadata = {
+                    key: episode.metadata.get(key, '' if kind == 'str' else None)
+                    for key, kind in survey.schema.metadata.items()
+                }
+                yield (raw.split, written[raw.split] // _SHARD_STEPS), dataclasses.replace(episode, metadata=metadata)
+                written[raw.split] += len(episode)
+                progress.update_to(count)
+
+        for (split, _), group in itertools.groupby(with_shard_ids(), lambda pair: pair[0]):
+            appender.append((episode for _, episode in group), split)
+
+
 def _episodes(
-    source: detection.Source, env: EnvConfig | None, output: Output, notes: Notes
+    source: detection.Source, hints: Hints, env: EnvConfig | None, output: Output, notes: Notes
 ) -> Iterator[tuple[Raw, Episode]]:
     counts: dict[str, int] = collections.Counter()
-    for raw in source.read(source.files, notes):
-        if not len(raw.action):
+    for whole in source.read(source.files, hints, notes):
+        if not len(whole.action):
             notes['An episode with no steps was left out'] += 1
             continue
-        with blaming(raw.file):
-            episode = conversion.to_episode(raw, counts[raw.split], env, output.n_step, output.discount, notes)
-        yield raw, episode
-        counts[raw.split] += 1
+        for raw in split_at_terminations(_with_hints(whole, hints), notes):
+            with blaming(raw.file):
+                episode = conversion.to_episode(raw, counts[raw.split], env, output.n_step, output.discount, notes)
+            yield raw, episode
+            counts[raw.split] += 1
 
 
-def _survey(source: detection.Source, env: EnvConfig | None, output: Output) -> _Survey:
-    notes, total, common, longest, num_actions, named = Notes(), 0, None, 0, 0, set()
-    numbers = {file: number for number, file in enumerate(source.files)}
-    with Progress(len(numbers), 'files', 'checking') as progress:
-        for raw, episode in _episodes(source, env, output, notes):
+def _with_hints(raw: Raw, hints: Hints) -> Raw:
+    skipped = hints.skip_observations or ()
+    for name in skipped:
+        known = ', '.join(raw.observation)
+        require(name in raw.observation, f'{raw.file} has no observation {name} to skip; choose from {known}.')
+    observation = {key: rows for key, rows in raw.observation.items() if key not in skipped}
+    terminated = raw.terminated
+    if terminated is None and hints.episode_end:
+        terminated = hints.episode_end == 'terminated'
+    return dataclasses.replace(raw, observation=observation, terminated=terminated)
+
+
+def _survey(source: detection.Source, hints: Hints, env: EnvConfig | None, output: Output) -> _Survey:
+    """Converts and checks every episode, and finds the schema that holds them all."""
+    notes = Notes()
+    columns = None
+    metadata: list[Mapping[str, Any]] = []
+    longest = num_actions = 0
+    seen_files = set()
+    with Progress(len(source.files), 'files', 'checking') as progress:
+        for raw, episode in _episodes(source, hints, env, output, notes):
             with blaming(raw.file):
                 schema = Schema.of_episode(episode)
-                common = common or schema
-                if differing := sorted({name for name, _ in schema.columns.items() ^ common.columns.items()}):
-                    raise ValueError(f'its {differing[0]} is not of the type and shape that {source.files[0]} has')
+                columns = columns or schema.columns
+                if differing := sorted({name for name, _ in schema.columns.items() ^ columns.items()}):
+                    raise AmbiguousError(
+                        f'its {differing[0]} is not of the type and shape that {source.files[0]} has',
+                        'import them apart, or leave an observation out with --skip_observations',
+                    )
                 if fault := checks.first_fault(episode, output.manifest(schema, None)):
                     raise ValueError(f'in episode {episode.metadata["episode_id"]}, {fault}')
-            common = Schema(common.columns, dict(sorted(common.metadata.items() & schema.metadata.items())))
-            total, longest = total + 1, max(longest, len(episode))
-            num_actions, named = max(num_actions, raw.num_actions or 0), named | schema.metadata.keys()
-            progress.update_to(numbers[raw.file or source.files[0]], f'{total:,} episodes')
-    if common is None:
+            metadata.append(episode.metadata)
+            longest = max(longest, len(episode))
+            num_actions = max(num_actions, raw.num_actions or 0)
+            seen_files.add(raw.file)
+            progress.update_to(len(seen_files) - 1, f'{len(metadata):,} episodes')
+    if columns is None:
         raise DataError(f'{source.files[0]} holds no episodes; check the path.')
-    lacking = [name for name in ('log_prob', 'physics') if name not in common.columns]
-    lacking += [name for name in ('seed', 'policy') if name not in named]
-    for name in sorted(named - common.metadata.keys()):
-        notes[f'Only some episodes have a {name}, so it was left out'] = 1
-    if env and env.task.suite == 'dmc':
-        _check_length(env, longest, notes)
-    lines = [f'The source has no {", ".join(lacking)}.'] if lacking else []
-    lines += [f'{note}{f" ({count:,} times)" if count > 1 else ""}.' for note, count in notes.items()]
-    return _Survey(tuple(lines), total, common, num_actions or None)
+    schema = Schema(columns, _metadata_types(metadata, notes))
+    lacking = [name for name in ('log_prob', 'physics', 'seed', 'policy') if name not in columns | schema.metadata]
+    if lacking:
+        notes = Notes([f'The source has no {", ".join(lacking)}']) + notes
+    return _Survey(notes, len(metadata), longest, schema, num_actions or None)
 
 
-def _check_length(env: EnvConfig, longest: int, notes: Notes) -> None:
+def _metadata_types(metadata: Sequence[Mapping[str, Any]], notes: Notes) -> dict[str, str]:
+    """Returns the schema's type for each name in the episodes' metadata."""
+    types = {}
+    for name in sorted({name for each in metadata for name in each}):
+        values = [each[name] for each in metadata if name in each]
+        kind = type(values[0]).__name__
+        partial = len(values) < len(metadata)
+        if kind == 'bool' and partial:
+            notes[f'Only some episodes have a {name}, so it was left out'] = 1
+        elif kind == 'int' and (partial or not all(-(2**63) <= value < 2**63 for value in values)):
+            types[name] = DECIMAL
+        else:
+            types[name] = kind
+    return types
+
+
+def _check_length(env: EnvConfig, longest: int, repeat_given: bool, notes: Notes) -> None:
+    """Raises UsageError if the episodes' length shows another action repeat than `env` has."""
     found = f'Episodes have up to {longest} steps, where action_repeat={env.action_repeat} makes {env.max_steps}'
     require(longest <= env.max_steps, f'{found}; give --action_repeat, perhaps {max(1, CONTROL_STEPS // longest)}.')
     if longest < env.max_steps:
-        notes[f'{found}. Unless they were cut short, import again with the right --action_repeat'] = 1
+        other = conversion.CONTROL_LENGTHS.get(longest)
+        require(
+            repeat_given or other is None,
+            f'{found}; give --action_repeat={other}, or --action_repeat={env.action_repeat} if they were cut short.',
+        )
+        notes[f'{found}, so they count as cut short'] = 1
 
 
 def _fitted(env: EnvConfig | None, schema: Schema) -> EnvConfig | None:

@@ -1,117 +1,102 @@
-"""Minari's hdf5 storage: `<name>-v<N>/data/`, with a group for each episode."""
+"""Imports a Minari dataset: `<name>-v<N>/data/`, in any of its storages."""
 
 import json
 import pathlib
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import h5py
 import numpy as np
-from dm_env import specs
 
-from ..formats import png
-from ..schema import Column
-from . import pictures
-from .raw import Notes, Raw, file_by_file, flattened, one_action
-from .subject import Subject
-
-DATA_FILE, METADATA_FILE = 'main_data.hdf5', 'metadata.json'
-ID = re.compile(r'[-\w]+-v\d+')
-_VERSION = '0.5.3'
-_REWARD_FIGURES = ('sum', 'mean', 'std', 'min', 'max')
-_SMALLEST_PICTURE = 32  # Minari decodes no smaller ones.
+from . import minari_storage
+from .hints import Hints
+from .minari_storage import Storage, Stored
+from .raw import AmbiguousError, Notes, Raw, file_by_file, one_action
 
 
 @file_by_file
-def read(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
-    metadata = path.with_name(METADATA_FILE)  # Before version 0.5 there was none.
-    described = json.loads(metadata.read_text('utf-8-sig')) if metadata.exists() else {}
-    promised, space = described.get('total_episodes'), json.loads(described.get('action_space', '{}'))
-    num_actions = space['n'] if space.get('type') == 'Discrete' and not space.get('start') else None
-    with h5py.File(path, 'r') as file:
-        if promised not in (None, len(file)):
-            raise ValueError(f'it has {len(file)} episodes where {METADATA_FILE} says {promised}')
-        for index in range(len(file)):
-            group: Any = file[f'episode_{index}']
-            ended, cut = (group[name][:].reshape(-1) for name in ('terminations', 'truncations'))
-            if ended[:-1].any():
-                notes['A termination before the end of its episode was passed over'] += 1
-            infos = group.get('infos', {})
-            sizes = {'physics': len(ended) + 1, 'log_prob': len(ended)}
-            kept = {name: infos[name][:] for name in sizes if name in infos and len(infos[name]) == sizes[name]}
-            if others := sorted(set(infos) - set(kept)):
-                notes[f'The infos {", ".join(others)} were left out'] = 1
-            yield Raw(
-                {key: _array(each, notes) for key, each in flattened(group['observations']).items()},
-                one_action({key: each[:] for key, each in flattened(group['actions']).items()}, notes),
-                group['rewards'][:],
-                True if ended[-1:].any() else False if cut[-1:].any() else None,
-                dict(group.attrs),
-                num_actions=num_actions,
-                **kept,
-            )
+def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
+    with minari_storage.opened(path) as storage:
+        autoreset = hints.autoreset or _declared_autoreset(storage.metadata) or _observed_autoreset(storage)
+        before = None
+        for index in range(storage.count):
+            stored, attributes = storage.episode(index, notes), storage.attributes(index)
+            raw = _to_raw(storage, stored, attributes, notes)
+            if autoreset == 'same_step':  # The step that ended the episode returned the next one's first observation.
+                raw = raw.without_final_observation()
+            elif autoreset == 'next_step' and before and _is_unseeded(attributes) and _continues(before, stored):
+                notes['A step that only reset the environment was left out'] += 1
+                raw = raw.part(1, len(raw.action))
+            yield raw
+            before = stored
 
 
-def _array(stored: Any, notes: Notes) -> np.ndarray:
-    rows = stored[:]
-    of_bytes = h5py.check_vlen_dtype(stored.dtype) == np.uint8 or (rows.dtype == np.uint8 and rows.ndim == 2)
-    if of_bytes and len(rows) and all(pictures.is_encoded(row.tobytes()) for row in rows):
-        return np.array([pictures.decode(row.tobytes(), notes) for row in rows])
-    return rows
+def _to_raw(storage: Storage, stored: Stored, attributes: Mapping[str, Any], notes: Notes) -> Raw:
+    steps = len(stored.rewards)
+    if stored.truncations[:-1].any():
+        raise ValueError('an episode goes on after it was truncated')
+    sizes = {'physics': steps + 1, 'log_prob': steps}
+    infos = {name: stored.infos[name] for name in sizes if name in stored.infos}
+    kept = {name: rows[:] for name, rows in infos.items() if getattr(rows, 'shape', ())[:1] == (sizes[name],)}
+    if others := sorted(set(stored.infos) - set(kept)):
+        notes[f'The infos {", ".join(others)} were left out'] = 1
+    action_space = json.loads(storage.metadata.get('action_space', '{}'))
+    from_zero = action_space.get('type') == 'Discrete' and not action_space.get('start')
+    return Raw(
+        stored.observations,
+        one_action(stored.actions, notes),
+        stored.rewards,
+        bool(stored.terminations[-1:].any()),
+        attributes,
+        physics=kept.get('physics'),
+        log_prob=kept.get('log_prob'),
+        num_actions=action_space['n'] if from_zero else None,
+        highs={key: space.high for key, space in storage.observation_spaces.items() if space.high is not None},
+        early_terminations=np.flatnonzero(stored.terminations[:-1]).tolist(),
+    )
 
 
-def write(subject: Subject, folder: pathlib.Path) -> None:
-    """Frames go in as PNGs. Minari's decoder takes those as it takes JPEGs, and up to 0.5.3 cannot be turned off."""
-    (folder / 'data').mkdir(parents=True)
-    schema = subject.manifest.schema
-    columns = {key: schema.columns[f'observation/{key}'] for key in schema.observations}
-    with h5py.File(folder / 'data' / DATA_FILE, 'w', track_order=True) as file:
-        for position, episode in enumerate(subject.episodes()):
-            group, last = file.create_group(f'episode_{position}'), np.arange(len(episode)) == len(episode) - 1
-            for key, array in episode.observation.items():
-                name = f'observations/{key}' if len(columns) > 1 else 'observations'
-                if columns[key].is_image and min(columns[key].shape[:2]) >= _SMALLEST_PICTURE:
-                    frames = group.create_dataset(name, (len(array),), h5py.vlen_dtype(np.uint8))
-                    for row, data in enumerate(png.encode(array)):
-                        frames[row] = np.frombuffer(data, np.uint8)
-                else:
-                    group[name] = array
-            group['actions'] = episode.action.astype(np.int64) if subject.discrete else episode.action
-            group['rewards'] = episode.reward.astype(np.float64)
-            group['terminations'], group['truncations'] = last & episode.terminated, last & episode.truncated
-            infos = group.create_group('infos')
-            infos.update(
-                {name: each for name in ('physics', 'log_prob') if (each := getattr(episode, name)) is not None}
-            )
-            figures = {f'rewards_{name}': float(getattr(episode.reward, name)()) for name in _REWARD_FIGURES}
-            group.attrs.update({**episode.metadata, **figures, 'id': position, 'total_steps': len(episode)})
-
-    spaces = {key: _box(column) for key, column in columns.items()}
-    observation = {'type': 'Dict', 'subspaces': spaces} if len(spaces) > 1 else next(iter(spaces.values()))
-    action = _box(schema.columns['action'], subject.action)
-    if subject.discrete:
-        action = {'type': 'Discrete', 'dtype': 'int64', 'start': 0, 'n': subject.action.num_values}
-    metadata = {
-        'dataset_id': folder.name,
-        'total_episodes': len(subject.dataset),
-        'total_steps': subject.dataset.num_steps,
-        'dataset_size': round((folder / 'data' / DATA_FILE).stat().st_size / 1e6, 1),
-        'data_format': 'hdf5',
-        'jpeg_encoding': True,
-        'minari_version': _VERSION,
-        'observation_space': json.dumps(observation),
-        'action_space': json.dumps(action),
-    }
-    (folder / 'data' / METADATA_FILE).write_text(json.dumps(metadata))
+def _declared_autoreset(metadata: Mapping[str, Any]) -> str | None:
+    """Reads the environment's spec, where there is one. Gymnasium 1 resets a step later than earlier versions did."""
+    spec = json.loads(metadata.get('env_spec') or 'null')
+    if spec is None:
+        return None
+    wrappers = {wrapper['name'] for wrapper in spec.get('additional_wrappers', ())}
+    if spec.get('autoreset') or 'AutoResetWrapper' in wrappers:
+        return 'same_step'
+    return 'next_step' if 'Autoreset' in wrappers else 'none'
 
 
-def _box(column: Column, spec: Any = None) -> dict[str, Any]:
-    if isinstance(spec, specs.BoundedArray):
-        low, high = spec.minimum, spec.maximum
-    elif column.dtype.startswith('float'):
-        low, high = -np.inf, np.inf
-    else:
-        low, high = np.iinfo(column.dtype).min, np.iinfo(column.dtype).max
-    bounds = {name: np.broadcast_to(each, column.shape).tolist() for name, each in (('low', low), ('high', high))}
-    return {'type': 'Box', 'dtype': column.dtype, 'shape': column.shape, **bounds}
+def _observed_autoreset(storage: Storage) -> str:
+    """Finds whether the environment reset itself.
+
+    If nobody calls `reset`, Minari's collector starts an unseeded episode on the last observation of the one before.
+    """
+    unseeded = [index for index in range(1, storage.count) if _is_unseeded(storage.attributes(index))]
+    changes = any_terminated = starts_with_reward = False
+    for index in unseeded:
+        before, after = storage.episode(index - 1, Notes()), storage.episode(index, Notes())
+        if not _continues(before, after):
+            return 'none'
+        changes |= any(np.any(rows[1:] != rows[:-1]) for rows in after.observations.values())
+        any_terminated |= bool(before.terminations[-1:].any())
+        starts_with_reward |= bool(after.rewards[:1].any())
+    if not changes:
+        return 'none'
+    if any_terminated and starts_with_reward:  # It must have reset, and a step that only resets has no reward.
+        return 'same_step'
+    raise AmbiguousError(
+        'its episodes start on the last observation of the one before, as when the environment resets itself',
+        "give --autoreset=same_step if that observation is the new episode's, --autoreset=next_step if the first step "
+        'only resets, or --autoreset=none if the environment just went on',
+    )
+
+
+def _is_unseeded(attributes: Mapping[str, Any]) -> bool:
+    """Minari stores the seed and the options of a `reset`. Early versions store a missing seed as 'None'."""
+    if 'final_observation_valid' in attributes:  # pixelroll's export says itself which observations are real.
+        return False
+    return str(attributes.get('seed')) == 'None' and not any(key.startswith('options') for key in attributes)
+
+
+def _continues(before: Stored, after: Stored) -> bool:
+    return all(np.array_equal(rows[-1], after.observations[key][0]) for key, rows in before.observations.items())

@@ -1,81 +1,102 @@
-"""Gives another tool's observations our names, types and channel order."""
+"""Gives another tool's observations our names and types."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from .raw import Notes
+from . import frames
+from .raw import AmbiguousError, Notes
 
 _PICTURE_NAMES = ('pixels', 'image', 'observation')  # The first of these that is there becomes `pixels`.
-_CHANNELS = range(3, 13, 3)  # RGB, or a stack of up to four such frames.
+_PICTURE, _VECTOR, _OTHER = range(3)
 
 
-def convert(given: Mapping[str, np.ndarray], channels_first: bool, notes: Notes) -> dict[str, np.ndarray]:
-    """One picture becomes `pixels`. One vector becomes `state`; several keep their names, and `state` joins them."""
-    pictures, vectors, others = {}, {}, {}
+def convert(
+    given: Mapping[str, np.ndarray], channels_first: bool, highs: Mapping[str, float], notes: Notes
+) -> dict[str, np.ndarray]:
+    """Returns the observations as a dataset stores them.
+
+    One picture becomes `pixels`. One vector becomes `state`; several keep their names, and `state` joins them.
+
+    Args:
+        given: [N, ...] arrays, by the source's names.
+        channels_first: the format declares this order for pictures.
+        highs: the largest value of each observation, where the source declares it.
+        notes: gains a line for each decision that the user should know of.
+    """
+    pictures, vectors, others = groups = ({}, {}, {})
     for key, value in given.items():
-        array, name = np.asarray(value), re.sub(r'\W', '_', key, flags=re.ASCII)
-        if name in pictures | vectors | others:
-            raise ValueError(f'two observations would both be named {name}')
-        if array.dtype.kind not in 'biuf' or not array.size or array.ndim > 4:
-            notes[f'The observation {key} was left out: it is not an array of numbers with up to three axes'] += 1
-        elif (frames := _frames(array, channels_first)) is not None:
-            pictures[name] = _unstacked(frames, key, notes)
-        elif array.ndim <= 2:
-            vectors[name] = numbers(array)
-        else:
-            if key != 'segmentation':
-                notes[f'{key} is not 8-bit RGB, so it keeps its name and is never stacked'] = 1
-            others[name] = numbers(array[..., 0] if array.dtype == np.uint8 and array.shape[3:] == (1,) else array)
+        for group, part, array in _parts(key, np.asarray(value), channels_first, highs.get(key), notes):
+            name = re.sub(r'\W', '_', part, flags=re.ASCII)
+            if name in pictures | vectors | others:
+                raise AmbiguousError(
+                    f'two observations would both be named {name}', f'leave one out with --skip_observations={key}'
+                )
+            groups[group][name] = array
     if pictures and 'pixels' not in vectors | others:
         main = next((name for name in _PICTURE_NAMES if name in pictures), next(iter(pictures)))
         pictures['pixels'] = pictures.pop(main)
         if len(pictures) > 1:
             notes[f'`pixels` is the picture {main}'] = 1
     if vectors and 'state' not in pictures | vectors | others:
-        state = np.concatenate([each.reshape(len(each), -1) for each in vectors.values()], 1, dtype=np.float32)
-        if len(vectors) > 1:
-            notes[f'`state` joins {", ".join(vectors)}, in that order'] = 1
-        elif 'observation' not in vectors:
-            notes[f'`state` is the vector {next(iter(vectors))}'] = 1
-        vectors = {'state': state, **(vectors if len(vectors) > 1 else {})}
+        vectors = _with_state(vectors, notes)
     if not pictures | vectors | others:
         raise ValueError('it has no observations')
     return pictures | vectors | others
 
 
-def numbers(array: np.ndarray) -> np.ndarray:
-    """Floats become float32, flags uint8 and other integers int32."""
+def numbers(array: np.ndarray, name: str) -> np.ndarray:
+    """Returns floats as float32, flags as uint8 and other integers as int32."""
     if array.dtype.kind == 'f':
         with np.errstate(over='ignore'):  # What overflows is refused later, as not finite.
             return array.astype(np.float32)
     converted = array.astype(np.uint8 if array.dtype in (np.bool_, np.uint8) else np.int32)
     if not np.array_equal(converted, array):
-        raise ValueError('it has a whole number that does not fit in 32 bits')
+        cause = f'{name} has a whole number that does not fit in 32 bits'
+        raise ValueError(cause) if name == 'action' else AmbiguousError(cause, f'give --skip_observations={name}')
     return converted
 
 
-def _frames(array: np.ndarray, channels_first: bool) -> np.ndarray | None:
-    """Returns [N, H, W, 3K] uint8, or None if the array is not made of 8-bit RGB pictures."""
-    if array.ndim != 4:
-        return None
-    if array.shape[1] in _CHANNELS and (channels_first or array.shape[3] not in _CHANNELS):
-        array = array.transpose(0, 2, 3, 1)
-    if array.shape[3] not in _CHANNELS:
-        return None
-    if array.dtype == np.uint8:
-        return array
-    unit = array.dtype.kind == 'f' and array.max() <= 1
-    levels = array.astype(np.float32) * (255 if unit else 1)
-    rounded = np.rint(levels)
-    whole = np.abs(levels - rounded).max() <= (0.07 if unit else 0)  # float16 is that coarse near 1.
-    return rounded.astype(np.uint8) if whole and 0 <= rounded.min() <= rounded.max() <= 255 else None
+def _parts(
+    key: str, array: np.ndarray, channels_first: bool, high: float | None, notes: Notes
+) -> Iterator[tuple[int, str, np.ndarray]]:
+    """Yields the group, name and array of each observation that the source's `key` holds."""
+    if array.dtype.kind not in 'biuf' or not array.size:
+        notes[f'The observation {key} was left out: it is not an array of numbers'] = 1
+    elif array.ndim <= 2:
+        yield _VECTOR, key, numbers(array, key)
+    elif (stacks := frames.rgb_frames(array, channels_first, high)) is None:
+        if key != 'segmentation':
+            notes[f'{key} is not 8-bit RGB, so it keeps its name and is never stacked'] = 1
+        yield _OTHER, key, numbers(_at_most_three_axes(array, key, notes), key)
+    elif (single := frames.newest(stacks)) is not None:
+        if stacks.shape[1] > 1:
+            notes[f'{key} stacked {stacks.shape[1]} frames, and each is now stored once'] = 1
+        yield _PICTURE, key, np.ascontiguousarray(single)
+    else:
+        notes[f'{key} holds {stacks.shape[1]} separate pictures, which are now {key}_0 and so on'] = 1
+        for index in range(stacks.shape[1]):
+            yield _PICTURE, f'{key}_{index}', np.ascontiguousarray(stacks[:, index])
 
 
-def _unstacked(stacks: np.ndarray, key: str, notes: Notes) -> np.ndarray:
-    if stacks.shape[3] > 3:
-        if not np.array_equal(stacks[1:, ..., :-3], stacks[:-1, ..., 3:]):
-            raise ValueError(f'{key} has {stacks.shape[3]} channels, which are not a stack of frames, oldest first')
-        notes[f'{key} stacked {stacks.shape[3] // 3} frames, and each is now stored once'] = 1
-    return np.ascontiguousarray(stacks[..., -3:])
+def _at_most_three_axes(array: np.ndarray, key: str, notes: Notes) -> np.ndarray:
+    if array.dtype == np.uint8 and array.ndim > 3 and array.shape[-1] == 1:
+        array = array[..., 0]
+    if array.ndim > 4:
+        notes[f'{key} had the shape {list(array.shape[1:])}; its leading axes are now one'] = 1
+        array = array.reshape(len(array), -1, *array.shape[-2:])
+    return array
+
+
+def _with_state(vectors: dict[str, np.ndarray], notes: Notes) -> dict[str, np.ndarray]:
+    state = np.concatenate([each.reshape(len(each), -1) for each in vectors.values()], 1, dtype=np.float32)
+    if len(vectors) > 1:
+        notes[f'`state` joins {", ".join(vectors)}, in that order'] = 1
+        return {'state': state, **vectors}
+    ((name, vector),) = vectors.items()
+    if vector.dtype == np.int32 and not np.array_equal(state.reshape(vector.shape), vector):
+        raise ValueError(f'{name} has whole numbers that float32 would round, so it cannot become `state`')
+    if name != 'observation':
+        notes[f'`state` is the vector {name}'] = 1
+    return {'state': state}

@@ -2,22 +2,21 @@
 
 import gzip
 import pathlib
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import safe_pickle, steps
+from .hints import Hints
 from .raw import Notes, Raw, blaming, flattened
 from .steps import Step
 
 _GZIP, _NPY = b'\x1f\x8b', b'\x93N'
 _MARKS = {'first': 'forwards', 'last': 'backwards'}
-SCRIPT_NAME = re.compile(r'(?P<run>(?P<env>.+)__\d+__\d+)(\.tfrecord\.shard-\d+-of-\d+|__\d+\.npy)')
 FAULTS = (
-    'make_dataset.py stores sums discounted by their place in the episode as rewards, normalises those of Procgen, and '
-    'marks time limits as terminal. If it wrote these files, the import has those faults too'
+    'make_dataset.py stores sums discounted by their place in the episode as rewards, and normalises those of Procgen. '
+    'If it wrote these files, their rewards are not those of the environment'
 )
 
 
@@ -26,7 +25,7 @@ def is_gzipped(path: pathlib.Path) -> bool:
         return file.read(2) == _GZIP
 
 
-def read_softlearning(paths: Sequence[pathlib.Path], notes: Notes) -> Iterator[Raw]:
+def read_softlearning(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
     def stream() -> Iterator[Step]:
         for path in paths:
             with blaming(path):
@@ -43,7 +42,7 @@ def read_softlearning(paths: Sequence[pathlib.Path], notes: Notes) -> Iterator[R
     return steps.episodes(stream(), notes)
 
 
-def read_make_dataset(paths: Sequence[pathlib.Path], notes: Notes) -> Iterator[Raw]:
+def read_make_dataset(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
     """It cuts one buffer into files wherever their sizes say, and leaves that buffer's end unwritten."""
 
     def stream() -> Iterator[Step]:
@@ -52,11 +51,11 @@ def read_make_dataset(paths: Sequence[pathlib.Path], notes: Notes) -> Iterator[R
                 parts = _load(path)
                 if not isinstance(parts, tuple | list) or len(parts) != 5:
                     raise ValueError('it is not a tuple of observations, actions, rewards, next ones and discounts')
-                for step in _steps(path, *parts):
-                    if _was_written(step):
-                        yield step
-                    else:
-                        notes['A row of zeros, which was never written, was left out'] += 1
+                rows = list(_steps(path, *parts))
+                while rows and not _was_written(rows[-1]):
+                    notes['A row of zeros, which was never written, was left out'] += 1
+                    rows.pop()
+                yield from rows
 
     notes[FAULTS] = 1
     return steps.episodes(stream(), notes)

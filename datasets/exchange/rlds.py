@@ -1,72 +1,95 @@
 """RLDS episodes in a TFDS folder."""
 
 import dataclasses
+import functools
 import importlib
 import pathlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ...datagen.stderr import muted
-from .raw import Notes, Raw, Reader, file_by_file, flattened, one_action
+from . import pictures, rlds_steps, zero_finals
+from .hints import Hints
+from .raw import AmbiguousError, Notes, Raw, file_by_file, is_blank
 
 INFO_FILE = 'dataset_info.json'
 _TEST_NAMES = ('test', 'validation', 'val', 'eval')
-_LOST_REWARD = (
-    'WARNING: a last step has a reward, which RLDS does not count and which was left out. Many builders do put a real '
-    'step there; to keep it, import with --keep_last_step'
-)
 _BATCH = 1000
 
 
-def reader(keep_last_step: bool) -> Reader:
-    return file_by_file(lambda path, notes: _read(path, keep_last_step, notes))
-
-
-def _read(path: pathlib.Path, keep_last_step: bool, notes: Notes) -> Iterator[Raw]:
+@file_by_file
+def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
     """Takes the path of `dataset_info.json`."""
-    with muted():
-        tf: Any = importlib.import_module('tensorflow')
-        tfds: Any = importlib.import_module('tensorflow_datasets')
+    tf, tfds = _tensorflow()
     builder = tfds.builder_from_directory(path.parent)
     if 'steps' not in builder.info.features:
         raise ValueError('it has no steps, so it is not RLDS')
-    names = list(builder.info.splits)
-    if 'train' not in names and len(names) != 1:
-        raise ValueError(f'it has the splits {", ".join(names)}, and which is for training is ambiguous')
-    train = 'train' if 'train' in names else names[0]
-    test = next((name for name in _TEST_NAMES if name in names and name != train), None)
-    for name in set(names) - {train, test}:
-        notes[f'The split {name} was left out'] = 1
-    in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False, skip_prefetch=True)
-    for split, name in (('train', train), ('test', test)):
-        for episode in builder.as_dataset(name, read_config=in_order) if name else ():
-            parts = list(episode.pop('steps').batch(_BATCH).as_numpy_iterator())
-            if not parts:
+    splits = _choose_splits(list(builder.info.splits), hints, notes)
+    if builder.info.name.startswith('d4rl_') and not hints.zero_final:  # TFDS's D4RL builders pad with zeros.
+        hints = dataclasses.replace(hints, zero_final='missing')
+    num_actions = getattr(builder.info.features['steps']['action'], 'num_classes', None)
+
+    @functools.cache
+    def rewards_last_steps() -> bool:
+        records = (record for name in splits.values() for record in _records(builder, name))
+        return any(steps and not is_blank(steps['reward'][-1]) for steps, _ in records)
+
+    for split, name in splits.items():
+        _check_shards_are_listed(path.parent, builder.info.splits[name])
+        for steps, fields in _records(builder, name):
+            if not steps:
                 notes['An episode with no steps was left out'] += 1
                 continue
-            steps = tf.nest.map_structure(lambda *each: np.concatenate(each), *parts)
-            metadata = {key: each.numpy() for key, each in episode.items() if isinstance(each, tf.Tensor)}
-            yield dataclasses.replace(_aligned(steps, keep_last_step, notes), metadata=metadata, split=split)
+            steps['observation'] = tf.nest.map_structure(lambda rows: _decoded(rows, notes), steps['observation'])
+            for raw in rlds_steps.episodes(steps, rewards_last_steps, hints, notes):
+                raw = dataclasses.replace(raw, metadata=fields, split=split, num_actions=num_actions)
+                yield zero_finals.resolve(raw, hints)
 
 
-def _aligned(steps: dict[str, Any], keep_last_step: bool, notes: Notes) -> Raw:
-    """On the last step only the observation counts. An episode that was cut off has no such step."""
-    last = steps['is_last'] if 'is_last' in steps else steps['is_terminal']
-    if last[:-1].any():
-        raise ValueError('an episode goes on after its last step')
-    count = len(last) - int((last[-1] or 'is_last' not in steps) and not keep_last_step)
-    if np.any(steps['reward'][count:]):
-        notes[_LOST_REWARD] += 1
-    terminated = bool(steps['is_terminal'][-1]) if 'is_terminal' in steps else None
-    if terminated is None and 'discount' in steps and count:
-        terminated = not steps['discount'][count - 1].any()
-    return Raw(
-        flattened(steps['observation']),
-        one_action(flattened(steps['action']), notes)[:count],
-        steps['reward'][:count],
-        terminated,
-        physics=steps.get('physics'),
-        log_prob=steps['log_prob'][:count] if 'log_prob' in steps else None,
-    )
+def _choose_splits(names: list[str], hints: Hints, notes: Notes) -> dict[str, str]:
+    """Returns the source's name for `train`, and for `test` if it has one."""
+    chosen = hints.splits
+    if chosen is None and len(names) == 1:
+        chosen = names
+    elif chosen is None and 'train' in names:
+        chosen = ['train', *[name for name in _TEST_NAMES if name in names][:1]]
+    if chosen is None or not set(chosen) <= set(names):
+        raise AmbiguousError(
+            f'it has the splits {", ".join(names)}', 'name the training split, and any test split, with --splits=A,B'
+        )
+    for name in names:
+        if name not in chosen:
+            notes[f'The split {name} was left out; --splits={name} imports it'] = 1
+    return dict(zip(('train', 'test'), chosen, strict=False))
+
+
+def _check_shards_are_listed(folder: pathlib.Path, split: Any) -> None:
+    """A writer that is killed leaves its last shard out of `dataset_info.json`, and TFDS would never read it."""
+    unlisted = split.filename_template.sharded_filepath(shard_index=split.num_shards, num_shards=split.num_shards + 1)
+    path = folder / unlisted.name
+    if path.exists() and path.stat().st_size:
+        raise ValueError(f'it does not list the shard {path.name}, as when its writer was never closed')
+
+
+def _records(builder: Any, split: str) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
+    """Yields each record's steps as nested arrays, or {} if it has none, and its other fields."""
+    tf, tfds = _tensorflow()
+    in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False, skip_prefetch=True)
+    for record in builder.as_dataset(split, read_config=in_order):
+        batches = list(record.pop('steps').batch(_BATCH).as_numpy_iterator())
+        steps = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *batches) if batches else {}
+        yield steps, {key: value.numpy() for key, value in record.items() if isinstance(value, tf.Tensor)}
+
+
+def _decoded(rows: np.ndarray, notes: Notes) -> np.ndarray:
+    """Decodes a string feature that holds a JPEG or PNG in each row."""
+    if rows.dtype == object and all(isinstance(row, bytes) and pictures.is_encoded(row) for row in rows):
+        return np.array([pictures.decode(row, notes) for row in rows])
+    return rows
+
+
+def _tensorflow() -> tuple[Any, Any]:
+    with muted():
+        return importlib.import_module('tensorflow'), importlib.import_module('tensorflow_datasets')

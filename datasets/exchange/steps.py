@@ -2,6 +2,7 @@
 
 import dataclasses
 import pathlib
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,9 @@ import numpy as np
 from .raw import Notes, Raw, blaming, ends_in_termination, one_action
 
 Arrays = Mapping[str, np.ndarray]
+
+# How make_dataset.py names its files.
+SCRIPT_NAME = re.compile(r'(?P<run>(?P<env>.+)__\d+__\d+)(\.tfrecord\.shard-\d+-of-\d+|__\d+\.npy)')
 
 
 @dataclasses.dataclass
@@ -29,6 +33,7 @@ class Step:
     first: bool = False
     last: bool = False
     metadata: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    log_prob: Any = None
 
 
 def episodes(stream: Iterable[Step], notes: Notes) -> Iterator[Raw]:
@@ -40,6 +45,11 @@ def episodes(stream: Iterable[Step], notes: Notes) -> Iterator[Raw]:
         steps.append(step)
     if steps:
         yield _joined(steps, notes)
+
+
+def _names_control_suite(path: pathlib.Path) -> bool:
+    name = SCRIPT_NAME.fullmatch(path.name)
+    return bool(name and '-dm-' in f'-{name["env"]}')
 
 
 def _continues(before: Step, after: Step) -> bool:
@@ -60,5 +70,7 @@ def _joined(steps: Sequence[Step], notes: Notes) -> Raw:
             np.array([step.reward for step in steps]),
             ends_in_termination(np.array([step.discount for step in steps]), notes),
             steps[0].metadata,
+            log_prob=None if end.log_prob is None else np.array([step.log_prob for step in steps]),
+            control_suite=_names_control_suite(end.file),
             file=end.file,
         )

@@ -13,7 +13,8 @@ import numpy as np
 from ...datagen.episode import Episode
 from ...datagen.stderr import muted
 from ..formats import example, tfrecord
-from . import pickles, pictures, steps
+from . import pickles, pictures, steps, zero_finals
+from .hints import Hints
 from .raw import FIRST, LAST, MID, Notes, Raw, file_by_file
 from .steps import Step
 from .subject import Subject
@@ -33,11 +34,12 @@ _TRANSITION = {
 
 
 @file_by_file
-def read(path: pathlib.Path, notes: Notes) -> Iterator[Raw]:
-    scripted = bool(pickles.SCRIPT_NAME.fullmatch(path.name))
+def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
+    scripted = bool(steps.SCRIPT_NAME.fullmatch(path.name))
     if scripted:
         notes[pickles.FAULTS] = 1
-    return steps.episodes(_steps(path, scripted, notes), notes)
+    for raw in steps.episodes(_steps(path, scripted, notes), notes):
+        yield zero_finals.resolve(raw, hints)
 
 
 def _steps(path: pathlib.Path, scripted: bool, notes: Notes) -> Iterator[Step]:
@@ -65,6 +67,7 @@ def _steps(path: pathlib.Path, scripted: bool, notes: Notes) -> Iterator[Step]:
                 observation, _under(record, 'action'), record['reward'], record['discount'], following or None, path,
                 kind == FIRST, LAST in (kind, int(record['next_step_type'])),
                 {'level_seed': record.get('policy_info')} if scripted else {},
+                record.get('policy_info/log_probability'),
             )  # fmt: skip
             if kind == LAST:
                 yield held
@@ -114,6 +117,8 @@ def _decoded(feature: Any, spec: Any, name: str, notes: Notes) -> np.ndarray:
     values = getattr(feature, kind).value
     if kind != 'bytes_list':
         return np.array(values, dtype).reshape(shape)
+    if dtype.hasobject:  # Text, or a picture that the environment itself encoded.
+        return pictures.decode(values[0], notes) if pictures.is_encoded(values[0]) else np.array(values, object)
     if len(values[0]) != np.prod(shape) * dtype.itemsize and pictures.is_encoded(values[0]):
         return pictures.decode(values[0], notes).reshape(shape)
     return np.frombuffer(values[0], dtype.newbyteorder('<')).reshape(shape)

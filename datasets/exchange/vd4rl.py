@@ -3,30 +3,22 @@
 import dataclasses
 import itertools
 import pathlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import h5py
 import numpy as np
 
-from . import leading
-from .raw import FIRST, LAST, MID, Notes, Raw, UnknownLayoutError, blaming
+from . import hdf5_output, leading
+from .hints import Hints
+from .raw import FIRST, LAST, MID, Notes, Raw, blaming
 from .subject import Subject
 
-_KEYS = {'observation', 'action', 'reward', 'discount', 'step_type'}
+KEYS = {'observation', 'action', 'reward', 'discount', 'step_type'}
 
 
-def kind_of(path: pathlib.Path) -> str:
-    with h5py.File(path, 'r') as file:
-        keys = set(file)
-    if keys >= _KEYS:
-        return 'vd4rl'
-    if 'episode_0' in keys:
-        return 'minari'
-    raise UnknownLayoutError(keys)
-
-
-def read(paths: Sequence[pathlib.Path], notes: Notes) -> Iterator[Raw]:
+def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
     """V-D4RL cuts its shards wherever their sizes say, so an episode may go on in the next file."""
     pieces: list[dict[str, np.ndarray]] = []
     where = paths[0]
@@ -39,17 +31,24 @@ def read(paths: Sequence[pathlib.Path], notes: Notes) -> Iterator[Raw]:
                 raise ValueError('its step types are not those of episodes in order')
             if types[0] != FIRST or types[-1] != LAST:
                 notes["An episode's start or end is in none of the files"] += 1
-            return dataclasses.replace(leading.to_raw(rows, True, notes), file=where)
+            return dataclasses.replace(leading.to_raw(rows, hints, notes), channels_first=True, file=where)
 
     for path in paths:
         for piece in _pieces(path):
-            if pieces and piece['step_type'].flat[0] == FIRST:
+            if pieces and (piece['step_type'].flat[0] == FIRST or (path != where and not _is_next(where, path))):
                 yield joined()
                 pieces = []
             pieces.append(piece)
             where = path
     if pieces:
         yield joined()
+
+
+def _is_next(shard: pathlib.Path, other: pathlib.Path) -> bool:
+    """Returns whether `other` directly follows `shard`, by the first number in which their names differ."""
+    ours, theirs = ([int(digits) for digits in re.findall(r'\d+', path.stem)] for path in (shard, other))
+    gaps = [after - before for before, after in zip(ours, theirs, strict=False) if after != before]
+    return shard.parent == other.parent and gaps[:1] in ([], [1])
 
 
 def _pieces(path: pathlib.Path) -> Iterator[dict[str, np.ndarray]]:
@@ -64,13 +63,12 @@ def _pieces(path: pathlib.Path) -> Iterator[dict[str, np.ndarray]]:
 
 def write(subject: Subject, path: pathlib.Path) -> None:
     total, start = subject.dataset.num_steps + len(subject.dataset), 0
-    with h5py.File(path, 'w') as file:
+    with hdf5_output.created(path) as (file, check_written):
         for episode in subject.episodes():
-            rows = dict(episode.observation)
-            if 'pixels' in rows:
-                rows['observation'] = rows.pop('pixels').transpose(0, 3, 1, 2)
-            else:
-                rows['observation'] = rows.pop('state' if 'state' in rows else next(iter(rows)))
+            main = next(key for key in ('pixels', 'state', *episode.observation) if key in episode.observation)
+            rows = leading.observation_columns(episode, main, stored_as='observation')
+            if main == 'pixels' and rows['observation'].ndim == 4:
+                rows['observation'] = rows['observation'].transpose(0, 3, 1, 2)
             rows |= leading.to_rows(episode, marked=not subject.whole)
             rows['step_type'] = np.array([FIRST, *[MID] * (len(episode) - 1), LAST], np.int32)
             for key, array in rows.items():
@@ -86,3 +84,4 @@ def write(subject: Subject, path: pathlib.Path) -> None:
                 column: Any = file[key]
                 column[start : start + len(array)] = array
             start += len(episode) + 1
+            check_written()

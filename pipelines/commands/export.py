@@ -1,6 +1,7 @@
 """usage: pixelroll export PATH DEST --format=FORMAT [flags]
 
-Writes the dataset at <save_dir>/<name> in another tool's format, losslessly. Nothing at DEST is replaced.
+Writes the dataset at <save_dir>/<name> in another tool's format. Frames stay lossless, and nothing at DEST is
+replaced.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,7 @@
 """Exports are opened by the tools that they are for."""
 
 import re
+import subprocess
 
 import h5py
 import numpy as np
@@ -116,3 +117,23 @@ def test_nothing_is_replaced_and_nothing_is_left_of_a_failure(copied, tmp_path):
     assert 'checksum' in refused('export', path, tmp_path / 'new/out', '--format=minari')
     assert 'dreamer, vd4rl' in refused('export', path, tmp_path / 'out', '--format=csv')
     assert support.tree(tmp_path) == before
+
+
+def test_minari_normalises_scores(path, tmp_path, monkeypatch):
+    import minari
+
+    monkeypatch.setenv('MINARI_DATASETS_PATH', str(tmp_path))
+    ok('export', path, tmp_path, '--format=minari')
+    returns = [2.5, 64] if 'starpilot' in datasets.load(path).manifest['env']['env_name'] else [0, 1000]
+    assert minari.get_normalized_score(minari.load_dataset('d-v0'), np.array(returns)).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize('format', ['dreamer', 'vd4rl', 'minari', 'tf_agents'])
+def test_a_write_that_fails_gives_one_line_and_leaves_nothing(made, tmp_path, format):
+    """A limit on the size of files makes writes fail as a full disk does, and needs no mount."""
+    command = [*support.COMMAND, 'export', made(*STARPILOT, NUMPY), tmp_path / 'new/out', f'--format={format}']
+    result = subprocess.run(['prlimit', '--fsize=30000', *command], capture_output=True, text=True, timeout=240)
+    lines = [line for line in result.stderr.splitlines() if not line.startswith('exporting')]
+    assert result.returncode == 1 and len(lines) == 1, result.stderr
+    assert f'Cannot write {tmp_path}/new/out' in lines[0] and 'File too large' in lines[0]
+    assert not list(tmp_path.iterdir())

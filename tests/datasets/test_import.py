@@ -106,7 +106,7 @@ def write_rlds(folder):
         last = np.arange(LENGTHS[index] + 1) == LENGTHS[index]
         steps = {'observation': {'image': frames(index), 'instruction': ['go'] * len(last)}, 'is_first': last[::-1]}
         steps |= {'is_last': last, 'is_terminal': last & (index == 1)}
-        steps |= {name: np.concatenate([each[1:], each[:1] + 99]) for name, each in led(index).items()}
+        steps |= {name: np.concatenate([each[1:], each[:1] * 0]) for name, each in led(index).items()}
         return {'steps': steps}
 
     step = {'observation': {'image': tfds.features.Image(shape=(5, 5, 3)), 'instruction': tfds.features.Text()}}
@@ -207,8 +207,6 @@ def test_each_format_is_detected_and_aligned(source, write, format, said):
         assert dataset[1].physics.tolist() == [[0.1, 0.1]] * 2
     if format == 'rlds':
         assert datasets.load(source.parent / 'd', 'test')[0].reward.tolist() == [21, 22, 23, 24]
-        kept = imported(source, '--keep_last_step', '--overwrite')[0][1]
-        assert '--keep_last_step' in out and kept.reward.tolist() == [11, 99] and kept.terminated
 
 
 def test_the_scripts_records_have_jpegs_levels_and_no_final_observation(source):
@@ -216,7 +214,7 @@ def test_the_scripts_records_have_jpegs_levels_and_no_final_observation(source):
     dataset, out = imported(source)
     assert_content(dataset, within=4, final=False)
     assert [episode.metadata['level_seed'] for episode in dataset] == [70, 71, 72]
-    assert 'JPEG' in out and 'marks time limits as terminal' in out and 'missing' in out
+    assert 'JPEG' in out and 'rewards are not those of the environment' in out and 'missing' in out
     assert len(dataset.indexed_transitions()) == 2 + 1 + 3
 
 

@@ -1,0 +1,89 @@
+"""DreamerV3's replay: each environment's steps, cut anywhere into `<time>-<id>-<successor's id>-<rows>.npz`.
+
+A row holds an observation, the reward that led to it and the action taken on it.
+"""
+
+import pathlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from . import leading, npz_arrays
+from .hints import Hints
+from .raw import Notes, Raw, blaming
+
+NAME = re.compile(r'[^-]+-(?P<id>[0-9A-Za-z]{22})-(?P<successor>[0-9A-Za-z]{22})-(?P<rows>\d+)')
+# The replay's and the driver's own columns, and the latent states that the agent stores to resume its model from.
+_NOT_OBSERVED = re.compile(r'id|stepid|consec|reset|priority|deter|stoch|(enc|dyn|dec)/.*')
+
+
+class _Chunk(NamedTuple):
+    path: pathlib.Path
+    successor: tuple[pathlib.Path, str]
+    rows: int
+
+
+def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
+    """Yields the episodes of each chain of chunks. No step joins two chains, so a missing chunk invents none."""
+    for chain in _chains(paths):
+        pieces: list[leading.Rows] = []
+        for chunk in chain:
+            with blaming(chunk.path):
+                for piece in leading.split_episodes(_rows(chunk)):
+                    if pieces and (piece['is_first'][0] or pieces[-1]['is_last'][-1]):
+                        yield _joined(pieces, chunk.path, hints, notes)
+                        pieces = []
+                    pieces.append(piece)
+        if pieces:
+            with blaming(chain[-1].path):
+                yield _joined(pieces, chain[-1].path, hints, notes)
+
+
+def to_raw(rows: leading.Rows, hints: Hints, notes: Notes) -> Raw:
+    """Takes one episode's rows."""
+    return leading.decode_one_hot(leading.to_raw(leading.delay_actions(_observed(rows)), hints, notes))
+
+
+def _chains(paths: Iterable[pathlib.Path]) -> Iterator[list[_Chunk]]:
+    chunks: dict[tuple[pathlib.Path, str], _Chunk] = {}
+    for path in paths:
+        name = NAME.fullmatch(path.stem)
+        assert name
+        key = (path.parent, name['id'])
+        chunk = _Chunk(path, (path.parent, name['successor']), int(name['rows']))
+        # Early versions save a chunk again as it fills. Only its last copy names a successor other than zeros.
+        if key not in chunks or (chunk.rows, chunk.successor) > (chunks[key].rows, chunks[key].successor):
+            chunks[key] = chunk
+    successors = {chunk.successor for chunk in chunks.values()}
+    for key in [key for key in chunks if key not in successors]:
+        chain = []
+        while key in chunks:
+            chain.append(chunks.pop(key))
+            key = chain[-1].successor
+        yield chain
+    for chunk in chunks.values():
+        with blaming(chunk.path):
+            raise ValueError('the successors in the names of its chunks form a loop')
+
+
+def _rows(chunk: _Chunk) -> leading.Rows:
+    rows = _observed(npz_arrays.load(chunk.path))
+    leading.check_lengths(rows)
+    if len(rows['action']) < chunk.rows:
+        raise ValueError(f'it has {len(rows["action"])} rows, and its name says {chunk.rows}')
+    return {key: column[: chunk.rows] for key, column in rows.items()}  # Early versions save the unwritten rows too.
+
+
+def _observed(rows: leading.Rows) -> leading.Rows:
+    return {key: column for key, column in rows.items() if not _NOT_OBSERVED.fullmatch(key)}
+
+
+def _joined(pieces: Sequence[leading.Rows], path: pathlib.Path, hints: Hints, notes: Notes) -> Raw:
+    rows = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
+    if not rows['is_first'][0] or not rows['is_last'][-1]:
+        notes["An episode's start or end is in none of the files, so only the steps that are there were kept"] += 1
+    raw = to_raw(rows, hints, notes)
+    raw.file = path
+    return raw
