@@ -12,12 +12,18 @@ _IMAGES = {'.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.webp', '.tif', '.tiff', '
 _VIDEOS = {'.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv'}
 
 
-def find_clips(root: pathlib.Path, split: str | None = None) -> tuple[str, list[FrameClip | VideoClip]]:
+def find_clips(
+    root: pathlib.Path, split: str | None = None, ignore_tags: bool = False
+) -> tuple[str, list[FrameClip | VideoClip]]:
     """Returns the kind of source and its clips, in natural order.
 
     DAVIS's test split is its other videos. Any other folder's is its last quarter, which `train` then leaves out.
+
+    Args:
+        ignore_tags: disregard each video's rotation and colour standard, as datasets of format version 1 did.
     """
     source, clips, spare = _search(root)
+    clips = [VideoClip(clip.path, ignore_tags) if isinstance(clip, VideoClip) else clip for clip in clips]
     if split is None:
         return source, clips
     held_out: list[FrameClip | VideoClip] = []

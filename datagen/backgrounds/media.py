@@ -3,17 +3,16 @@
 import contextlib
 import functools
 import hashlib
-import os
 import pathlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
 from ..errors import UsageError
+from . import video
 
-os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')  # Our own error names the file; FFmpeg's would add lines.
 _BLOCK_BYTES = 8 * 2**20  # Video decodes forwards only, and a clip also plays backwards, so it is read in blocks.
 
 
@@ -39,18 +38,22 @@ class FrameClip:
 
 
 class VideoClip:
-    def __init__(self, path: pathlib.Path) -> None:
+    """A video file. `ignore_tags` disregards its rotation and colour standard, as format version 1 did."""
+
+    def __init__(self, path: pathlib.Path, ignore_tags: bool = False) -> None:
         self.path = path
+        self.ignore_tags = ignore_tags
         self._stamp = _stamp(path)
 
     def __len__(self) -> int:
-        return self._length
+        return len(self.index.times)
 
     def frame(self, index: int, side: int) -> np.ndarray:
         count = max(8, _BLOCK_BYTES // (3 * side * side))
-        block = _read_block(self, index - index % count, count, side)
-        _require_unchanged(self.path, self._stamp)
-        return block[min(index % count, len(block) - 1)]  # Seeking in a variable-rate file can land a little late.
+        try:
+            return _read_block(self, index - index % count, count, side)[index % count]
+        finally:
+            _require_unchanged(self.path, self._stamp)
 
     def fingerprint(self) -> bytes:
         return _file_digest(self.path)
@@ -59,15 +62,11 @@ class VideoClip:
         len(self)
 
     @functools.cached_property
-    def _length(self) -> int:
-        """Counted by decoding, since the header's count is an estimate and survives a torn download."""
-        with _capture(self.path) as video:
-            declared, count = video.get(cv2.CAP_PROP_FRAME_COUNT), 0
-            while video.grab():
-                count += 1
-        if count == 0 or count < 0.9 * declared:
-            raise _unreadable(self.path, f'{count} frames decode, of {max(declared, 0):.0f} declared')
-        return count
+    def index(self) -> video.Index:
+        try:
+            return video.scan(self.path)
+        except ValueError as error:
+            raise _unreadable(self.path, error) from error
 
 
 def is_animation(path: pathlib.Path) -> bool:
@@ -128,30 +127,11 @@ def _read_picture(path: pathlib.Path, side: int) -> np.ndarray:
         ) from error
 
 
-@contextlib.contextmanager
-def _capture(path: pathlib.Path) -> Iterator[cv2.VideoCapture]:
-    level = cv2.setLogLevel(0)
-    video = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
-    cv2.setLogLevel(level)
-    try:
-        yield video
-    finally:
-        video.release()
-
-
 @functools.lru_cache(maxsize=2)
 def _read_block(clip: VideoClip, start: int, count: int, side: int) -> list[np.ndarray]:
     """Opens the file anew, so that a block never depends on what was read before it."""
-    for seek in (True, False):
-        frames = []
-        with _capture(clip.path) as video:
-            if seek and start:
-                video.set(cv2.CAP_PROP_POS_FRAMES, start)
-            else:
-                for _ in range(start):
-                    video.grab()
-            while len(frames) < count and (decoded := video.read())[0]:
-                frames.append(cv2.cvtColor(_square(decoded[1], side), cv2.COLOR_BGR2RGB))
-        if frames:
-            return frames
-    raise _unreadable(clip.path, f'frame {start} does not decode')
+    try:
+        pictures = video.read(clip.path, clip.index, start, start + count, clip.ignore_tags)
+        return [_square(picture, side) for picture in pictures]
+    except ValueError as error:
+        raise _unreadable(clip.path, error) from error
