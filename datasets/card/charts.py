@@ -22,13 +22,14 @@ class Line(NamedTuple):
 
 
 def histogram(values: np.ndarray, caption: str, whole: bool = False, small: bool = False) -> str:
-    """With `whole`, each integer has a bar of its own where there are few."""
-    low, high = float(values.min()), float(values.max())
-    if low == high or (whole and high - low < 2 * _BINS):
-        edges = np.arange(low - 0.5, high + 1)
-    else:
-        edges = np.linspace(low, high, _BINS + 1)
-    counts, edges = np.histogram(values.astype(np.float64), edges)[0], edges.tolist()
+    """Returns a figure of the finite values. With `whole`, each integer has a bar of its own where there are few."""
+    finite = values[np.isfinite(values)].astype(np.float64)
+    if len(finite) < len(values):
+        caption += f'; {len(values) - len(finite):,} not finite'
+    if not len(finite):
+        return figure('', caption)
+    low, high = float(finite.min()), float(finite.max())
+    counts, edges = _bins(finite, low, high, whole)
     width, height = (_WIDTH // 2, _HEIGHT // 2) if small else (_WIDTH, _HEIGHT)
     bar = min(width / len(counts), width / 6)
     left = (width - bar * len(counts)) / 2
@@ -42,6 +43,17 @@ def histogram(values: np.ndarray, caption: str, whole: bool = False, small: bool
     ends = [(width / 2, 'middle', low)] if low == high else [(left, 'start', low), (width - left, 'end', high)]
     marks += [text(x, height + 13, number(value), anchor) for x, anchor, value in ends]
     return figure(svg(width, height + _MARGIN, marks), caption)
+
+
+def _bins(values: np.ndarray, low: float, high: float, whole: bool) -> tuple[np.ndarray, list[float]]:
+    """Returns the counts and the edges. Values are binned by their offset from `low`, which resolves any range."""
+    if low == high:
+        return np.array([len(values)]), [low, high]
+    if whole and high - low < 2 * _BINS:
+        counts = np.bincount((values - low).astype(np.int64))
+        return counts, (low - 0.5 + np.arange(len(counts) + 1)).tolist()
+    counts = np.histogram((values - low) / (high - low), _BINS, (0, 1))[0]
+    return counts, np.linspace(low, high, _BINS + 1).tolist()
 
 
 def density(points: np.ndarray, caption: str) -> str:

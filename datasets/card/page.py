@@ -19,6 +19,7 @@ _CONTROL_ONLY = (
     'camera_id',
     'distractor',
     'dynamic',
+    'color_sampling',
     'renderer',
     'masks',
     'policy_view',
@@ -45,7 +46,9 @@ def render(manifest: Manifest, splits: Mapping[str, Figures], notes: list[str]) 
         parts += [tag('h2', 'Episodes'), markup.row(_animations(train))]
     parts.append(tag('h2', 'Returns and lengths'))
     for split, each in splits.items():
-        returns = charts.histogram(each.returns, f'Return ({split})', whole=not (each.returns % 1).any())
+        returns = charts.histogram(
+            each.returns, f'Return ({split})', whole=np.array_equal(each.returns, each.returns.round())
+        )
         parts.append(markup.row([returns, charts.histogram(each.table.lengths, f'Length ({split})', whole=True)]))
     parts += [tag('h2', 'Action coverage'), markup.row(_dimensions(train.sample('action'), 'action'))]
     if STATE in columns:
@@ -83,6 +86,7 @@ def _dimensions(rows: np.ndarray, name: str) -> Iterator[str]:
     if rows.ndim == 1:
         yield charts.histogram(rows, f'Steps with each {name}', whole=True)
         return
+    rows = rows.reshape(len(rows), -1)
     for index in range(min(rows.shape[1], _MOST_DIMENSIONS)):
         yield charts.histogram(rows[:, index], f'{name}[{index}]', small=True)
     if rows.shape[1] > _MOST_DIMENSIONS:
@@ -90,7 +94,8 @@ def _dimensions(rows: np.ndarray, name: str) -> Iterator[str]:
 
 
 def _projection(states: np.ndarray) -> Iterator[str]:
-    states = states[:, states.std(0) > 0].astype(np.float64)
+    states = states[np.isfinite(states).all(axis=1)].astype(np.float64)
+    states = states[:, (states != states[:1]).any(axis=0)]  # A constant's computed deviation need not be 0.
     if min(states.shape) >= 2:
         standard = (states - states.mean(0)) / states.std(0)
         _, sizes, directions = np.linalg.svd(standard, full_matrices=False)
