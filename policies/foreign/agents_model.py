@@ -40,21 +40,21 @@ class AgentsModel:
         files = [self._graph / GRAPH, self._graph / SPECS, *_files(self._graph / 'assets', '[!.]*'), *variables]
         self.digest = self.description.digest_with(storage.read(str(path)) for path in files)
 
-    @property
-    def caveat(self) -> str:
-        steps = checkpoints_of(self.location) if self.step is None else {}
-        if not steps:
-            return ''
-        return (
-            'It has the weights that were saved with its graph, which may be from before training; for those of '
-            f'its newest checkpoint, add --ckpt_timesteps={max(steps)}.'
-        )
-
     def load(self, target: Target, questions: Questions) -> Network:
         require_agents('A SavedModel policy')
         from .agents_network import AgentsNetwork
 
-        return AgentsNetwork(self._graph, None if self._weights == self._graph else self._weights, target, questions)
+        has_own_weights = self._weights == self._graph
+        network = AgentsNetwork(self._graph, None if has_own_weights else self._weights, target, questions)
+        if has_own_weights and (steps := checkpoints_of(self.location)):
+            newest = max(steps)
+            require(
+                network.train_step >= newest,
+                f'{self.location} has the weights that were saved with its graph, which may be from before training. '
+                f'For its newest checkpoint, give --policy={self.location}@{newest}. For its own weights, copy it to a '
+                'folder without checkpoints.',
+            )
+        return network
 
 
 def find(location: str, step: int | None) -> AgentsModel | None:
@@ -98,7 +98,11 @@ def _chosen(location: str, steps: dict[int, str], step: int) -> str:
 
 
 def _graph_for(weights: str) -> str:
-    """`policy` is the SavedModel that `PolicySavedModelTrigger` takes its checkpoints from."""
+    """Returns the SavedModel that a checkpoint's weights go into when the user has named none.
+
+    That is `policy`, which `PolicySavedModelTrigger` takes its checkpoints from. For DQN it is `greedy_policy`, because
+    there `policy` samples the softmax of the Q-values, which is not how the agent acts.
+    """
     if _is_graph(weights):
         return weights
     folder = posixpath.dirname(weights)
@@ -106,7 +110,8 @@ def _graph_for(weights: str) -> str:
         folder = posixpath.dirname(folder)
     graphs = [folder] if _is_graph(folder) else _graphs_in(folder)
     if f'{folder}/policy' in graphs:
-        graphs = [f'{folder}/policy']
+        is_dqn = f'{folder}/greedy_policy' in graphs and _has_q_network(f'{folder}/policy')
+        graphs = [f'{folder}/greedy_policy' if is_dqn else f'{folder}/policy']
     require(graphs, f'{weights} holds only weights; put the SavedModel that they are for in {folder}/policy.')
     require(
         len(graphs) == 1,
@@ -117,6 +122,11 @@ def _graph_for(weights: str) -> str:
         f'{graphs[0]} has checkpoints of its own, so {weights} may not be for it; move that among them.',
     )
     return graphs[0]
+
+
+def _has_q_network(graph: str) -> bool:
+    """PolicySaver stores a policy's attributes by name, and a Q-policy keeps its network in `_q_network`."""
+    return b'_q_network' in storage.read(f'{graph}/{GRAPH}')
 
 
 def _is_graph(folder: str) -> bool:

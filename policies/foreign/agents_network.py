@@ -47,6 +47,11 @@ class AgentsNetwork:
         with self._failing('Cannot call', 'save it with PolicySaver, without input_fn_and_spec'):
             self._trace()
 
+    @property
+    def train_step(self) -> int:
+        """The training step at which the weights were saved; -1 if PolicySaver was given no step counter."""
+        return int(self._model.train_step.numpy())
+
     def initial_state(self) -> Any:
         return (_FIRST, self._start) if self._start else None
 

@@ -67,9 +67,4 @@ class Model(Protocol):
     @property
     def digest(self) -> str: ...
 
-    @property
-    def caveat(self) -> str:
-        """A sentence for the user about these weights, or nothing."""
-        ...
-
     def load(self, target: Target, questions: Questions) -> Network: ...

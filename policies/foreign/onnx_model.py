@@ -20,7 +20,8 @@ _MAX_BYTES = 2**31 - 2**20  # Of a protocol buffer.
 class OnnxModel:
     """Reads the weights into the graph, so that what runs is exactly what the digest covers."""
 
-    kind, step, caveat = 'onnx', None, ''
+    kind = 'onnx'
+    step = None
 
     def __init__(self, location: str) -> None:
         require_onnx(location)

@@ -78,7 +78,7 @@ class ForeignPolicy:
                 f'It runs with {" and ".join(unstated)}; if it was trained otherwise, say so in '
                 f'{self._model.description.location}.'
             )
-        return ' '.join([*sentences, self._model.caveat]).strip()
+        return ' '.join(sentences)
 
     def _try_once(self) -> None:
         rng, observation = np.random.default_rng(0), {}

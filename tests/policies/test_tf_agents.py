@@ -13,7 +13,7 @@ from pixelroll.policies.framework import agents, tf
 from pixelroll.policies.loading import resolve
 from tests import densities
 from tests.densities import generated, tfb, tfd
-from tests.support import ok, plain_control, refused, run
+from tests.support import ok, plain_control, refused
 
 from .test_loading import flip_a_bit, refusal
 
@@ -84,13 +84,19 @@ def test_sac_plays_each_checkpoint_with_its_own_log_prob(sac, tmp_path):
     assert 'policy tf_agents-1000' in said and 'policy tf_agents-900' not in said
 
 
-def test_a_greedy_graph_takes_the_same_checkpoints_and_alone_says_that_it_has_not(sac, tmp_path):
+def test_a_greedy_graph_takes_the_same_checkpoints_and_its_untrained_weights_are_refused(sac, tmp_path):
     root, live = sac
     flags = (f'--policy={root}/policies/greedy_policy', '--action_repeat=100')
     (episode,) = generated(tmp_path, *flags, '--ckpt_timesteps=900')
     np.testing.assert_allclose(episode.action, sac_distribution(live, 900, episode).mode(), atol=1e-5)
     assert np.isnan(episode.log_prob).all()
-    assert 'add --ckpt_timesteps=1000' in run('evaluate', *flags, '--num_episodes=1').err
+    assert f'give --policy={root}/policies/greedy_policy@1000' in refused('evaluate', *flags, '--num_episodes=1')
+
+
+def test_a_saved_model_as_new_as_its_checkpoints_uses_its_own_weights(sac, tmp_path):
+    shutil.copytree(sac[0] / 'policies/checkpoints', tmp_path / 'checkpoints')
+    PolicySaver(sac[1], train_step=tf.Variable(1000, dtype=tf.int64)).save(str(tmp_path / 'final'))
+    assert policies.load(tmp_path / 'final', CARTPOLE).spec.image_size == 16
 
 
 def test_every_way_to_name_the_weights_means_the_same_ones(sac, tmp_path):
@@ -197,6 +203,21 @@ def test_greedy_dqn_takes_the_best_action_but_for_epsilon(dqn, tmp_path):
     best = live.action(time_steps.restart(frames, len(frames))).action.numpy()
     assert len(set(best)) > 1 and 0.5 < np.mean(episode.action == best) < 1
     np.testing.assert_allclose(np.exp(episode.log_prob), 0.7 * (episode.action == best) + 0.3 / 15, atol=1e-6)
+
+
+def test_the_folder_of_a_dqn_run_acts_greedily(tmp_path):
+    seen, action = Bounded((64, 64, 3), tf.uint8, 0, 255), Bounded((), tf.int64, 0, 14)
+    network = agents('networks.q_network').QNetwork(seen, action, preprocessing_layers=scaling(), fc_layer_params=None)
+    agent = agents('agents.dqn.dqn_agent').DqnAgent(time_steps.time_step_spec(seen), action, network, adam())
+    counter = tf.Variable(0, dtype=tf.int64)
+    trigger = agents('train.triggers').PolicySavedModelTrigger(
+        str(tmp_path / 'run/policies'), agent, counter, interval=100, save_collect_policy=False
+    )
+    shuffle(agent.policy, 2)
+    trigger(counter.assign(100).numpy())
+    (episode,) = generated(tmp_path, f'--env_name={STARPILOT}', f'--policy={tmp_path}/run')
+    frames = episode.observation['pixels'][:-1]
+    np.testing.assert_array_equal(episode.action, agent.policy.action(time_steps.restart(frames, len(frames))).action)
 
 
 def test_float_frames_must_be_described_and_a_graph_that_samples_is_refused(dqn, tmp_path):
