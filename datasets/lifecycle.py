@@ -78,6 +78,7 @@ def _begin_in(folder: Folder, wanted: Manifest, overwrite: bool) -> Store:
             f'{store.path} is planned for {old.extent}, and a dataset cannot shrink to {new.extent}; {_REMEDY}',
         )
         print(f'Growing {store.path} from {old.extent} to {new.extent}.', file=sys.stderr)
+        replacement.discard(replacement.folder_in(folder))  # A failed --overwrite must not replace the new episodes.
         kept = tuple(filter(wanted.is_planned, existing.shards))
         store = revise(store, env=wanted.env, plan=new, complete=False, shards=kept)
     made, here = existing.provenance, wanted.provenance

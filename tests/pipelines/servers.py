@@ -12,6 +12,7 @@ from tests import support
 _DASK = (
     "import distributed.utils as u; u.get_ip.__defaults__ = ('127.0.0.1', 9); from dask.__main__ import main; main()"
 )
+_ON_LOOPBACK = ['--host=127.0.0.1', '--no-dashboard', '--dashboard-address=127.0.0.1:0']
 
 
 def free_port():
@@ -35,15 +36,21 @@ def running(arguments, env, cwd):
 
 
 @contextlib.contextmanager
+def dask_scheduler(env, cwd):
+    """Yields its address."""
+    port = free_port()
+    with running(['-c', _DASK, 'scheduler', f'--port={port}', *_ON_LOOPBACK], env, cwd):
+        support.wait_for(lambda: answers(port))
+        yield f'tcp://127.0.0.1:{port}'
+
+
+@contextlib.contextmanager
 def dask_cluster(env, cwd):
     """Yields Beam's options for it, and its two workers."""
-    port = free_port()
-    local = ['--host=127.0.0.1', '--no-dashboard', '--dashboard-address=127.0.0.1:0']
-    worker = ['-c', _DASK, 'worker', f'tcp://127.0.0.1:{port}', '--nthreads=1', '--no-nanny', *local]
-    with running(['-c', _DASK, 'scheduler', f'--port={port}', *local], env, cwd):
-        support.wait_for(lambda: answers(port))
+    with dask_scheduler(env, cwd) as address:
+        worker = ['-c', _DASK, 'worker', address, '--nthreads=1', '--no-nanny', *_ON_LOOPBACK]
         with running(worker, env, cwd) as first, running(worker, env, cwd) as second:
-            yield ('--', '--runner=DaskRunner', f'--dask_client_address=tcp://127.0.0.1:{port}'), [first, second]
+            yield ('--', '--runner=DaskRunner', f'--dask_client_address={address}'), [first, second]
 
 
 class Relay:

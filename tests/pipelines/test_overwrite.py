@@ -185,3 +185,12 @@ def test_package_installs_a_replacement_whose_launcher_was_cut_off(made, copied,
     assert visible(path) == tree(made(*OLD))
     ok('package', path)
     support.assert_same_episodes(datasets.load(path), datasets.load(made(*NEW)))
+
+
+def test_extending_the_old_dataset_gives_up_a_failed_replacement(made, copied, monkeypatch):
+    path = copied(*OLD)
+    with monkeypatch.context() as patch:
+        patch.setattr(lifecycle, 'finish', cluster_is_down)
+        refused(*command(path, *NEW, '--overwrite'))
+    ok(*command(path, *OLD, '--num_episodes=4'))
+    assert tree(path) == tree(made(*OLD, '--num_episodes=4'))

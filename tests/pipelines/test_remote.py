@@ -134,6 +134,27 @@ def test_a_run_resumes_when_s3_comes_back(made, s3, guard, gate, format):
     assert '12 episodes' in ok('list', 'datasets', f'--save_dir={s3.url}/my data')
 
 
+def test_overwrite_on_s3_keeps_the_old_dataset_until_the_new_one_is_whole(made, s3, without_beam):
+    command, dataset = ('generate', f'--save_dir={s3.url}/a[1]', '--name=d', NUMPY), f'{s3.url}/a[1]/d'
+    ok(*command, *support.STARPILOT)
+    failing = (*support.STARPILOT[:1], '--policy=tests.pipelines.test_overwrite:fails_later', *GATED[2:])
+    assert 'the policy broke' in refused(*command, *failing, '--overwrite')
+    support.assert_same_episodes(datasets.load(dataset), datasets.load(made(*support.STARPILOT, NUMPY)))
+    ok(*command, *support.STARPILOT, '--num_episodes=3', '--overwrite')
+    stored = {key.partition('/d/')[2]: hashlib.sha256(s3.fs.cat_file(key)).hexdigest() for key in s3.fs.find(s3.url)}
+    assert stored == files(made(*support.STARPILOT, NUMPY, '--num_episodes=3'))
+
+
+def test_a_dask_scheduler_without_workers_ends_the_run_and_the_old_dataset_stays(made, copied, guard, tmp_path):
+    path = copied(*GATED, NUMPY)
+    with servers.dask_scheduler(guard, tmp_path) as address:
+        beam = ('--', '--runner=DaskRunner', f'--dask_client_address={address}')
+        command = ('generate', *GATED, f'--save_dir={tmp_path}', '--name=d', '--overwrite', '--stall_seconds=1', *beam)
+        result = support.finish(support.start(*command, env=guard))
+    assert result.status == 1 and 'has had no worker' in result.err and 'Traceback' not in result.err
+    assert tree(path) == tree(made(*GATED, NUMPY))
+
+
 def test_a_missing_bucket_is_named_and_not_created(s3):
     assert 'Cannot write to s3://no-such' in refused('generate', *GATED, '--save_dir=s3://no-such/data')
     assert not s3.fs.exists('no-such')
