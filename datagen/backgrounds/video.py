@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import av
+import av.error
 import numpy as np
 
 _WHOLE = 0.9  # A header's length is an estimate, so a file counts as torn only below this share of it.
@@ -80,5 +81,5 @@ def _opened(path: pathlib.Path) -> Iterator[tuple[Any, Any]]:
                 raise ValueError('it has no video that FFmpeg decodes')
             stream.codec_context.thread_count = 1  # Each worker has one core.
             yield file, stream
-    except av.FFmpegError as error:
+    except av.error.FFmpegError as error:
         raise ValueError(error.strerror) from error

@@ -117,8 +117,6 @@ def _decoded(feature: Any, spec: Any, name: str, notes: Notes) -> np.ndarray:
     values = getattr(feature, kind).value
     if kind != 'bytes_list':
         return np.array(values, dtype).reshape(shape)
-    if dtype.hasobject:  # Text, or a picture that the environment itself encoded.
-        return pictures.decode(values[0], notes) if pictures.is_encoded(values[0]) else np.array(values, object)
     if len(values[0]) != np.prod(shape) * dtype.itemsize and pictures.is_encoded(values[0]):
         return pictures.decode(values[0], notes).reshape(shape)
     return np.frombuffer(values[0], dtype.newbyteorder('<')).reshape(shape)

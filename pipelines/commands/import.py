@@ -60,5 +60,5 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
 def _hints(flags: absl_flags.FlagValues) -> Hints:
     given = {field.name: flags[field.name].value for field in dataclasses.fields(Hints) if flags[field.name].present}
     for name in given.keys() & {'skip_observations', 'splits'}:
-        given[name] = tuple(part.strip() for part in given[name].split(','))
+        given[name] = tuple(part.strip() for part in str(given[name]).split(','))
     return Hints(**given)

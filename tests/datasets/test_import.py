@@ -218,6 +218,27 @@ def test_the_scripts_records_have_jpegs_levels_and_no_final_observation(source):
     assert len(dataset.indexed_transitions()) == 2 + 1 + 3
 
 
+def test_tf_agents_keeps_log_probabilities_and_a_final_state_of_0(source):
+    from pixelroll.policies.framework import agents, tf
+
+    trajectory = agents('trajectories.trajectory').Trajectory
+    rows = []
+    for t, (kind, following) in enumerate([(0, 1), (1, 2), (2, 0)]):
+        seen = {'cell': np.int32(2 - t)}
+        info = {'log_probability': np.float32(-t - 1)}
+        after = (np.int32(following), np.float32(t < 2), np.float32(t != 1))
+        rows.append(trajectory(np.int32(kind), seen, np.int32(1), info, *after))
+    spec = tf.nest.map_structure(lambda each: tf.TensorSpec(each.shape, each.dtype), rows[0])
+    observer = agents('utils.example_encoding_dataset').TFRecordObserver
+    writer = observer(str(source / 'theirs.tfrecord'), spec, py_mode=True)
+    for row in rows:
+        writer(row)
+    writer.close()
+    (episode,), _ = imported(source)
+    assert episode.log_prob.tolist() == [-1, -2]
+    assert episode.observation['state'].tolist() == [[2], [1], [0]] and episode.terminated
+
+
 def test_what_minari_writes(source):
     write_minari(source)
     dataset, out = imported(source)
