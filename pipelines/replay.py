@@ -23,6 +23,7 @@ from .following import Agreement, Follower
 
 # The only policies that a manifest's word is enough to load.
 _BUILT_IN = ('random', *(f'zoo:{tier}' for tier in zoo.TIERS))
+_BOUND_ROUNDING = 1e-6  # Scaling an action to its bounds in float32 can overshoot them by a last bit.
 
 
 class _MismatchError(Exception):
@@ -125,7 +126,7 @@ class Replayer:
     def _takes(self, action: np.ndarray) -> bool:
         """MuJoCo clips an action to its bounds, so the states would not show one that lies beyond them."""
         spec = self._env.action_spec()
-        return bool(np.all((spec.minimum <= action) & (action <= spec.maximum)))
+        return bool(np.all((spec.minimum - _BOUND_ROUNDING <= action) & (action <= spec.maximum + _BOUND_ROUNDING)))
 
     def _action_check(self, episode: Episode, exact: bool) -> ActionCheck | None:
         plan, episode_id = self._plan, episode.metadata['episode_id']

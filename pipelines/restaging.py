@@ -89,7 +89,7 @@ class EpisodeRerenderer:
         )
         require(
             physics is not Agreement.UNDECIDED,
-            f'In {self._new_task} the states diverge from {where}, whose action lasts so long that a difference in '
+            f'In {self._new_task} the states diverge from {where}, where a difference in '
             'the last bit changes the outcome. Relabel on a machine like the one that generated the episodes; if '
             'this is one, choose another --task.',
         )

@@ -95,7 +95,7 @@ def test_the_other_machine_really_plays_other_episodes_and_has_another_digest(th
     assert ours.manifest['shards'][0]['machine'] != theirs.manifest['shards'][0]['machine']
 
 
-@pytest.mark.parametrize('name', [name for name in RECIPES if name != 'long_repeat'])
+@pytest.mark.parametrize('name', RECIPES)
 def test_its_datasets_verify_here_with_nothing_left_out(there, name):
     said = ok('verify', there / name)
     assert '1 replayed' in said and 'not checked' not in said and 'not held' not in said
@@ -147,13 +147,6 @@ def test_relabelling_here_gives_the_rewards_that_it_gives_there(there, tmp_path)
     ours, theirs = (datasets.load(tmp_path / name)[0] for name in ('ours', 'theirs'))
     np.testing.assert_allclose(ours.reward, theirs.reward, rtol=1e-6)
     np.testing.assert_array_equal(ours.physics, theirs.physics)
-
-
-def test_a_step_that_rounding_decides_is_reported_and_never_relabelled(there, tmp_path):
-    source = there / 'long_repeat'
-    assert 'of 1 steps were not checked' in ok('verify', source)
-    assert 'lasts so long' in refused('rerender', source, '--task=run', f'--save_dir={tmp_path}', '--name=d')
-    assert 'pixels differs' in refused('verify', forged(source, tmp_path, 'observation/pixels', 1, 1))
 
 
 def test_a_dataset_begun_there_and_extended_here_verifies_on_both(there, tmp_path):

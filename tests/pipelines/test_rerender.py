@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures('without_beam')
 
 
 def generated(folder, env_name, *flags):
-    size = ('--policy=random', '--num_episodes=2', '--action_repeat=50', '--image_size=32', NUMPY)
+    size = ('--policy=random', '--num_episodes=2', '--action_repeat=50', NUMPY)
     ok('generate', f'--env_name={env_name}', *size, *flags, f'--save_dir={folder}', '--name=source')
     return folder / 'source'
 
@@ -48,8 +48,9 @@ def test_other_settings_change_only_pixels_and_equal_a_fresh_build(made, tmp_pat
 
 def test_a_state_only_dataset_gets_pixels_in_both_splits(tmp_path):
     state = generated(tmp_path / 'state', 'dm-reacher-easy', '--test_episodes=1')  # Its target is not in the state.
-    pixels = generated(tmp_path / 'pixels', 'pixels-dm-reacher-easy', '--test_episodes=1', '--distractor=easy')
-    rerendered(state, tmp_path, '--distractor=easy')
+    view = ('--distractor=easy', '--image_size=32')
+    pixels = generated(tmp_path / 'pixels', 'pixels-dm-reacher-easy', '--test_episodes=1', *view)
+    rerendered(state, tmp_path, *view)
     for split in ('train', 'test'):
         support.assert_same_episodes(datasets.load(tmp_path / 'd', split), datasets.load(pixels, split))
     assert '3 replayed' in ok('verify', tmp_path / 'd')

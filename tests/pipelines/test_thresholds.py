@@ -1,15 +1,19 @@
 """Values that a last bit decides: verify must accept either outcome at the threshold, and only there."""
 
+import copy
 import dataclasses
 
 import numpy as np
 import pytest
 from dm_env import specs
 
+from pixelroll import datasets
 from pixelroll.datagen.actions import Exploration
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.datagen.policy import Categorical, RandomPolicy
 from pixelroll.datagen.rollout import open_unstacked
+from pixelroll.datasets import lifecycle
+from pixelroll.datasets import store as stores
 from pixelroll.pipelines.action_check import ActionCheck
 from pixelroll.pipelines.following import Agreement, Follower
 from tests import support
@@ -74,3 +78,24 @@ def test_a_greedy_action_may_flip_only_between_tied_logits(lead, expected):
     episode = dataclasses.replace(episode, action=np.int32([1]), log_prob=ZERO)
     check = ActionCheck(Actor(), specs.DiscreteArray(2), episode, 0, Exploration(greedy=True), exact=False)
     assert check.compare(0)['action'] is expected
+
+
+def test_a_step_that_rounding_decides_is_reported_and_never_relabelled(made, tmp_path, without_beam):
+    flags = ('--env_name=dm-acrobot-swingup', '--policy=factories:push', '--action_repeat=1000', '--num_episodes=1')
+    output = (f'--save_dir={tmp_path}', '--keep_starts')
+    support.ok('rerender', made(*flags, support.NUMPY), '--task=swingup_sparse', '--name=d', *output)
+    dataset = datasets.load(path := tmp_path / 'd')
+    env, episode = dataset.make_env(), copy.deepcopy(dataset[0])
+    # Exactly upright, the acrobot stands for ever. The stored step is that of a machine on which it was a last bit off.
+    episode.action[:] = episode.physics[0] = 0
+    episode.observation['state'][0] = env.restart(0, np.full(4, 1e-16)).observation['state']
+    fallen = env.step(ZERO)
+    episode.observation['state'][1] = fallen.observation['state']
+    episode.reward[0] = episode.n_step_return[0] = fallen.reward
+    episode.physics[1] = env.physics_state()
+    store = stores.find(path)
+    store.write_shard(('train', 0), [episode])
+    lifecycle.finish(store)
+
+    assert 'of 1 steps were not checked' in support.ok('verify', path)
+    assert 'last bit' in support.refused('rerender', path, '--task=swingup', '--name=again', *output)
