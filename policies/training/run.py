@@ -62,7 +62,7 @@ class Run:
         presets = _algorithm(algo_name, env, dataset).presets
         require_choice('preset', preset, presets)
         settings = presets[preset].changed(changes or {})
-        given = frozenset({*(changes or ()), *flags, *(['mix_distractors'] if mix_distractors else [])})
+        given = frozenset[str]([*(changes or {}), *flags, *(['mix_distractors'] if mix_distractors else [])])
         return cls(algo_name, preset, settings, env, seed, mix_distractors, teacher, record, dataset, given)
 
     def __post_init__(self) -> None:

@@ -4,13 +4,14 @@ import itertools
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
 from pixelroll.datagen.config import EnvConfig
 from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.episodic.control import EpisodicControl
-from pixelroll.policies.training import loop
+from pixelroll.policies.training import export, loop
 from pixelroll.policies.training.run import Run, Schedule
 
 
@@ -18,8 +19,26 @@ class DoneError(Exception):
     pass
 
 
+def test_updates_run_on_the_executor_that_has_a_fixed_order(tmp_path, monkeypatch):
+    """The next test shows the effect, but with the default executor it fails only some of the time."""
+    from tensorflow.python.eager import context
+
+    executors = []
+
+    def learn(feed, learner, meters):
+        executors.append(context.context().function_call_options.executor_type)
+        raise DoneError
+
+    monkeypatch.setattr(loop, 'learn', learn)
+    monkeypatch.setattr(export, 'SavedModelWriter', mock.Mock())  # It takes seconds.
+    run = Run.resolve('ppo', EnvConfig.resolve('procgen-maze-1-0'), changes={'num_envs': 1, 'hidden': (8,)})
+    with pytest.raises(DoneError):
+        loop.train(run, Schedule(200, 200, 0), tmp_path)
+    assert executors == ['SINGLE_THREADED_EXECUTOR']
+
+
 def test_one_update_of_the_vae_always_gives_the_same_bits(tmp_path, monkeypatch):
-    """TensorFlow's default executor changes its order once it has timed a function for a hundred calls or so."""
+    """TensorFlow's default executor orders operations by their measured times, so its order can change at any call."""
     update, outcomes = EpisodicControl._train, []
 
     def repeat(learner, drawn):
