@@ -8,7 +8,14 @@ from typing import Any
 from ..datagen.errors import require, require_choice
 from .settings import episodic, world
 from .settings.feeds import ReplaySettings, RolloutSettings, StoredTransitionSettings, TeachingSettings
-from .settings.learners import ActorCriticSettings, CloningSettings, DiscreteSettings, DistillSettings, PpoSettings
+from .settings.learners import (
+    ActorCriticSettings,
+    CloningSettings,
+    DiscreteSettings,
+    DistillSettings,
+    PpoSettings,
+    SimbaSettings,
+)
 from .settings.network import NetworkSettings
 from .settings.preset import Preset
 
@@ -20,6 +27,7 @@ class Algorithm:
     Attributes:
         learner: `module:name` under `learners`, named in text because importing it loads TensorFlow.
         discrete, continuous: whether it can learn such actions.
+        pixels: whether it can learn from frames, as well as from the state.
         checkpoint_every: the default, in agent steps, or offline in updates.
     """
 
@@ -28,6 +36,7 @@ class Algorithm:
     checkpoint_every: int
     presets: Mapping[str, Preset]
     continuous: bool = True
+    pixels: bool = True
 
     @property
     def taught(self) -> bool:
@@ -76,6 +85,40 @@ _ALGORITHMS = {
         )
         for name, changes in _ACTOR_CRITICS.items()
     },
+    'simba': Algorithm(
+        'simba:Simba',
+        discrete=False,
+        pixels=False,
+        checkpoint_every=20_000,
+        presets={
+            'cpu': Preset(
+                NetworkSettings('narrow', projection=0, hidden=(96,)),
+                ReplaySettings(
+                    num_envs=8,
+                    batch_size=256,
+                    updates_per_step=0.25,
+                    n_step=3,
+                    fused_updates=16,
+                    warmup_steps=2000,
+                    capacity=1_000_000,
+                ),
+                SimbaSettings(),
+            ),
+            'paper': Preset(
+                NetworkSettings('narrow', projection=0, hidden=(128,)),
+                ReplaySettings(
+                    num_envs=1,
+                    batch_size=256,
+                    updates_per_step=2.0,
+                    n_step=1,
+                    fused_updates=2,
+                    warmup_steps=5000,
+                    capacity=1_000_000,
+                ),
+                SimbaSettings((512, 512), 1, learning_rate=1e-4, tau=0.005, actor_tau=1.0, initial_temperature=0.01),
+            ),
+        },
+    ),
     'distill': Algorithm(
         'distill:Distill',
         discrete=False,

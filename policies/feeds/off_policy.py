@@ -40,8 +40,7 @@ class PacedFeed(abc.ABC):
         chosen = self._act(None if warming_up else learner, rng)
         self._collector.step(chosen['action'], chosen.get('log_prob'))
         if len(self.replay) and not warming_up:
-            for _ in range(math.floor(self.steps * pace.updates_per_step) - math.floor(before * pace.updates_per_step)):
-                yield self.sample(pace.batch_size, rng)
+            yield from self._due_batches(before, rng)
 
     def take_returns(self) -> list[float]:
         return self._collector.take_returns()
@@ -52,6 +51,11 @@ class PacedFeed(abc.ABC):
     def restore(self, state: Mapping[str, Any], store: pathlib.Path) -> None:
         self.replay.restore(state['replay'], store)
         self._collector.restore(state['collector'])
+
+    def _due_batches(self, before: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """Yields a batch for each update that has become due since the clock read `before`."""
+        for _ in range(_due(before, self.steps, self._pace.updates_per_step)):
+            yield self.sample(self._pace.batch_size, rng)
 
     @abc.abstractmethod
     def sample(self, batch_size: int, rng: np.random.Generator) -> Batch: ...
@@ -79,6 +83,14 @@ class ReplayFeed(PacedFeed):
         batch = replay.batch(rows) | {'next_observation': replay.observe(replay.ahead(rows, self._settings.n_step))}
         return batch | self._hindsight.relabel(replay, rows, rng) if self._hindsight else batch
 
+    def _due_batches(self, before: int, rng: np.random.Generator) -> Iterator[Batch]:
+        settings = self._settings
+        if settings.fused_updates is None:
+            yield from super()._due_batches(before, rng)
+            return
+        for _ in range(_due(before, self.steps, settings.updates_per_step / settings.fused_updates)):
+            yield _split(self.sample(settings.fused_updates * settings.batch_size, rng), settings.fused_updates)
+
     def _act(self, learner: Learner | None, rng: np.random.Generator) -> Mapping[str, np.ndarray]:
         if learner is None:
             return self._collector.spaces.uniform_choices(self._settings.num_envs, rng)
@@ -89,3 +101,16 @@ class ReplayFeed(PacedFeed):
             episode.rewards, episode.discounts, self._settings.n_step, self._settings.discount
         )
         return {'action': episode.actions, 'n_step_return': total, 'n_step_discount': weight}
+
+
+def _due(before: int, after: int, per_step: float) -> int:
+    """Counts the events that fall between two readings of the clock, at a rate of `per_step`."""
+    return math.floor(after * per_step) - math.floor(before * per_step)
+
+
+def _split(batch: Batch, count: int) -> Batch:
+    """Reshapes each [count * B, ...] array of a nested batch to [count, B, ...]."""
+    return {
+        name: _split(value, count) if isinstance(value, Mapping) else value.reshape(count, -1, *value.shape[1:])
+        for name, value in batch.items()
+    }

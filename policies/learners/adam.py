@@ -15,11 +15,13 @@ class Adam(tf.Module):
         epsilon: float = 1e-8,
         max_norm: float | None = None,
         beta1: float = 0.9,
+        weight_decay: float = 0.0,
     ) -> None:
         super().__init__()
         # Behind a function, so that checkpoints do not hold the weights under a second name.
         self._variables = lambda: list(variables)
         self._rate, self._epsilon, self._max_norm, self._beta1 = rate, epsilon, max_norm, beta1
+        self._weight_decay = weight_decay
         self.count = tf.Variable(0, dtype=tf.int64, trainable=False)
         self.means = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
         self.squares = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
@@ -38,4 +40,6 @@ class Adam(tf.Module):
             'lr': self._rate, 'epsilon': self._epsilon,
         }  # fmt: skip
         for variable, mean, square, gradient in zip(variables, self.means, self.squares, gradients, strict=True):
+            if self._weight_decay:  # Decoupled from the gradient, as in AdamW.
+                variable.assign(variable * (1 - self._rate * self._weight_decay))
             tf.raw_ops.ResourceApplyAdam(var=variable.handle, m=mean.handle, v=square.handle, grad=gradient, **shared)

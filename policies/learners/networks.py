@@ -1,6 +1,8 @@
 """Actors and critics."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -26,17 +28,23 @@ class Actor(tf.Module):
 
     Args:
         fixed_std: the Gaussian's std, where that is not to be learned.
+        trunk: builds the hidden layers from a generator, the input size and the widths.
     """
 
     def __init__(
-        self, rng: np.random.Generator, spaces: Spaces, settings: NetworkSettings, fixed_std: float | None = None
+        self,
+        rng: np.random.Generator,
+        spaces: Spaces,
+        settings: NetworkSettings,
+        fixed_std: float | None = None,
+        trunk: Callable[..., Any] = Mlp,
     ) -> None:
         super().__init__()
         self._discrete, self._fixed_std = spaces.discrete, fixed_std
         shape = spaces.observations[spaces.seen].shape
         self.encoder = make_encoder(rng, shape, settings.encoder, settings.pad_frames)
         self.projection = make_projection(rng, self.encoder, settings)
-        self.trunk = Mlp(rng, self.projection.size, settings.hidden)
+        self.trunk = trunk(rng, self.projection.size, settings.hidden)
         # Small weights, so that the first policy is the same wide one everywhere.
         outputs = spaces.action_size * (1 if spaces.discrete or fixed_std else 2)
         self.head = Dense(rng, self.trunk.size, outputs, gain=0.01)

@@ -32,18 +32,20 @@ class ReplaySettings(PaceSettings):
     """How an off-policy learner is fed.
 
     Attributes:
+        fused_updates: for a learner that makes several updates in one call, how many. Their batches are stacked.
         hindsight: where a transition's new goal comes from.
         hindsight_share: of the transitions in a batch that get one.
     """
 
     n_step: int
     discount: float = 0.99
+    fused_updates: int | None = None
     hindsight: str = 'none'
     hindsight_share: float = 0.8
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        at_least(1, self, 'n_step')
+        at_least(1, self, 'n_step', 'fused_updates')
         within(0, 1, self, 'discount', 'hindsight_share')
         require_choice('hindsight', self.hindsight, ('none', 'final', 'future', 'episode', 'random'))
 

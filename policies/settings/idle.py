@@ -9,7 +9,14 @@ from typing import Any
 
 from ...datagen.config import EnvConfig
 from .episodic import EpisodicSettings
-from .learners import ActorCriticSettings, CloningSettings, DiscreteSettings, DistillSettings, PpoSettings
+from .learners import (
+    ActorCriticSettings,
+    CloningSettings,
+    DiscreteSettings,
+    DistillSettings,
+    PpoSettings,
+    SimbaSettings,
+)
 from .network import needs_padding
 from .preset import Preset
 from .world import WorldSettings
@@ -53,10 +60,14 @@ def _actor_critic(values: dict[str, Any], env: EnvConfig) -> Rules:
         yield 'in an offline run', ('state_critic',)
     if not values['state_critic']:
         yield 'without state_critic=true', ('state_loss_weight',)
-    if values.get('hindsight') == 'none':
-        yield 'with hindsight=none', ('hindsight_share',)
+    yield from _replay(values, env)
     if values.get('conservatism') == 0:
         yield 'with conservatism=0', ('samples',)
+
+
+def _replay(values: dict[str, Any], env: EnvConfig) -> Rules:
+    if values.get('hindsight') == 'none':
+        yield 'with hindsight=none', ('hindsight_share',)
 
 
 def _distill(values: dict[str, Any], env: EnvConfig) -> Rules:
@@ -110,6 +121,7 @@ def _episodic(values: dict[str, Any], env: EnvConfig) -> Rules:
 
 _BY_LEARNER: dict[type, Callable[[dict[str, Any], EnvConfig], Rules]] = {
     ActorCriticSettings: _actor_critic,
+    SimbaSettings: _replay,
     DistillSettings: _distill,
     CloningSettings: _cloning,
     DiscreteSettings: _q_learning,

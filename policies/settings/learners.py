@@ -3,7 +3,8 @@
 import dataclasses
 import math
 
-from .checks import at_least, within
+from ...datagen.errors import require
+from .checks import at_least, widths, within
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +55,40 @@ class ActorCriticSettings:
         within(0, math.inf, self, 'state_loss_weight', 'max_weight', 'target_noise', 'q_weight', 'conservatism')
         at_least(0, self, 'shift')
         at_least(1, self, 'samples')
+
+
+@dataclasses.dataclass(frozen=True)
+class SimbaSettings:
+    """The hyperparameters of `simba`.
+
+    Attributes:
+        critic_hidden: the width of each of the critic's residual blocks. `hidden` gives the actor's.
+        critic_steps: the critic's gradient steps in one update, each on its own part of the batch. The actor takes one.
+        weight_decay: as in AdamW.
+        tau: how far the target network moves towards the critic at each update.
+        actor_tau: how far the exported policy, a running average, moves towards the learning one at each update.
+        target_entropy: for each dimension of the action.
+    """
+
+    critic_hidden: tuple[int, ...] = (128,)
+    critic_steps: int = 2
+    learning_rate: float = 7e-4
+    weight_decay: float = 0.01
+    tau: float = 0.02
+    actor_tau: float = 0.003
+    initial_temperature: float = 0.02
+    target_entropy: float = -0.5
+
+    def __post_init__(self) -> None:
+        widths(self, 'critic_hidden')
+        require(
+            len(set(self.critic_hidden)) == 1,
+            f'critic_hidden must repeat one width, as in 128,128; got {self.critic_hidden}.',
+        )
+        at_least(1, self, 'critic_steps')
+        within(0, 1, self, 'learning_rate', 'weight_decay', 'tau', 'actor_tau')
+        within(1e-6, math.inf, self, 'initial_temperature')
+        within(-100, 0.69, self, 'target_entropy')
 
 
 @dataclasses.dataclass(frozen=True)

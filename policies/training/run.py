@@ -86,6 +86,10 @@ class Run:
             not self.mix_distractors or (self.env.distractor != 'none' and self.settings.flat()['num_envs'] > 1),
             'mix_distractors needs distractors and several environments; add --distractor, or --set=num_envs=4.',
         )
+        require(
+            self.algorithm.pixels or self.env.obs_type == 'state',
+            f'{self.algo_name} learns from the state; use dm-{self.env.task.key} as the environment.',
+        )
         if self.algorithm.taught:
             require(
                 self.env.obs_type == 'pixels',

@@ -8,7 +8,8 @@ from ...datagen.errors import UsageError, require
 from ..checkpoint import RECORD, Record
 
 ROOT = pathlib.Path(__file__).parent
-TIERS = ('best', 'medium', 'state')
+SNAPSHOTS = {'state@25': 0.25, 'state@50': 0.5, 'state@75': 0.75}  # Shares of the way from random play to the expert.
+TIERS = ('best', 'medium', 'state', *SNAPSHOTS)
 
 
 def entries() -> list[dict[str, Any]]:
@@ -43,7 +44,7 @@ def default_policy(env_name: str) -> str:
 def folder(name: str, env_name: str | None) -> pathlib.Path:
     """Finds `zoo:<tier>` for an environment's task."""
     tier = name.removeprefix('zoo:')
-    require(tier in TIERS, f'The zoo has zoo:best, zoo:medium and zoo:state; got {name}.')
+    require(tier in TIERS, f'The zoo has {", ".join(f"zoo:{each}" for each in TIERS)}; got {name}.')
     if env_name is None:
         raise UsageError(f'{name} is a different policy for each task; give env_name too.')
     task = tasks.parse_name(env_name).key

@@ -37,7 +37,8 @@ def add(
     require_choice('tier', tier, TIERS)
     record, policy = Record.read(source / RECORD), load(source)
     task = tasks.parse_name(env_name := record.provenance['run']['env']['env_name'])
-    require((tier == 'state') == (policy.spec.observation == 'state'), 'Only the tier `state` reads the state.')
+    reads = 'state' if tier.startswith('state') else 'pixels'
+    require(policy.spec.observation == reads, f'The tier {tier} is for a policy that reads {reads}.')
     if task.suite == 'dmc':
         episodes = episodes or _CONTROL_EPISODES
         views = [(f'pixels-dm-{task.key}', {'distractor': level}) for level in DISTRACTOR_SCALES]

@@ -49,6 +49,7 @@ DATASETS = {'dataset': CARTPOLE, 'procgen dataset': STARPILOT}
 TERMS = {f'{term}_weight': 0.1 for term in episodic.TERMS}
 # Between them these have every option. A third item changes TINY.
 OPTIONS = [
+    ('simba', 'state', {'critic_hidden': (8,), 'fused_updates': 2}),
     ('distill', 'pixels', {'encoder': 'parts'}),
     ('ppo', 'stacked', {'encoder': 'centered'}),
     ('dreamer', 'pixels', {'encoder': 'coarse', 'continuation_weight': 0}),

@@ -1,0 +1,82 @@
+"""Puts a training run's expert into the zoo, with three earlier checkpoints of that run as its snapshots.
+
+python -m pixelroll.policies.zoo.add_expert RUN
+
+The checkpoints are chosen on other episodes than those that `add` then measures them on.
+"""
+
+import functools
+import itertools
+import pathlib
+import statistics
+import sys
+from collections.abc import Callable, Sequence
+
+from ...datagen import matching
+from ...datagen.errors import PixelrollError, require
+from .. import checkpoint
+from ..evaluation import evaluate
+from ..loading import load
+from . import ROOT, SNAPSHOTS
+from .add import add
+
+_SELECTION_SEED = 500
+_FINALISTS = 3  # The expert is the best of this many of the last checkpoints.
+_MIN_EPISODES, _MAX_EPISODES, _STANDARD_ERROR = 5, 60, 35.0
+
+
+def add_expert(run: pathlib.Path, root: pathlib.Path = ROOT) -> list[pathlib.Path]:
+    """Adds `zoo:state` and its snapshots from a `train` folder. Returns their folders."""
+    steps = checkpoint.steps_of(run)
+    require(len(steps) >= _FINALISTS + len(SNAPSHOTS), f'{run} has too few checkpoints to choose snapshots from.')
+    env_name = checkpoint.read_json(run / 'run.json')['env']['env_name']
+
+    @functools.cache
+    def return_at(step: int) -> float:
+        return _mean_return(checkpoint.folder_of(run, step), env_name)
+
+    chosen = choose(steps, return_at, _mean_return('random', env_name))
+    return [add(pathlib.Path(checkpoint.folder_of(run, step)), tier, root=root) for tier, step in chosen.items()]
+
+
+def choose(steps: Sequence[int], return_at: Callable[[int], float], random_return: float) -> dict[str, int]:
+    """Returns the step of the expert and of each snapshot, by tier. A weaker tier is always an earlier checkpoint.
+
+    Args:
+        steps: of the run's checkpoints, in order.
+        return_at: measures a checkpoint. Bisection keeps the calls few, since returns mostly rise during a run.
+    """
+    expert = max(steps[-_FINALISTS:], key=return_at)
+    chosen = {'state': expert}
+    end = steps.index(expert)
+    for weaker_tiers, (tier, share) in reversed(list(enumerate(SNAPSHOTS.items()))):
+        target = random_return + share * (return_at(expert) - random_return)
+        low, high = weaker_tiers, end - 1  # Each weaker tier needs a checkpoint below this one.
+        while high - low > 1:
+            middle = (low + high) // 2
+            if return_at(steps[middle]) < target:
+                low = middle
+            else:
+                high = middle
+        end = min(low, high, key=lambda index: abs(return_at(steps[index]) - target))
+        chosen[tier] = steps[end]
+    return chosen
+
+
+def _mean_return(location: str, env_name: str) -> float:
+    """Rolls out episodes until their mean is known well. With sparse rewards that takes many more."""
+    policy = load(location, env_name)
+    config = matching.config_for(env_name, {location: policy.spec})
+    episodes = evaluate(config, policy, location, _MAX_EPISODES, _SELECTION_SEED)
+    returns = list(itertools.islice(episodes, _MIN_EPISODES))
+    while len(returns) < _MAX_EPISODES and statistics.stdev(returns) / len(returns) ** 0.5 > _STANDARD_ERROR:
+        returns.append(next(episodes))
+    return statistics.fmean(returns)
+
+
+if __name__ == '__main__':
+    try:
+        require(len(sys.argv) == 2, 'usage: python -m pixelroll.policies.zoo.add_expert RUN')
+        print(*add_expert(pathlib.Path(sys.argv[1])), sep='\n')
+    except PixelrollError as error:
+        sys.exit(str(error))
