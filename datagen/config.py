@@ -11,7 +11,7 @@ from . import tasks
 from .errors import nearest, require, require_choice, require_int
 
 DISTRACTOR_SCALES = {'none': 0.0, 'easy': 0.1, 'medium': 0.2, 'hard': 0.3}
-COLOR_SAMPLINGS = ('uniform', 'clipped')
+DISTRACTOR_VERSION = 2
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 16, 1024
 
 
@@ -22,8 +22,8 @@ class EnvConfig:
     Attributes:
         split: with `test`, Procgen's levels and the backgrounds are held-out ones. `train` is as None, except that a
             folder of backgrounds with no validation videos of its own then keeps some back.
-        color_sampling: `uniform` samples each colour channel from its range within [0, 1], as Distracting Control does.
-            `clipped` samples from the whole range and then clips, which is how datasets of format version 1 were made.
+        distractor_version: 1 renders distractors as datasets of format version 1 have them: colours are sampled and
+            then clipped, and a video's rotation and colour tags are ignored. 2 follows Distracting Control.
     """
 
     env_name: str
@@ -39,7 +39,7 @@ class EnvConfig:
     masks: bool = False
     distribution_mode: str = 'easy'
     split: str | None = None
-    color_sampling: str = 'uniform'
+    distractor_version: int = DISTRACTOR_VERSION
 
     @classmethod
     def resolve(cls, env_name: str, **options: Any) -> 'EnvConfig':
@@ -85,9 +85,9 @@ class EnvConfig:
             require_choice('split', self.split, ('train', 'test'))
         require_choice('obs_type', self.obs_type, ('pixels', 'state'))
         require_choice('distractor', self.distractor, tuple(DISTRACTOR_SCALES))
-        require_choice('color_sampling', self.color_sampling, COLOR_SAMPLINGS)
+        require_int('distractor_version', self.distractor_version, 1, DISTRACTOR_VERSION)
         if self.distractor == 'none':  # No colours are sampled, so the setting must not tell two configs apart.
-            object.__setattr__(self, 'color_sampling', 'uniform')
+            object.__setattr__(self, 'distractor_version', DISTRACTOR_VERSION)
         require_choice('renderer', self.renderer, ('raycast', 'gl'))
         require_choice('distribution_mode', self.distribution_mode, tuple(tasks.PROCGEN_MODES))
         require_int('action_repeat', self.action_repeat, 1, tasks.CONTROL_STEPS)

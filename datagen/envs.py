@@ -12,7 +12,7 @@ def make_env(env_name: str, seed: int = 0, **options: Any) -> Env:
     Args:
         seed: the first episode's seed; later episodes follow from it. `reset(seed)` starts any episode again.
         options: as the flags of `pixelroll generate`: `obs_type`, `action_repeat`, `frame_stack`, `image_size`,
-            `camera_id`, `distractor`, `dynamic`, `background_dir`, `color_sampling`, `renderer`, `masks` and
+            `camera_id`, `distractor`, `dynamic`, `background_dir`, `distractor_version`, `renderer`, `masks` and
             `distribution_mode`. With `split='test'`, levels and backgrounds are held-out ones.
     """
     return open_env(EnvConfig.resolve(env_name, **options), seed)

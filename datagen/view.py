@@ -58,7 +58,7 @@ class View:
         camera_rng = generator(Stream.CAMERA, seed)
         self._distractors = (
             CameraDistractor(self._physics, config.camera_id, scale, camera_rng, upper_quadrant=domain != 'reacher'),
-            ColorDistractor(colors, scale, generator(Stream.COLOR, seed), config.color_sampling),
+            ColorDistractor(colors, scale, generator(Stream.COLOR, seed), config.distractor_version),
             BackgroundDistractor(backgrounds, config.image_size, generator(Stream.BACKGROUND, seed)),
         )
 

@@ -166,9 +166,9 @@ class Manifest:
         recipe |= dataclasses.asdict(self.env) if self.env else {}
         recipe.pop('split', None)  # Where it matters, it shows in the backgrounds.
         # Completion markers and checkpoints hold the recipe or its digest, and those of format version 1 have no
-        # color_sampling. So the key appears only where it gives other pixels than that version did.
-        if recipe.get('distractor') == 'none' or recipe.get('color_sampling') == 'clipped':
-            del recipe['color_sampling']
+        # distractor_version. So the key appears only where it gives other pixels than that version did.
+        if recipe.get('distractor') == 'none' or recipe.get('distractor_version') == 1:
+            del recipe['distractor_version']
         recipe |= self.origin.recipe() if self.origin else {}
         if self.plan:
             plan, others = vars(self.plan), ('num_episodes', 'total_steps', 'test_episodes', 'policies')
@@ -187,7 +187,10 @@ class Manifest:
         """How `other`'s recipe differs, as `seed 1 -> 2; discount 0.9 -> 0.99`; empty if it does not."""
         old, new = self.recipe(), other.recipe()
         if self.env and other.env:
-            old['color_sampling'], new['color_sampling'] = self.env.color_sampling, other.env.color_sampling
+            old['distractor_version'], new['distractor_version'] = (
+                self.env.distractor_version,
+                other.env.distractor_version,
+            )
         return '; '.join(f'{key} {old.get(key)} -> {new.get(key)}' for key in old | new if old.get(key) != new.get(key))
 
     @functools.cached_property

@@ -17,7 +17,7 @@ def manifest_from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
 
 def env_from_version_1(env: dict[str, Any]) -> dict[str, Any]:
     """Returns the stored fields of an `EnvConfig`, with the settings that reproduce what version 1 rendered."""
-    return {'color_sampling': 'clipped'} | env
+    return {'distractor_version': 1} | env
 
 
 def _with_current_env(fields: dict[str, Any]) -> dict[str, Any]:

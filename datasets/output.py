@@ -40,6 +40,6 @@ class Output:
         env = env and dataclasses.replace(env, background_dir=None)
         if env and env.distractor != 'none' and not self.overwrite:
             existing = read_manifest(self.folder())
-            if existing and existing.env and existing.env.color_sampling == 'clipped':
-                env = dataclasses.replace(env, color_sampling='clipped')
+            if existing and existing.env and existing.env.distractor_version == 1:
+                env = dataclasses.replace(env, distractor_version=1)
         return Manifest(self.name, self.format, self.compression, self.n_step, self.discount, schema, env, **fields)

@@ -255,7 +255,7 @@ def changed_options(stored: EnvConfig, changes: Mapping[str, Any]) -> dict[str, 
     """
     options = dataclasses.asdict(stored)
     if changes.get('distractor', stored.distractor) != stored.distractor:
-        del options['color_sampling']
+        del options['distractor_version']
     return options | dict(changes)
 
 

@@ -72,7 +72,7 @@ def open_backgrounds(config: EnvConfig) -> Backgrounds:
     count, held_out = _CLIP_COUNTS[config.distractor], config.split == 'test'
     if config.background_dir is None:
         return _built_in(count, held_out)
-    ignore_tags = config.color_sampling == 'clipped'  # Format version 1 ignored a video's rotation and colour standard.
+    ignore_tags = config.distractor_version == 1
     source, clips = folders.find_clips(remote.local_copy(config.background_dir), config.split, ignore_tags)
     return Backgrounds(source, clips[:count])
 

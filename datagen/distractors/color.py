@@ -8,14 +8,14 @@ class ColorDistractor:
 
     Args:
         original: [materials, 4] RGBA.
-        sampling: see `EnvConfig.color_sampling`.
+        version: see `EnvConfig.distractor_version`.
     """
 
-    def __init__(self, original: np.ndarray, scale: float, rng: np.random.Generator, sampling: str = 'uniform') -> None:
+    def __init__(self, original: np.ndarray, scale: float, rng: np.random.Generator, version: int = 2) -> None:
         rgb = original[:, :3].astype(np.float64)
         self._alpha = original[:, 3:]
         self._low, self._high = np.clip(rgb - scale, 0, 1), np.clip(rgb + scale, 0, 1)
-        if sampling == 'uniform':
+        if version > 1:
             self._rgb = self._low + rng.random(rgb.shape) * (self._high - self._low)
         else:
             self._rgb = np.clip(rgb + rng.uniform(-scale, scale, rgb.shape), 0, 1)

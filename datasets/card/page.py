@@ -19,7 +19,7 @@ _CONTROL_ONLY = (
     'camera_id',
     'distractor',
     'dynamic',
-    'color_sampling',
+    'distractor_version',
     'renderer',
     'masks',
     'policy_view',

@@ -9,7 +9,7 @@ from ..manifest import Manifest
 from ..output import Output
 from ..plan import Plan
 
-_VIEW = ('obs_type', 'image_size', 'camera_id', 'distractor', 'dynamic', 'renderer', 'masks', 'color_sampling')
+_VIEW = ('obs_type', 'image_size', 'camera_id', 'distractor', 'dynamic', 'renderer', 'masks', 'distractor_version')
 _IMPORTED = ('action_repeat', 'camera_id', 'distractor', 'distribution_mode')
 
 

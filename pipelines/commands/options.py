@@ -16,7 +16,7 @@ from ..execution import Execution, Share
 T = TypeVar('T')
 _ENV_OPTIONS = (
     'obs_type', 'action_repeat', 'frame_stack', 'image_size', 'camera_id', 'distractor', 'dynamic', 'background_dir',
-    'renderer', 'distribution_mode', 'color_sampling',
+    'renderer', 'distribution_mode', 'distractor_version',
 )  # fmt: skip
 
 
@@ -74,7 +74,7 @@ def define_env_flags(define: Definer) -> None:
     define.integer('camera_id', None, "Default: the policy's, or 0 (2 for quadruped).")
     define.string('distractor', None, 'none, easy, medium or hard. Default: hard if the name ends in -distractor.')
     define.boolean('dynamic', 'Distractors change at every simulator step, not only between episodes.')
-    define.string('color_sampling', None, 'uniform, as in Distracting Control; clipped rebuilds a version 1 dataset.')
+    define.integer('distractor_version', None, '1 rebuilds the distractors of a first-release dataset. Default: 2.')
     define.string('background_dir', None, 'DAVIS, folders of frames, photographs or videos. Default: built-in clips.')
     define.string('renderer', 'raycast', "raycast, or gl for MuJoCo's own OpenGL renderer.")
     define.string('distribution_mode', 'easy', "Procgen's difficulty: easy, hard, extreme or memory.")

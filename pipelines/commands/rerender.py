@@ -20,7 +20,7 @@ _VIEW = (
     'distractor',
     'dynamic',
     'background_dir',
-    'color_sampling',
+    'distractor_version',
     'renderer',
     'masks',
 )
@@ -37,7 +37,7 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     define.string('distractor', None, 'none, easy, medium or hard.')
     define.boolean('dynamic', 'Distractors change at every simulator step; --nodynamic holds them still.')
     define.string('background_dir', None, f'DAVIS, frames, photographs or videos; or {rerendering.BUILT_IN}.')
-    define.string('color_sampling', None, 'uniform, or clipped for the weaker colours of older datasets.')
+    define.integer('distractor_version', None, '2, or 1 for the distractors of a first-release dataset.')
     define.string('renderer', None, "raycast, or gl for MuJoCo's own OpenGL renderer.")
     define.boolean('masks', 'Also store per-pixel segmentation labels; --nomasks drops them.')
     options.define_share_flags(define)

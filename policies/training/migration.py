@@ -38,7 +38,7 @@ def continued(run: Run, path: pathlib.Path) -> Run:
 def _migrated(written: dict[str, Any]) -> dict[str, Any]:
     env = env_from_version_1(written.get('env', {}))
     if env.get('distractor') == 'none':  # As EnvConfig has it, since no colours are sampled.
-        env['color_sampling'] = 'uniform'
+        env['distractor_version'] = 2
     return written | {'env': env, 'settings': {'pad_frames': False} | written.get('settings', {})}
 
 

@@ -199,7 +199,7 @@ class Run:
         flags |= _changes(defaults, {name: vars(self)[name] for name in defaults})
         flags |= {'teacher': self.teacher.source.location} if self.teacher else {}
         idle = self.idle
-        flags.pop('color_sampling', None)  # It has no flag: only a run from an earlier release differs in it.
+        flags.pop('distractor_version', None)  # It has no flag: only a run from an earlier release differs in it.
         flags = {name: value for name, value in flags.items() if name not in idle}
         words = [f'--{name}' if value is True else f'--{name}={value}' for name, value in flags.items()]
         read = {name: value for name, value in self.settings.flat().items() if name not in idle}

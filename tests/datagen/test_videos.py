@@ -85,7 +85,7 @@ def textured():
 @pytest.mark.parametrize('options', [{}, {'codec': 'mpeg4'}, {'rotation': 90}, {'bt709': True}])
 def test_a_dataset_of_version_1_keeps_its_frames(tmp_path, options):
     path = write(tmp_path / 'a.mp4', textured(), **options)
-    clip = clip_of(path, color_sampling='clipped')
+    clip = clip_of(path, distractor_version=1)
     np.testing.assert_array_equal([clip.frame(index, 40) for index in range(len(clip))], by_opencv(path))
 
 

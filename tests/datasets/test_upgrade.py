@@ -69,7 +69,7 @@ def test_old_colours_verify_rerender_and_make_env_as_they_were_made(tmp_path):
 
 def test_a_new_dataset_has_the_new_colours_and_the_old_ones_can_be_rebuilt(tmp_path, made):
     assert (frames(made(*FLAGS)) != frames(COLORS))[:, 0].any(axis=(1, 2, 3)).all()
-    assert_same_episodes(datasets.load(made(*FLAGS, '--color_sampling=clipped')), datasets.load(COLORS))
+    assert_same_episodes(datasets.load(made(*FLAGS, '--distractor_version=1')), datasets.load(COLORS))
     path = copy(COLORS, tmp_path)
     generate(path, '--overwrite')
     assert shard_bytes(path) == shard_bytes(made(*FLAGS))
@@ -77,7 +77,7 @@ def test_a_new_dataset_has_the_new_colours_and_the_old_ones_can_be_rebuilt(tmp_p
 
 def test_a_dataset_of_version_2_opens_and_verifies():
     path = FIXTURES / 'version_2' / 'colors'
-    assert datasets.load(path).manifest['env']['color_sampling'] == 'uniform'
+    assert datasets.load(path).manifest['env']['distractor_version'] == 2
     assert '3 replayed' in said_by_verify(path) and 'pixelroll package' not in said_by_verify(path)
     assert last_discounts(path) == [(1, 1)] * 3
 
@@ -136,7 +136,7 @@ def test_a_damaged_shard_is_not_given_a_new_checksum(tmp_path):
 @pytest.mark.parametrize('action', ['resume', 'extend', 'repair', 'repeat'])
 def test_generate_goes_on_with_the_old_colours_and_leaves_only_new_records(tmp_path, made, monkeypatch, action):
     size = f'--num_episodes={4 if action == "extend" else 3}'
-    fresh = made(*FLAGS, '--color_sampling=clipped', *[size] * (action == 'extend'))
+    fresh = made(*FLAGS, '--distractor_version=1', *[size] * (action == 'extend'))
     path, written, write = copy(UNFINISHED if action == 'resume' else COLORS, tmp_path), [], stores.Store.write_shard
     if action == 'repair':
         support.flip_byte(shard_paths(path)[2])

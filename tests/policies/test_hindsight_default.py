@@ -23,7 +23,7 @@ def test_the_default_and_the_command_that_repeats_it(changes, n_step):
 
 def test_a_run_from_before_that_default_keeps_its_three_steps(tmp_path):
     stored = Run.resolve('sac', REACHER, changes={'hindsight': 'future', 'n_step': 3}).describe()
-    del stored['settings']['pad_frames'], stored['env']['color_sampling']
+    del stored['settings']['pad_frames'], stored['env']['distractor_version']
     (tmp_path / 'run.json').write_text(json.dumps({'format_version': 1, **stored}))
     assert (
         RunFolder(tmp_path, Run.resolve('sac', REACHER, changes={'hindsight': 'future'})).run.settings.feed.n_step == 3
