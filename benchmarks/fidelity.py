@@ -20,9 +20,10 @@ from benchmarks.scenes import SIX_TASKS, Episode, Shot, table
 # isort: split
 from dm_control import suite
 
-from pixelroll.datagen import Raycaster, gl, gl_server
-from pixelroll.datagen.mujoco_import import mujoco
-from pixelroll.datagen.sky import Sky
+from pixelroll.datagen import Raycaster
+from pixelroll.datagen.rendering import gl, gl_server
+from pixelroll.datagen.rendering.mujoco_import import mujoco
+from pixelroll.datagen.rendering.sky import Sky
 
 TASKS = (*(f'{domain}-{task}' for domain, task in suite.BENCHMARKING), 'quadruped-walk', 'quadruped-run')
 # With these, every model of primitives in the suite is seen.

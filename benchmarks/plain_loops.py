@@ -16,18 +16,20 @@ def control(policy: str, dynamic: bool, folder: str) -> dict[str, float]:
     """
     importlib.import_module('benchmarks.scenes')  # Starts OpenGL, on one thread.
     from pixelroll import policies
-    from pixelroll.datagen import gl, rollout, seeds
-    from pixelroll.datagen.actions import Exploration
-    from pixelroll.datagen.config import EnvConfig
+    from pixelroll.datagen.core import seeds
+    from pixelroll.datagen.core.config import EnvConfig
+    from pixelroll.datagen.rendering import gl
+    from pixelroll.datagen.rollouts import rollout
+    from pixelroll.datagen.rollouts.actions import Exploration
     from pixelroll.datasets import formats
-    from pixelroll.datasets.schema import Schema
+    from pixelroll.datasets.metadata.schema import Schema
 
     with mock.patch.object(gl, 'GlRenderer', _PlainRenderer):
         env = rollout.open_unstacked(
             EnvConfig.resolve('pixels-dm-walker-walk-distractor', dynamic=dynamic, renderer='gl')
         )
     actor = rollout.Actor(env, policies.load(policy), 'walker')
-    actor.rehearse(Exploration())  # Mesa compiles its shaders.
+    actor.dry_run(Exploration())  # Mesa compiles its shaders.
     start = time.process_time()
     episode = actor.play(42, seeds.Purpose.TRAIN_SPLIT, 0)
     playing, seconds = time.process_time() - start, {}
@@ -45,7 +47,7 @@ class _PlainRenderer:
 
     def render(self, sky: Any) -> np.ndarray:
         if sky is not self._sky:
-            importlib.import_module('pixelroll.datagen.gl_server').upload_sky(self._physics, sky.image)
+            importlib.import_module('pixelroll.datagen.rendering.gl_server').upload_sky(self._physics, sky.image)
             self._sky = sky
         return np.ascontiguousarray(self._physics.render(*self._arguments))
 
@@ -55,7 +57,7 @@ class _PlainRenderer:
 
 def procgen_npz(steps: int, folder: str) -> tuple[float, float]:
     """Random starpilot, with `np.savez_compressed` for each episode. Also returns the bytes for a step."""
-    from pixelroll.datagen.stderr import muted
+    from pixelroll.datagen.core.stderr import muted
 
     with muted():  # Gym's notice of its own age.
         procgen = importlib.import_module('procgen')

@@ -21,9 +21,10 @@ import numpy as np
 from benchmarks.scenes import SIX_TASKS, Episode, Shot, table
 
 # isort: split
-from pixelroll.datagen import Raycaster, gl
-from pixelroll.datagen.mujoco_import import mujoco
-from pixelroll.datagen.sky import Sky
+from pixelroll.datagen import Raycaster
+from pixelroll.datagen.rendering import gl
+from pixelroll.datagen.rendering.mujoco_import import mujoco
+from pixelroll.datagen.rendering.sky import Sky
 
 _SLOW_FRAMES = 40  # For OpenGL and Warp. The ray caster draws every step.
 _WARP = f'mujoco-warp=={mujoco.__version__}'  # Only the same version reads our saved models.

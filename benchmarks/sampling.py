@@ -14,9 +14,9 @@ import tempfile
 import numpy as np
 
 from pixelroll import datasets
-from pixelroll.datasets import store
-from pixelroll.datasets.appender import Appender
-from pixelroll.datasets.output import Output
+from pixelroll.datasets.storage import store
+from pixelroll.datasets.storage.appender import Appender
+from pixelroll.datasets.storage.output import Output
 
 SAMPLERS = pathlib.Path(__file__).with_name('samplers.py')
 CASES = {

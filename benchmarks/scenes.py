@@ -18,8 +18,8 @@ os.environ.update(LIBGL_ALWAYS_SOFTWARE='1', LP_NUM_THREADS='0')
 import numpy as np
 
 from pixelroll import datagen
-from pixelroll.datagen import gl, gl_server
-from pixelroll.datagen.sky import Sky
+from pixelroll.datagen.rendering import gl, gl_server
+from pixelroll.datagen.rendering.sky import Sky
 
 SIX_TASKS = ('cartpole-swingup', 'cheetah-run', 'ball_in_cup-catch', 'finger-spin', 'reacher-easy', 'walker-walk')
 

@@ -12,16 +12,16 @@ import numpy as np
 import zstandard
 
 from pixelroll import datagen, policies
-from pixelroll.datagen.env import FrameStack
-from pixelroll.datagen.sky import Sky
-from pixelroll.datagen.stderr import muted
-from pixelroll.datasets import lifecycle
+from pixelroll.datagen.core.stderr import muted
+from pixelroll.datagen.envs.env import FrameStack
+from pixelroll.datagen.rendering.sky import Sky
 from pixelroll.datasets.formats import npz, png
-from pixelroll.datasets.output import Output
-from pixelroll.datasets.shard_file import ShardFile
-from pixelroll.pipelines import generation
-from pixelroll.pipelines.collector import GenerateJob
-from pixelroll.policies import loading
+from pixelroll.datasets.storage import lifecycle
+from pixelroll.datasets.storage.output import Output
+from pixelroll.datasets.storage.shard_file import ShardFile
+from pixelroll.pipelines.operations import generation
+from pixelroll.pipelines.operations.collector import GenerateJob
+from pixelroll.policies.inference import loading
 
 _SHARDS = 5
 _seconds: dict[str, float] = collections.defaultdict(float)

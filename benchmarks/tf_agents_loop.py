@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from pixelroll import datagen, policies
-from pixelroll.datagen.stderr import muted
-from pixelroll.policies import algorithms, checkpoint, zoo
+from pixelroll.datagen.core.stderr import muted
 from pixelroll.policies.framework import agents, configure, tf
+from pixelroll.policies.inference import checkpoint, zoo
 from pixelroll.policies.learners.networks import Actor
-from pixelroll.policies.spaces import Spaces
+from pixelroll.policies.settings.spaces import Spaces
+from pixelroll.policies.training import algorithms
 from pixelroll.policies.training.export import SavedModelWriter
 
 ENV_NAME = 'procgen-starpilot-200-0'

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from .envs import make_env
-from .episode import Episode
-from .errors import DataError, PixelrollError, UsageError
-from .policy import Categorical, ClippedNormal, PolicySpec, SquashedNormal
+from .core.episode import Episode
+from .core.errors import DataError, PixelrollError, UsageError
+from .core.policy import Categorical, ClippedNormal, PolicySpec, SquashedNormal
+from .envs.registry import make_env
 
 if TYPE_CHECKING:
-    from .raycast.raycaster import Raycaster
+    from .rendering.raycast.raycaster import Raycaster
 
 __all__ = [
     'Categorical',
@@ -26,7 +26,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     if name == 'Raycaster':  # Loaded on demand: it brings Numba and MuJoCo, which reading a dataset must not.
-        from .raycast.raycaster import Raycaster
+        from .rendering.raycast.raycaster import Raycaster
 
         return Raycaster
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')

@@ -12,8 +12,8 @@ import numpy as np
 import tensorflow_datasets as tfds
 from absl import logging
 
-from pixelroll.datagen import gif
-from pixelroll.datagen.stderr import muted
+from pixelroll.datagen.core import gif
+from pixelroll.datagen.core.stderr import muted
 
 POLICY = '--policy=zoo:best'  # It reads pixels: SAC in cartpole, and PPO in starpilot.
 DATASETS = {

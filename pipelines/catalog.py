@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import policies
-from ..datagen import scores, tasks
-from ..datagen.config import DISTRACTOR_SCALES, EnvConfig
-from ..datagen.errors import DataError, UsageError, nearest, require
-from ..datasets import reader
-from ..datasets.card.figures import Figures
-from ..datasets.output import Output
-from ..datasets.plan import Plan
-from ..datasets.store import Store
-from ..policies import loading
-from . import generation
-from .execution import Execution, Share
+from ..datagen.core import scores, tasks
+from ..datagen.core.config import DISTRACTOR_SCALES, EnvConfig
+from ..datagen.core.errors import DataError, UsageError, nearest, require
+from ..datasets.card.statistics import Statistics
+from ..datasets.metadata.plan import Plan
+from ..datasets.reading import reader
+from ..datasets.storage.output import Output
+from ..datasets.storage.store import Store
+from ..policies.inference import loading
+from .operations import generation
+from .runtime.execution import Execution, WorkerPartition
 
 BUILDERS = {'dmc': 'pixelroll_dmc', 'procgen': 'pixelroll_procgen'}
 _EXPERT_SHARE = 0.8
@@ -155,8 +155,8 @@ def build(entry: Entry, output: Output, execution: Execution, most_episodes: int
             'test_episodes': min(entry.test_episodes, most_episodes or entry.test_episodes),
         },
     )
-    store, _ = generation.generate(request, Share(), execution)
-    mean, (low, high) = Figures.of(reader.load(store.path)).returns.mean(), entry.band
+    store, _ = generation.generate(request, WorkerPartition(), execution)
+    mean, (low, high) = Statistics.of(reader.load(store.path)).returns.mean(), entry.band
     if not most_episodes and not low <= mean <= high:
         raise DataError(
             f'{entry.name} came out with a mean return of {mean:.1f}, outside its band of {low:.1f} to {high:.1f}, so '

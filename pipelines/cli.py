@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from .quiet import silence_libraries
+from .runtime.quiet import silence_libraries
 
 _COMMANDS = {
     'generate': 'roll out policies and write a dataset',
@@ -26,8 +26,8 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     silence_libraries()  # Before numpy or anything else loads.
-    from ..datagen import gl_switch
-    from ..datagen.errors import PixelrollError, UsageError
+    from ..datagen.core.errors import PixelrollError, UsageError
+    from ..datagen.rendering import gl_switch
 
     gl_switch.allowed = False
     arguments = list(sys.argv[1:] if argv is None else argv)
@@ -55,7 +55,8 @@ def _fail(message: object, status: int) -> NoReturn:
 def _run(argv: list[str]) -> None:
     from absl import flags as absl_flags
 
-    from ..datagen.errors import UsageError, nearest, require
+    from ..datagen.core.errors import PixelrollError, UsageError, nearest, require
+    from .commands.wording import with_flags
 
     if not argv or argv[0] in ('help', '--help', '-h'):
         commands = '\n'.join(f'  {name:<11}{purpose}' for name, purpose in _COMMANDS.items())
@@ -81,7 +82,11 @@ def _run(argv: list[str]) -> None:
         raise UsageError(f'{name} has no flag --{error.flagname}. {hint}.') from None
     except absl_flags.Error as error:
         raise UsageError(f'{str(error).rstrip(".")}; see `pixelroll {name} --help`.') from None
-    command.run(flags, arguments + argv[len(ours) :])
+    try:
+        command.run(flags, arguments + argv[len(ours) :])
+    except PixelrollError as error:
+        error.args = (with_flags(str(error), flags),)
+        raise
 
 
 def _describe(flag: object) -> str:

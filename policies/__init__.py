@@ -1,5 +1,5 @@
 """Behaviour policies: training them, their checkpoints, and the zoo."""
 
-from .loading import load
+from .inference.loading import load
 
 __all__ = ['load']

@@ -2,7 +2,7 @@
 
 import importlib.util
 
-from ..datagen.errors import require
+from ..datagen.core.errors import require
 
 
 def require_agents(purpose: str) -> None:

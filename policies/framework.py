@@ -6,7 +6,7 @@ import os
 import warnings
 from typing import Any, TypeAlias
 
-from ..datagen.stderr import muted
+from ..datagen.core.stderr import muted
 
 os.environ.setdefault('TF_USE_LEGACY_KERAS', '1')  # TF-Agents is written against Keras 2.
 with muted():

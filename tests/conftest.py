@@ -46,7 +46,7 @@ def without_beam(monkeypatch):
 
 
 def write_here(monkeypatch):
-    from pixelroll.pipelines.execution import Execution
+    from pixelroll.pipelines.runtime.execution import Execution
 
     def run(self, job, sizes, *_):
         work = job.open()

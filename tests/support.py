@@ -14,7 +14,7 @@ import time
 
 import numpy as np
 
-from pixelroll.datasets.schema import columns_of
+from pixelroll.datasets.metadata.schema import columns_of
 from pixelroll.pipelines import cli
 
 ROOT = pathlib.Path(__file__).parent.parent
@@ -137,16 +137,17 @@ def assert_same_episodes(one, other):
 
 def plain_control(domain, task, seed):
     """dm_control as anyone would use it."""
-    from pixelroll.datagen import mujoco_import  # noqa: F401, I001 (keeps OpenGL out of a process with TensorFlow)
+    from pixelroll.datagen.rendering import mujoco_import  # noqa: F401, I001 (keeps OpenGL out of a process with TensorFlow)
     from dm_control import suite
 
     return suite.load(domain, task, task_kwargs={'random': seed})
 
 
 def play(env_name, episode_id=0, policy=None, n=1, gamma=0.99, clean_view=False, **options):
-    from pixelroll.datagen import rollout, seeds
-    from pixelroll.datagen.config import EnvConfig
-    from pixelroll.datagen.policy import RandomPolicy
+    from pixelroll.datagen.core import seeds
+    from pixelroll.datagen.core.config import EnvConfig
+    from pixelroll.datagen.core.policy import RandomPolicy
+    from pixelroll.datagen.rollouts import rollout
 
     with rollout.open_unstacked(EnvConfig.resolve(env_name, **options)) as env:
         actor = rollout.Actor(env, policy or RandomPolicy(), 'random', clean_view)

@@ -61,7 +61,7 @@ def test_a_worker_that_runs_a_zoo_policy_loads_no_tensorflow_beam_or_opengl(made
     flags = ('--env_name=pixels-dm-cartpole-swingup', '--policy=zoo:best', '--distractor=easy', '--num_episodes=1')
     path = made(*flags, NUMPY)
     loaded = loaded_by(
-        'from pixelroll.pipelines import collector; from pixelroll.datasets import store; '
+        'from pixelroll.pipelines.operations import collector; from pixelroll.datasets.storage import store; '
         f"collector.GenerateJob(store.find({str(path)!r}), ('zoo:best',), None).open()"
     )
     assert 'ai_edge_litert' in loaded and not loaded & {'tensorflow', 'apache_beam', 'OpenGL'}

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..backgrounds.library import Backgrounds, sky_side
-from ..sky import Sky
+from ..rendering.sky import Sky
+from .backgrounds.library import Backgrounds, sky_side
 
 
 class BackgroundDistractor:

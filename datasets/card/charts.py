@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .figures import number
+from .statistics import number
 
 _WIDTH, _HEIGHT, _MARGIN = 300, 130, 18
 _BINS, _CELLS = 30, 36

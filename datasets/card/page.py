@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...datagen import gif
-from ..manifest import Manifest
-from . import charts, figures, markup, rebuild
-from .figures import PIXELS, STATE, Figures, number
+from ...datagen.core import gif
+from ..metadata.manifest import Manifest
+from . import charts, markup, rebuild, statistics
 from .markup import tag
+from .statistics import PIXELS, STATE, Statistics, number
 
 _FRAMES, _LARGEST_SIDE = 120, 128
 _MOST_DIMENSIONS = 24
@@ -35,13 +35,13 @@ def headline(manifest: Manifest) -> str:
     return f'{where}{size / 1e6:,.1f} MB as {manifest.format}, {size / steps:,.0f} bytes a step; {", ".join(columns)}.'
 
 
-def remarks(manifest: Manifest, splits: Mapping[str, Figures]) -> list[str]:
-    return [*filter(None, [figures.overlap(splits)]), *(manifest.origin.notes if manifest.origin else ())]
+def remarks(manifest: Manifest, splits: Mapping[str, Statistics]) -> list[str]:
+    return [*filter(None, [statistics.overlap(splits)]), *(manifest.origin.notes if manifest.origin else ())]
 
 
-def render(manifest: Manifest, splits: Mapping[str, Figures], notes: list[str]) -> str:
+def render(manifest: Manifest, splits: Mapping[str, Statistics], notes: list[str]) -> str:
     train, columns = splits['train'], manifest.schema.columns
-    parts = [tag('p', headline(manifest)), markup.table(figures.rows(splits)), *(tag('p', note) for note in notes)]
+    parts = [tag('p', headline(manifest)), markup.table(statistics.rows(splits)), *(tag('p', note) for note in notes)]
     if PIXELS in columns and columns[PIXELS].is_image:
         parts += [tag('h2', 'Episodes'), markup.row(_animations(train))]
     parts.append(tag('h2', 'Returns and lengths'))
@@ -69,7 +69,7 @@ def render(manifest: Manifest, splits: Mapping[str, Figures], notes: list[str]) 
     return markup.page(manifest.name, parts)
 
 
-def _animations(split: Figures) -> Iterator[str]:
+def _animations(split: Statistics) -> Iterator[str]:
     table, order = split.table, np.argsort(split.returns, kind='stable')
     for name, episode in (('Best', order[-1]), ('Median', order[len(order) // 2]), ('Worst', order[0])):
         length = int(table.lengths[episode])

@@ -4,10 +4,10 @@ import dataclasses
 import shlex
 from typing import Any
 
-from ...datagen.config import EnvConfig
-from ..manifest import Manifest
-from ..output import Output
-from ..plan import Plan
+from ...datagen.core.config import EnvConfig
+from ..metadata.manifest import Manifest
+from ..metadata.plan import Plan
+from ..storage.output import Output
 
 _VIEW = ('obs_type', 'image_size', 'camera_id', 'distractor', 'dynamic', 'renderer', 'masks', 'distractor_version')
 _IMPORTED = ('action_repeat', 'camera_id', 'distractor', 'distribution_mode')

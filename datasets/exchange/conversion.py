@@ -4,19 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen import returns
-from ...datagen.config import EnvConfig
-from ...datagen.episode import Episode
-from ...datagen.tasks import CONTROL_STEPS
+from ...datagen.core import returns
+from ...datagen.core.config import EnvConfig
+from ...datagen.core.episode import Episode
+from ...datagen.core.tasks import CONTROL_STEPS
 from . import observations
-from .raw import Notes, Raw
+from .source_episode import Notes, SourceEpisode
 
 _METADATA = {'seed': int, 'policy': str, 'level_seed': int, 'level_complete': bool}
 # The length of a whole Control Suite episode under each action repeat in common use, and that repeat.
 CONTROL_LENGTHS = {-(-CONTROL_STEPS // repeat): repeat for repeat in range(1, 17)}
 
 
-def to_episode(raw: Raw, episode_id: int, env: EnvConfig | None, n_step: int, gamma: float, notes: Notes) -> Episode:
+def to_episode(
+    raw: SourceEpisode, episode_id: int, env: EnvConfig | None, n_step: int, gamma: float, notes: Notes
+) -> Episode:
     """Returns `raw` with our names and types, and its n-step returns. Raises ValueError if its arrays disagree.
 
     Args:
@@ -57,7 +59,7 @@ def to_episode(raw: Raw, episode_id: int, env: EnvConfig | None, n_step: int, ga
     )
 
 
-def _ending(raw: Raw, env: EnvConfig | None, notes: Notes) -> tuple[bool, bool]:
+def _ending(raw: SourceEpisode, env: EnvConfig | None, notes: Notes) -> tuple[bool, bool]:
     """Returns whether the episode terminated, and whether the source's final observation is its own."""
     steps = len(raw.action)
     valid = bool(raw.metadata.get('final_observation_valid', True))
@@ -77,7 +79,7 @@ def _with_final_row(array: np.ndarray, steps: int) -> np.ndarray:
     return array if len(array) == steps + 1 else np.concatenate([array, array[-1:]])
 
 
-def _known_metadata(raw: Raw) -> dict[str, Any]:
+def _known_metadata(raw: SourceEpisode) -> dict[str, Any]:
     metadata = {}
     for name, kind in _METADATA.items():
         value = raw.metadata.get(name)

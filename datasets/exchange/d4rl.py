@@ -9,14 +9,14 @@ import numpy as np
 
 from . import npz_arrays
 from .hints import Hints
-from .raw import AmbiguousError, Notes, Raw, file_by_file, flattened
+from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file, flattened
 
 KEYS = {'observations', 'actions', 'rewards', 'terminals'}
 _BLOCK_ROWS = 256
 
 
 @file_by_file
-def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     if path.suffix.lower() == '.npz':
         yield from _episodes(npz_arrays.load(path), hints, notes)
     else:
@@ -24,7 +24,7 @@ def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
             yield from _episodes(file, hints, notes)
 
 
-def _episodes(file: Any, hints: Hints, notes: Notes) -> Iterator[Raw]:
+def _episodes(file: Any, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     seen = flattened(file['observations'])
     following = flattened(file['next_observations']) if 'next_observations' in file else {}
     terminals = np.asarray(file['terminals'][:], bool).reshape(-1)
@@ -52,7 +52,7 @@ def _episodes(file: Any, hints: Hints, notes: Notes) -> Iterator[Raw]:
             observation = {key: column[steps] for key, column in seen.items()}
             for key, column in following.items():
                 observation[key] = np.concatenate([observation[key], column[row : row + 1]])
-            yield Raw(observation, file['actions'][steps], file['rewards'][steps], bool(terminals[row]))
+            yield SourceEpisode(observation, file['actions'][steps], file['rewards'][steps], bool(terminals[row]))
             start = row + 1
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import h5py
 
-from ...datagen import file_order
-from ...datagen.errors import UsageError, require, require_choice
-from .. import manifest as manifests
+from ...datagen.core import file_order
+from ...datagen.core.errors import UsageError, require, require_choice
+from ..metadata import manifest as manifests
 from . import (
     d4rl,
     dreamer_chunks,
@@ -26,7 +26,7 @@ from . import (
     tf_agents,
     vd4rl,
 )
-from .raw import Reader, UnknownLayoutError, blaming
+from .source_episode import Reader, UnknownLayoutError, blaming
 
 READERS: dict[str, Reader] = {
     'dreamer': episode_files.read,

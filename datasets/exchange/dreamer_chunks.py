@@ -12,7 +12,7 @@ import numpy as np
 
 from . import leading, npz_arrays
 from .hints import Hints
-from .raw import Notes, Raw, blaming
+from .source_episode import Notes, SourceEpisode, blaming
 
 NAME = re.compile(r'[^-]+-(?P<id>[0-9A-Za-z]{22})-(?P<successor>[0-9A-Za-z]{22})-(?P<rows>\d+)')
 # The replay's and the driver's own columns, and the latent states that the agent stores to resume its model from.
@@ -25,7 +25,7 @@ class _Chunk(NamedTuple):
     rows: int
 
 
-def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     """Yields the episodes of each chain of chunks. No step joins two chains, so a missing chunk invents none."""
     for chain in _chains(paths):
         pieces: list[leading.Rows] = []
@@ -41,7 +41,7 @@ def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[
                 yield _joined(pieces, chain[-1].path, hints, notes)
 
 
-def to_raw(rows: leading.Rows, hints: Hints, notes: Notes) -> Raw:
+def to_raw(rows: leading.Rows, hints: Hints, notes: Notes) -> SourceEpisode:
     """Takes one episode's rows."""
     return leading.decode_one_hot(leading.to_raw(leading.delay_actions(_observed(rows)), hints, notes))
 
@@ -80,7 +80,7 @@ def _observed(rows: leading.Rows) -> leading.Rows:
     return {key: column for key, column in rows.items() if not _NOT_OBSERVED.fullmatch(key)}
 
 
-def _joined(pieces: Sequence[leading.Rows], path: pathlib.Path, hints: Hints, notes: Notes) -> Raw:
+def _joined(pieces: Sequence[leading.Rows], path: pathlib.Path, hints: Hints, notes: Notes) -> SourceEpisode:
     rows = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
     if not rows['is_first'][0] or not rows['is_last'][-1]:
         notes["An episode's start or end is in none of the files, so only the steps that are there were kept"] += 1

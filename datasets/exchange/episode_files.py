@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from . import dreamer_chunks, leading, npz_arrays
+from .export_source import ExportSource
 from .hints import Hints
-from .raw import AmbiguousError, Notes, Raw, file_by_file
-from .subject import Subject
+from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file
 
 _EPOCH = datetime.datetime(2000, 1, 1)  # Dreamer orders episodes by the time in their names.
 
 
 @file_by_file
-def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     arrays = npz_arrays.load(path)
     leading.check_lengths(arrays)
     if hints.alignment is None and any(key in arrays for key in leading.CHUNK_KEYS):
@@ -39,7 +39,7 @@ def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
         yield leading.decode_one_hot(leading.to_raw(rows, hints, notes))
 
 
-def write_dreamer(subject: Subject, folder: pathlib.Path) -> None:
+def write_dreamer(subject: ExportSource, folder: pathlib.Path) -> None:
     folder.mkdir()
     for position, episode in enumerate(subject.episodes()):
         rows = leading.observation_columns(episode, 'pixels', stored_as='image')

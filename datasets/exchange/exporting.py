@@ -6,14 +6,14 @@ import pathlib
 import tempfile
 from collections.abc import Callable
 
-from ...datagen import remote
-from ...datagen.errors import PixelrollError, require, require_choice
-from .. import reader
-from .. import store as stores
+from ...datagen.core import paths
+from ...datagen.core.errors import PixelrollError, require, require_choice
+from ..reading import reader
+from ..storage import store as stores
 from . import episode_files, minari_export, tf_agents, vd4rl
-from .subject import Subject, name_of
+from .export_source import ExportSource, name_of
 
-WRITERS: dict[str, Callable[[Subject, pathlib.Path], None]] = {
+WRITERS: dict[str, Callable[[ExportSource, pathlib.Path], None]] = {
     'dreamer': episode_files.write_dreamer,
     'vd4rl': vd4rl.write,
     'minari': minari_export.write,
@@ -24,8 +24,8 @@ WRITERS: dict[str, Callable[[Subject, pathlib.Path], None]] = {
 def export(path: str, destination: str, format: str, split: str = 'train') -> pathlib.Path:
     """Returns the file or folder that was written."""
     require_choice('format', format, WRITERS)
-    location = remote.absolute(destination)
-    require(not remote.is_url(location), f'export writes to a local path, not {location}; copy the result there after.')
+    location = paths.absolute(destination)
+    require(not paths.is_url(location), f'export writes to a local path, not {location}; copy the result there after.')
     dataset, store = reader.load(path, split), stores.find(path)
     target = pathlib.Path(location)
     if format == 'minari' and not minari_export.ID.fullmatch(target.name):
@@ -37,7 +37,7 @@ def export(path: str, destination: str, format: str, split: str = 'train') -> pa
     nearest = next(each for each in target.parents if each.exists())
     require(nearest.is_dir(), f'{nearest} is not a folder; choose another destination.')
 
-    subject = Subject.of(store, dataset)
+    subject = ExportSource.of(store, dataset)
     try:
         with tempfile.TemporaryDirectory(prefix='.pixelroll-', dir=target if empty else nearest) as work:
             # Missing parent folders are staged too, so that a failure leaves none of them behind.

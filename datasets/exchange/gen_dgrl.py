@@ -8,14 +8,14 @@ import numpy as np
 
 from . import npz_arrays
 from .hints import Hints
-from .raw import Notes, Raw, blaming, done_is_termination
+from .source_episode import Notes, SourceEpisode, blaming, done_is_termination
 
 _NAME = re.compile(r'.*_\d+_\d+_(?P<level>\d+)_-?[\d.]+')
 _TIME_LIMITS = (500, 1000, 2000, 4000, 6000)  # Each game has one of these.
 _FRAME_SHAPES = ((3, 64, 64), (64, 64, 3))
 
 
-def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     """Procgen's `done` is also set at the time limit. The longest episodes show that limit, if any reached it."""
     longest = max(map(_length, paths))
     time_limit = longest if longest in _TIME_LIMITS else None
@@ -29,7 +29,7 @@ def _length(path: pathlib.Path) -> int:
         return len(file['actions'])
 
 
-def _episode(path: pathlib.Path, time_limit: int | None, hints: Hints, notes: Notes) -> Raw:
+def _episode(path: pathlib.Path, time_limit: int | None, hints: Hints, notes: Notes) -> SourceEpisode:
     rows = npz_arrays.load(path)
     seen, action, done = rows['observations'], rows['actions'], rows['dones'].reshape(-1).astype(bool)
     if done[:-1].any() or len(done) != len(action):
@@ -39,7 +39,9 @@ def _episode(path: pathlib.Path, time_limit: int | None, hints: Hints, notes: No
     ended = bool(done[-1:].any())
     name = _NAME.fullmatch(path.stem)
     if not name and seen.shape[1:] not in _FRAME_SHAPES:  # Another environment's episode, under the same keys.
-        return Raw({'observation': seen}, action, rows['rewards'], ended and done_is_termination(hints), file=path)
+        return SourceEpisode(
+            {'observation': seen}, action, rows['rewards'], ended and done_is_termination(hints), file=path
+        )
 
     if not np.array_equal(action.astype(np.int64), action):
         raise ValueError("its actions are not Procgen's")
@@ -49,7 +51,7 @@ def _episode(path: pathlib.Path, time_limit: int | None, hints: Hints, notes: No
     elif ended and len(action) == time_limit:
         notes[f"An episode ended at Procgen's time limit of {time_limit} steps, so it is truncated"] += 1
         terminated = False
-    return Raw(
+    return SourceEpisode(
         {'pixels': seen[:-1] if ended else seen},  # Procgen has reset by then, so the last frame is the next level's.
         action.astype(np.int64),
         rows['rewards'],

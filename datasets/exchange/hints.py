@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from ...datagen.errors import require, require_choice, require_int
+from ...datagen.core.errors import require, require_choice, require_int
 
 CHOICES = {
     'alignment': ('dreamer', 'dreamerv3', 'rlds'),

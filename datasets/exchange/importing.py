@@ -8,23 +8,24 @@ import pathlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...datagen import remote
-from ...datagen.config import EnvConfig
-from ...datagen.episode import Episode
-from ...datagen.errors import DataError, require
-from ...datagen.progress import Progress
-from ...datagen.tasks import CONTROL_STEPS
-from .. import checks, lifecycle
-from ..appender import Appender
-from ..folder import sha256_of
-from ..origin import Origin
-from ..output import Output
-from ..schema import DECIMAL, Schema
-from ..spec import action_spec
-from ..store import Store
+from ...datagen.core import paths as remote
+from ...datagen.core.config import EnvConfig
+from ...datagen.core.episode import Episode
+from ...datagen.core.errors import DataError, require
+from ...datagen.core.progress import Progress
+from ...datagen.core.tasks import CONTROL_STEPS
+from ..metadata import checks
+from ..metadata.origin import Origin
+from ..metadata.schema import DECIMAL, Schema
+from ..reading.spec import action_spec
+from ..storage import lifecycle
+from ..storage.appender import Appender
+from ..storage.folder import sha256_of
+from ..storage.output import Output
+from ..storage.store import Store
 from . import conversion, detection, steps
 from .hints import Hints
-from .raw import AmbiguousError, Notes, Raw, blaming, split_at_terminations
+from .source_episode import AmbiguousError, Notes, SourceEpisode, blaming, split_at_terminations
 
 VERSION = 2  # Raise it when the same files give other episodes, so that a repeated import does not keep the old ones.
 _SHARD_STEPS = 5000
@@ -79,7 +80,7 @@ def import_files(
     manifest = output.manifest(survey.schema, _fitted(env, survey.schema), origin=origin)
 
     store = lifecycle.begin(folder, manifest, output.overwrite)
-    if store.manifest.complete and not lifecycle.missing(store, store.places()):
+    if store.manifest.complete and not lifecycle.missing(store, store.shard_ids()):
         return lifecycle.finish(store)[0]
     try:
         appender = Appender(store.folder, manifest)
@@ -90,7 +91,7 @@ def import_files(
     return appender.finish()
 
 
-def _write(episodes: Iterator[tuple[Raw, Episode]], survey: _Survey, appender: Appender, name: str) -> None:
+def _write(episodes: Iterator[tuple[SourceEpisode, Episode]], survey: _Survey, appender: Appender, name: str) -> None:
     with Progress(survey.episodes, 'episodes', f'importing {name}') as progress:
 
         def with_shard_ids() -> Iterator[tuple[tuple[str, int], Episode]]:
@@ -110,7 +111,7 @@ def _write(episodes: Iterator[tuple[Raw, Episode]], survey: _Survey, appender: A
 
 def _episodes(
     source: detection.Source, hints: Hints, env: EnvConfig | None, output: Output, notes: Notes
-) -> Iterator[tuple[Raw, Episode]]:
+) -> Iterator[tuple[SourceEpisode, Episode]]:
     counts: dict[str, int] = collections.Counter()
     for whole in source.read(source.files, hints, notes):
         if not len(whole.action):
@@ -123,7 +124,7 @@ def _episodes(
             counts[raw.split] += 1
 
 
-def _with_hints(raw: Raw, hints: Hints) -> Raw:
+def _with_hints(raw: SourceEpisode, hints: Hints) -> SourceEpisode:
     skipped = hints.skip_observations or ()
     for name in skipped:
         known = ', '.join(raw.observation)
@@ -152,7 +153,7 @@ def _survey(source: detection.Source, hints: Hints, env: EnvConfig | None, outpu
                         f'its {differing[0]} is not of the type and shape that {source.files[0]} has',
                         'import them apart, or leave an observation out with --skip_observations',
                     )
-                if fault := checks.first_fault(episode, output.manifest(schema, None)):
+                if fault := checks.first_problem(episode, output.manifest(schema, None)):
                     raise ValueError(f'in episode {episode.metadata["episode_id"]}, {fault}')
             metadata.append(episode.metadata)
             longest = max(longest, len(episode))

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...datagen.episode import Episode
+from ...datagen.core.episode import Episode
 from .hints import Hints
-from .raw import VALID, Notes, Raw, done_is_termination, ends_in_termination, is_blank
+from .source_episode import VALID, Notes, SourceEpisode, done_is_termination, ends_in_termination, is_blank
 
 Rows = Mapping[str, np.ndarray]
 
@@ -26,7 +26,7 @@ _DONES = ('done', 'dones')
 _MARKS = _TERMINATIONS + _TRUNCATIONS + _DONES
 
 
-def to_raw(rows: Rows, hints: Hints, notes: Notes) -> Raw:
+def to_raw(rows: Rows, hints: Hints, notes: Notes) -> SourceEpisode:
     """Takes one episode's arrays, which have a row for each observation."""
     marks = {key: bool(rows[key][-1].any()) for key in _MARKS if key in rows and _is_end_mark(rows[key])}
     observation = {key: rows[key] for key in rows if key not in marks and not _is_bookkeeping(key)}
@@ -35,7 +35,7 @@ def to_raw(rows: Rows, hints: Hints, notes: Notes) -> Raw:
         notes["Crafter's infos, such as its inventory and achievements, were left out"] = 1
         observation = {'image': observation['image']}
     log_prob = rows.get('log_prob', rows.get('logprob'))
-    return Raw(
+    return SourceEpisode(
         observation,
         rows['action'][1:],
         rows['reward'][1:],
@@ -85,7 +85,7 @@ def delay_steps(rows: Rows) -> dict[str, np.ndarray]:
     return delayed
 
 
-def decode_one_hot(raw: Raw) -> Raw:
+def decode_one_hot(raw: SourceEpisode) -> SourceEpisode:
     """Returns `raw` with integer actions if it has one-hot ones, as Dreamer stores discrete actions."""
     action = raw.action
     if action.ndim == 2 and action.shape[1] > 1 and np.isin(action, (0, 1)).all() and (action.sum(1) == 1).all():

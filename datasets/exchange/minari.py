@@ -10,11 +10,11 @@ import numpy as np
 from . import minari_storage
 from .hints import Hints
 from .minari_storage import Storage, Stored
-from .raw import AmbiguousError, Notes, Raw, file_by_file, one_action
+from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file, one_action
 
 
 @file_by_file
-def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     with minari_storage.opened(path) as storage:
         autoreset = hints.autoreset or _declared_autoreset(storage.metadata) or _observed_autoreset(storage)
         before = None
@@ -30,7 +30,7 @@ def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
             before = stored
 
 
-def _to_raw(storage: Storage, stored: Stored, attributes: Mapping[str, Any], notes: Notes) -> Raw:
+def _to_raw(storage: Storage, stored: Stored, attributes: Mapping[str, Any], notes: Notes) -> SourceEpisode:
     steps = len(stored.rewards)
     if stored.truncations[:-1].any():
         raise ValueError('an episode goes on after it was truncated')
@@ -41,7 +41,7 @@ def _to_raw(storage: Storage, stored: Stored, attributes: Mapping[str, Any], not
         notes[f'The infos {", ".join(others)} were left out'] = 1
     action_space = json.loads(storage.metadata.get('action_space', '{}'))
     from_zero = action_space.get('type') == 'Discrete' and not action_space.get('start')
-    return Raw(
+    return SourceEpisode(
         stored.observations,
         one_action(stored.actions, notes),
         stored.rewards,

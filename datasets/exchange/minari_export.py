@@ -9,13 +9,13 @@ import h5py
 import numpy as np
 from dm_env import specs
 
-from ...datagen import scores
-from ...datagen.episode import Episode
+from ...datagen.core import scores
+from ...datagen.core.episode import Episode
 from ..formats import png
-from ..schema import Column
+from ..metadata.schema import Column
 from . import hdf5_output
+from .export_source import ExportSource
 from .minari_storage import DATA_FILE, METADATA_FILE
-from .subject import Subject
 
 ID = re.compile(r'[-\w]+-v\d+')
 _VERSION = '0.5.3'
@@ -23,7 +23,7 @@ _REWARD_FIGURES = ('sum', 'mean', 'std', 'min', 'max')
 _SMALLEST_PICTURE = 32  # Minari decodes no smaller ones.
 
 
-def write(subject: Subject, folder: pathlib.Path) -> None:
+def write(subject: ExportSource, folder: pathlib.Path) -> None:
     """Frames go in as PNGs. Minari's decoder takes those as it takes JPEGs, and up to 0.5.3 cannot be turned off."""
     (folder / 'data').mkdir(parents=True)
     schema = subject.manifest.schema

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from ...datagen import file_order
+from ...datagen.core import file_order
 from . import pictures
-from .raw import Notes, flattened
+from .source_episode import Notes, flattened
 
 DATA_FILE, METADATA_FILE = 'main_data.hdf5', 'metadata.json'
 TABLE_FORMATS = ('arrow', 'parquet')

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from . import frames
-from .raw import AmbiguousError, Notes
+from .source_episode import AmbiguousError, Notes
 
 _PICTURE_NAMES = ('pixels', 'image', 'observation')  # The first of these that is there becomes `pixels`.
 _PICTURE, _VECTOR, _OTHER = range(3)

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import safe_pickle, steps
 from .hints import Hints
-from .raw import Notes, Raw, blaming, flattened
+from .source_episode import Notes, SourceEpisode, blaming, flattened
 from .steps import Step
 
 _GZIP, _NPY = b'\x1f\x8b', b'\x93N'
@@ -25,7 +25,7 @@ def is_gzipped(path: pathlib.Path) -> bool:
         return file.read(2) == _GZIP
 
 
-def read_softlearning(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read_softlearning(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     def stream() -> Iterator[Step]:
         for path in paths:
             with blaming(path):
@@ -42,7 +42,7 @@ def read_softlearning(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes)
     return steps.episodes(stream(), notes)
 
 
-def read_make_dataset(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read_make_dataset(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     """It cuts one buffer into files wherever their sizes say, and leaves that buffer's end unwritten."""
 
     def stream() -> Iterator[Step]:

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from .raw import Notes
+from .source_episode import Notes
 
 _JPEG, _PNG = b'\xff\xd8\xff', b'\x89PNG'
 

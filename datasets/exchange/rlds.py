@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.stderr import muted
+from ...datagen.core.stderr import muted
 from . import pictures, rlds_steps, zero_finals
 from .hints import Hints
-from .raw import AmbiguousError, Notes, Raw, file_by_file, is_blank
+from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file, is_blank
 
 INFO_FILE = 'dataset_info.json'
 _TEST_NAMES = ('test', 'validation', 'val', 'eval')
@@ -20,7 +20,7 @@ _BATCH = 1000
 
 
 @file_by_file
-def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     """Takes the path of `dataset_info.json`."""
     tf, tfds = _tensorflow()
     builder = tfds.builder_from_directory(path.parent)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .hints import Hints
-from .raw import AmbiguousError, Notes, Raw, flattened, is_blank, one_action
+from .source_episode import AmbiguousError, Notes, SourceEpisode, flattened, is_blank, one_action
 
 Steps = Mapping[str, Any]
 
@@ -17,7 +17,9 @@ _KNOWN = {
 }  # fmt: skip
 
 
-def episodes(steps: Steps, rewards_last_steps: Callable[[], bool], hints: Hints, notes: Notes) -> Iterator[Raw]:
+def episodes(
+    steps: Steps, rewards_last_steps: Callable[[], bool], hints: Hints, notes: Notes
+) -> Iterator[SourceEpisode]:
     """Yields the episodes of one record: one, unless `is_first` starts more.
 
     Args:
@@ -94,14 +96,14 @@ def _moves(steps: Steps) -> bool:
     return any(following[key][-1].any() and not np.array_equal(following[key][-1], seen[key][-1]) for key in numeric)
 
 
-def _aligned(steps: Steps, keep_last: bool) -> Raw:
+def _aligned(steps: Steps, keep_last: bool) -> SourceEpisode:
     count = len(steps['reward']) - (not keep_last)
     observation = flattened(steps['observation'])
     if keep_last and 'next_observation' in steps:
         following = flattened(steps['next_observation'])
         observation = {key: np.concatenate([rows, following[key][-1:]]) for key, rows in observation.items()}
     terminated, early_terminations = _terminations(steps, count)
-    return Raw(
+    return SourceEpisode(
         observation,
         steps['action'][:count],
         steps['reward'][:count],

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .raw import Notes, Raw, blaming, ends_in_termination, one_action
+from .source_episode import Notes, SourceEpisode, blaming, ends_in_termination, one_action
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -36,7 +36,7 @@ class Step:
     log_prob: Any = None
 
 
-def episodes(stream: Iterable[Step], notes: Notes) -> Iterator[Raw]:
+def episodes(stream: Iterable[Step], notes: Notes) -> Iterator[SourceEpisode]:
     steps: list[Step] = []
     for step in stream:
         if steps and (step.first or not _continues(steps[-1], step)):
@@ -58,13 +58,13 @@ def _continues(before: Step, after: Step) -> bool:
     return all(np.array_equal(each, after.observation[key]) for key, each in (before.following or {}).items())
 
 
-def _joined(steps: Sequence[Step], notes: Notes) -> Raw:
+def _joined(steps: Sequence[Step], notes: Notes) -> SourceEpisode:
     def stacked(rows: Sequence[Arrays]) -> dict[str, np.ndarray]:
         return {key: np.array([row[key] for row in rows]) for key in rows[0]}
 
     end = steps[-1]
     with blaming(end.file):
-        return Raw(
+        return SourceEpisode(
             stacked([*(step.observation for step in steps), *([end.following] if end.following else [])]),
             one_action(stacked([step.action for step in steps]), notes),
             np.array([step.reward for step in steps]),

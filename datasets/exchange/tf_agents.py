@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.episode import Episode
-from ...datagen.stderr import muted
+from ...datagen.core.episode import Episode
+from ...datagen.core.stderr import muted
 from ..formats import example, tfrecord
 from . import pickles, pictures, steps, zero_finals
+from .export_source import ExportSource
 from .hints import Hints
-from .raw import FIRST, LAST, MID, Notes, Raw, file_by_file
+from .source_episode import FIRST, LAST, MID, Notes, SourceEpisode, file_by_file
 from .steps import Step
-from .subject import Subject
 
 SPEC_SUFFIX = '.spec'
 _REAL_BOUNDARY = 'A record of step type LAST has a reward, so it was kept as a real step'
@@ -34,7 +34,7 @@ _TRANSITION = {
 
 
 @file_by_file
-def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     scripted = bool(steps.SCRIPT_NAME.fullmatch(path.name))
     if scripted:
         notes[pickles.FAULTS] = 1
@@ -122,7 +122,7 @@ def _decoded(feature: Any, spec: Any, name: str, notes: Notes) -> np.ndarray:
     return np.frombuffer(values[0], dtype.newbyteorder('<')).reshape(shape)
 
 
-def write(subject: Subject, folder: pathlib.Path) -> None:
+def write(subject: ExportSource, folder: pathlib.Path) -> None:
     """As make_dataset.py: no boundary records, so no final observations, and Procgen's level as `policy_info`."""
     tf, coder, _ = _tensorflow()
     folder.mkdir()
@@ -162,7 +162,7 @@ def _feature(value: np.ndarray) -> example.Feature:
     return value.reshape(-1) if value.dtype == np.float32 else [value.tobytes()]
 
 
-def _checkpoint(subject: Subject) -> int:
+def _checkpoint(subject: ExportSource) -> int:
     """The training step in the last policy's label, as in `sac-50000-1a2b3c4d`, or 0."""
     plan = subject.manifest.plan
     match = plan and re.fullmatch(r'.+-(\d+)-[0-9a-f]{8}', plan.policies[-1].label)

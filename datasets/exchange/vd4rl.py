@@ -11,19 +11,19 @@ import h5py
 import numpy as np
 
 from . import hdf5_output, leading
+from .export_source import ExportSource
 from .hints import Hints
-from .raw import FIRST, LAST, MID, Notes, Raw, blaming
-from .subject import Subject
+from .source_episode import FIRST, LAST, MID, Notes, SourceEpisode, blaming
 
 KEYS = {'observation', 'action', 'reward', 'discount', 'step_type'}
 
 
-def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[Raw]:
+def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     """V-D4RL cuts its shards wherever their sizes say, so an episode may go on in the next file."""
     pieces: list[dict[str, np.ndarray]] = []
     where = paths[0]
 
-    def joined() -> Raw:
+    def joined() -> SourceEpisode:
         with blaming(where):
             rows = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
             types = rows['step_type'].reshape(-1)
@@ -61,7 +61,7 @@ def _pieces(path: pathlib.Path) -> Iterator[dict[str, np.ndarray]]:
             yield {key: column[start:stop] for key, column in columns.items()}
 
 
-def write(subject: Subject, path: pathlib.Path) -> None:
+def write(subject: ExportSource, path: pathlib.Path) -> None:
     total, start = subject.dataset.num_steps + len(subject.dataset), 0
     with hdf5_output.created(path) as (file, check_written):
         for episode in subject.episodes():

@@ -6,10 +6,10 @@ The D4RL converters of TFDS and TF-Agents pad so, and RLDS allows it. No other f
 import numpy as np
 
 from .hints import Hints
-from .raw import AmbiguousError, Raw
+from .source_episode import AmbiguousError, SourceEpisode
 
 
-def resolve(raw: Raw, hints: Hints) -> Raw:
+def resolve(raw: SourceEpisode, hints: Hints) -> SourceEpisode:
     """Returns `raw`, with its final observation marked as not valid if that is padding."""
     arrays = [np.asarray(rows) for key, rows in raw.observation.items() if key not in (hints.skip_observations or ())]
     arrays = [rows for rows in arrays if rows.dtype.kind in 'biuf' and len(rows) > len(raw.action) > 0]

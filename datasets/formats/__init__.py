@@ -5,8 +5,8 @@ from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
-from ...datagen.episode import Episode
-from ..schema import Schema
+from ...datagen.core.episode import Episode
+from ..metadata.schema import Schema
 
 
 class ShardReader(Protocol):

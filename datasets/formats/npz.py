@@ -19,8 +19,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import zstandard
 
-from ...datagen.episode import Episode
-from ..schema import Column, Schema, assemble, rows
+from ...datagen.core.episode import Episode
+from ..metadata.schema import Column, Schema, assemble, rows
 
 _CHUNK_BYTES = 200_000  # 16 Procgen frames or 9 of 84x84: long enough to compress, short enough to sample from.
 _MAX_CHUNK_FRAMES = 16

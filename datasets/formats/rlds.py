@@ -5,8 +5,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ...datagen.episode import Episode
-from ..schema import METADATA_TYPES, Column, Schema, assemble, rows
+from ...datagen.core.episode import Episode
+from ..metadata.schema import METADATA_TYPES, Column, Schema, assemble, rows
 from . import example, png, tfrecord
 
 # RLDS adds a last step for the final observation. TF-Agents and others multiply by its discount and zero it themselves

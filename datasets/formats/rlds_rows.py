@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..schema import Column, Schema
+from ..metadata.schema import Column, Schema
 from . import example, png, rlds, tfrecord
 
 

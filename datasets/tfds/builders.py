@@ -5,18 +5,18 @@ import importlib
 import os
 from typing import Any, ClassVar
 
-from ...datagen.config import EnvConfig
-from ...datagen.envs import open_env
-from ...datagen.errors import DataError
-from ...datagen.rollout import open_unstacked
+from ...datagen.core.config import EnvConfig
+from ...datagen.core.errors import DataError
+from ...datagen.envs.registry import open_env
+from ...datagen.rollouts.rollout import open_unstacked
 from ...pipelines import catalog
-from ...pipelines.execution import Execution
-from .. import manifest as manifests
-from .. import tfds_metadata
-from ..folder import open_folder
-from ..output import Output
-from ..schema import Column, Schema
-from ..store import read_manifest
+from ...pipelines.runtime.execution import Execution
+from ..metadata import manifest as manifests
+from ..metadata.schema import Column, Schema
+from ..storage import tfds_metadata
+from ..storage.folder import open_folder
+from ..storage.output import Output
+from ..storage.store import read_manifest
 from . import citations
 
 tfds: Any = importlib.import_module('tensorflow_datasets')
@@ -96,7 +96,7 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
         most = download_config and download_config.max_examples_per_split
         work = self.data_path.parent / f'.unfinished-{self.version}'
         store = catalog.build(self.builder_config.entry, Output(str(work), self.name), Execution(), most)
-        for name in (*(store.name(shard.place) for shard in store.listed), manifests.FILE_NAME):
+        for name in (*(store.name(shard.shard_id) for shard in store.listed), manifests.FILE_NAME):
             tfds.core.Path(store.folder.where(name)).rename(self.data_path / name)
         work.rmtree()
         self.info.set_file_format('tfrecord')

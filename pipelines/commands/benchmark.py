@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datagen.errors import PixelrollError, require
+from ...datagen.core.errors import PixelrollError, require
 from ...datasets.card import markup
-from ...policies import algorithms
-from ...policies.training.data import Data
-from ..benchmark import report, running
+from ...policies.training import algorithms
+from ...policies.training.data import TrainingData
+from ..benchmarking import report, running
 from . import options
 
 
@@ -45,7 +45,7 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     )
     request = running.Request(
         datasets, learners, flags.policy, flags.seeds, flags.num_updates, flags.eval_episodes, flags.preset,
-        options.changes(flags), {name: flags[name].value for name in Data.OPTIONS}, flags.data_dir,
+        options.changes(flags), {name: flags[name].value for name in TrainingData.OPTIONS}, flags.data_dir,
         [name for name in ('num_updates', 'preset') if flags[name].present],
     )  # fmt: skip
     summary = running.benchmark(request, flags.save_dir, options.share(flags), execution)

@@ -13,8 +13,8 @@ import numpy as np
 from absl import flags as absl_flags
 
 from ...datagen import make_env
-from ...datagen.errors import PixelrollError
-from ..execution import usable_cores
+from ...datagen.core.errors import PixelrollError
+from ..runtime.execution import usable_cores
 from . import options
 
 _PACKAGES = (
@@ -64,14 +64,14 @@ def _version(package: str) -> str:
 
 
 def _driver() -> str:
-    from ...datagen import gl
+    from ...datagen.rendering import gl
 
     return gl.driver()
 
 
 def _frame_rate(renderer: str) -> str:
-    from ...datagen.config import EnvConfig
-    from ...datagen.control_env import ControlEnv
+    from ...datagen.core.config import EnvConfig
+    from ...datagen.envs.control.control_env import ControlEnv
 
     with ControlEnv(EnvConfig.resolve('dm-walker-walk')) as env:
         view = env.view(EnvConfig.resolve('pixels-dm-walker-walk', renderer=renderer))

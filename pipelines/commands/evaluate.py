@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from absl import flags as absl_flags
 
 from ... import policies
-from ...datagen import matching, seeds
-from ...datagen.actions import Exploration
-from ...datagen.errors import require, require_choice, require_int
-from ...datagen.progress import Progress
-from ...policies.evaluation import evaluate
-from ...policies.loading import summary
+from ...datagen.core import seeds
+from ...datagen.core.errors import require, require_choice, require_int
+from ...datagen.core.progress import Progress
+from ...datagen.rollouts import matching
+from ...datagen.rollouts.actions import Exploration
+from ...policies.inference.evaluation import evaluate
+from ...policies.inference.loading import summary
 from . import options
 
 

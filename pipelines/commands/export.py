@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datagen.errors import require
+from ...datagen.core.errors import require
 from ...datasets.exchange import exporting
 from . import options
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datagen.errors import require, require_int
-from ...datasets.store import Store
-from .. import generation
-from ..execution import Share
+from ...datagen.core.errors import require, require_int
+from ...datasets.storage.store import Store
+from ..operations import generation
+from ..runtime.execution import WorkerPartition
 from . import options
 
 _PLAN_OPTIONS = (
@@ -44,11 +44,11 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     report(*generation.generate(_request(flags, share), share, execution), share)
 
 
-def report(store: Store, lacking: int, share: Share) -> None:
+def report(store: Store, lacking: int, share: WorkerPartition) -> None:
     if lacking:
         print(
             f'Worker {share.worker_id} of {share.total_workers} is done. {store.path} still lacks {lacking} of its '
-            f'{len(store.places())} shards; the last worker to finish completes it.'
+            f'{len(store.shard_ids())} shards; the last worker to finish completes it.'
         )
     else:
         print(summary(store))
@@ -62,7 +62,7 @@ def summary(store: Store) -> str:
     return f'{store.path}: {", ".join(counts)}, {size / 1e6:,.1f} MB in {files}.'
 
 
-def _request(flags: absl_flags.FlagValues, share: Share) -> generation.Request:
+def _request(flags: absl_flags.FlagValues, share: WorkerPartition) -> generation.Request:
     require(not flags.numpy_dataset or flags.format in (None, 'numpy'), 'Give --numpy_dataset or --format, not both.')
     by_episodes = flags.num_episodes is not None
     require(not (by_episodes and flags['max_timesteps'].present), 'Give --num_episodes or --max_timesteps, not both.')

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datagen.config import EnvConfig
-from ...datagen.errors import require
+from ...datagen.core.config import EnvConfig
+from ...datagen.core.errors import require
 from ...datasets.card import markup
 from ...datasets.exchange import detection, importing
 from ...datasets.exchange.hints import Hints

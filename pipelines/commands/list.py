@@ -12,11 +12,12 @@ from typing import Any
 
 from absl import flags as absl_flags
 
-from ...datagen import remote, tasks
-from ...datagen.errors import PixelrollError, require_choice
-from ...datasets import manifest as manifests
-from ...datasets import store as stores
-from ...policies import algorithms, zoo
+from ...datagen.core import paths, tasks
+from ...datagen.core.errors import PixelrollError, require_choice
+from ...datasets.metadata import manifest as manifests
+from ...datasets.storage import store as stores
+from ...policies.inference import zoo
+from ...policies.training import algorithms
 from .. import catalog
 from . import options
 
@@ -48,9 +49,9 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
 
 
 def _datasets(save_dir: str) -> list[dict[str, Any]]:
-    root, pattern = remote.absolute(save_dir), f'*/{manifests.TFDS_VERSION}/{manifests.FILE_NAME}'
-    if remote.is_url(root):
-        fs, path = remote.filesystem(root)
+    root, pattern = paths.absolute(save_dir), f'*/{manifests.TFDS_VERSION}/{manifests.FILE_NAME}'
+    if paths.is_url(root):
+        fs, path = paths.filesystem(root)
         try:
             found = fs.glob(f'{path}/{pattern}')
         except Exception as error:  # Each store's client has its own family of errors.
@@ -65,7 +66,7 @@ def _dataset(path: str) -> dict[str, Any]:
         store = stores.find(path)
     except PixelrollError as error:
         return {'path': path, 'error': str(error)}
-    shards = store.finished(store.places())
+    shards = store.finished(store.shard_ids())
     return {
         'path': path,
         'format': store.format,

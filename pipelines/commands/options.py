@@ -5,13 +5,13 @@ from typing import Any, TypeVar
 
 from absl import flags as absl_flags
 
-from ...datagen import tasks
-from ...datagen.errors import UsageError, require
-from ...datasets.manifest import COMPRESSIONS, Manifest
-from ...datasets.output import Output
-from ...policies import loading, zoo
-from ...policies.loading import Source
-from ..execution import Execution, Share
+from ...datagen.core import tasks
+from ...datagen.core.errors import UsageError, require
+from ...datasets.metadata.manifest import COMPRESSIONS, Manifest
+from ...datasets.storage.output import Output
+from ...policies.inference import loading, zoo
+from ...policies.inference.loading import Source
+from ..runtime.execution import Execution, WorkerPartition
 
 T = TypeVar('T')
 _ENV_OPTIONS = (
@@ -179,7 +179,7 @@ def define_share_flags(define: Definer) -> None:
     define.integer('total_workers', None, 'How many independent runs share the work. Give it with --worker_id.')
 
 
-def share(flags: absl_flags.FlagValues) -> Share:
+def share(flags: absl_flags.FlagValues) -> WorkerPartition:
     """Returns this run's part of the work. Either flag alone is refused, because the rest would never be done.
 
     Slurm's SLURM_ARRAY_TASK_COUNT cannot stand in for --total_workers: it counts the tasks of one submission, so it
@@ -191,13 +191,13 @@ def share(flags: absl_flags.FlagValues) -> Share:
             '--worker_id needs --total_workers, the number of runs that share the work; give both, or neither to do '
             'all of it here.',
         )
-        return Share()
+        return WorkerPartition()
     require(
         flags.worker_id is not None or flags.total_workers <= 1,
         '--total_workers needs --worker_id, to say which part of the work this run does. To set the number of '
         'processes on this machine, use --num_workers.',
     )
-    return Share(flags.worker_id or 0, flags.total_workers)
+    return WorkerPartition(flags.worker_id or 0, flags.total_workers)
 
 
 def define_execution_flags(define: Definer, stall_seconds: float = 600, unit: str = 'episode') -> None:

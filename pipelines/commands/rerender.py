@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datasets import store as stores
-from .. import rerendering
+from ...datasets.storage import store as stores
+from ..operations import rerendering
 from . import options
 from .generate import report
 

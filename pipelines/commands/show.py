@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datagen import remote
-from ...datagen.errors import PixelrollError
-from ...datasets import manifest as manifests
-from ...datasets import reader
-from ...datasets import store as stores
-from ...datasets.card import figures, markup, page, rebuild
-from ...datasets.folder import open_folder
+from ...datagen.core import paths
+from ...datagen.core.errors import PixelrollError
+from ...datasets.card import markup, page, rebuild, statistics
+from ...datasets.metadata import manifest as manifests
+from ...datasets.reading import reader
+from ...datasets.storage import store as stores
+from ...datasets.storage.folder import open_folder
 from . import options
 
 
@@ -26,12 +26,12 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
     store = stores.find(options.one_path(arguments, 'show'))
     manifest = store.manifest
     names = [split for split in manifests.SPLITS if split == 'train' or manifest.split(split)]
-    splits = {split: figures.Figures.of(reader.load(store.folder.location, split)) for split in names}
+    splits = {split: statistics.Statistics.of(reader.load(store.folder.location, split)) for split in names}
     notes, command = page.remarks(manifest, splits), rebuild.command(manifest)
-    lines = [f'{store.path}: {page.headline(manifest)}', '', markup.plain_table(figures.rows(splits)), '', *notes]
+    lines = [f'{store.path}: {page.headline(manifest)}', '', markup.plain_table(statistics.rows(splits)), '', *notes]
     print(markup.printable('\n'.join([*lines, *([f'To rebuild it: {command}'] if command else [])])))
 
-    location = remote.absolute(flags.card) if flags.card else store.folder.where(stores.CARD)
+    location = paths.absolute(flags.card) if flags.card else store.folder.where(stores.CARD)
     folder, name = open_folder(posixpath.dirname(location)), posixpath.basename(location)
     data = page.render(manifest, splits, notes).encode(errors='backslashreplace')
     try:

@@ -8,18 +8,17 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datagen import matching
-from ...datagen.config import EnvConfig
-from ...datagen.errors import require, require_choice, require_int
-from ...policies import algorithms
-from ...policies.checkpoint import RECORD, Record
-from ...policies.training import recording
-from ...policies.training.data import Data
+from ...datagen.core.config import EnvConfig
+from ...datagen.core.errors import require, require_choice, require_int
+from ...datagen.rollouts import matching
+from ...policies.inference.checkpoint import RECORD, Record
+from ...policies.training import algorithms, recording
+from ...policies.training.data import TrainingData
 from ...policies.training.loop import train
 from ...policies.training.run import Run, Schedule
 from ...policies.training.teacher import Teacher
 from .. import catalog
-from ..execution import Execution
+from ..runtime.execution import Execution
 from . import options
 
 
@@ -81,21 +80,21 @@ def run(flags: absl_flags.FlagValues, arguments: Sequence[str]) -> None:
 
 
 def _online(flags: absl_flags.FlagValues) -> tuple[EnvConfig, Teacher | None, None]:
-    taught, teacher = algorithms.find(flags.algo_name).taught, None
+    distilled, teacher = algorithms.find(flags.algo_name).distilled, None
     require(not flags['num_updates'].present, 'num_updates is for --dataset; in an environment, give --max_timesteps.')
     require(not flags['data_dir'].present, 'data_dir does nothing without --dataset; leave it out.')
-    if flags.teacher or taught:
+    if flags.teacher or distilled:
         teacher = Teacher.load(flags.teacher or 'zoo:state', flags.env_name)
     specs = {teacher.source.label: teacher.policy.spec} if teacher else {}
     return matching.config_for(flags.env_name, specs, **options.env_options(flags)), teacher, None
 
 
-def _offline(flags: absl_flags.FlagValues) -> tuple[EnvConfig, None, Data]:
+def _offline(flags: absl_flags.FlagValues) -> tuple[EnvConfig, None, TrainingData]:
     require_choice('With --dataset, algo_name', flags.algo_name, algorithms.offline_names())
     require(not flags['max_timesteps'].present, 'With --dataset, give --num_updates in place of --max_timesteps.')
     require(not flags.teacher, 'With --dataset there is no teacher; leave --teacher out.')
     require_int('num_updates', flags.num_updates, 1)
     for name in options.given_env_flags(flags):
-        require(name in Data.OPTIONS, f"With --dataset, {name} is the dataset's own; leave --{name} out.")
-    data = Data.load(catalog.locate(flags.dataset, flags.data_dir, Execution()))
-    return data.env(**{name: flags[name].value for name in Data.OPTIONS}), None, data
+        require(name in TrainingData.OPTIONS, f"With --dataset, {name} is the dataset's own; leave --{name} out.")
+    data = TrainingData.load(catalog.locate(flags.dataset, flags.data_dir, Execution()))
+    return data.env(**{name: flags[name].value for name in TrainingData.OPTIONS}), None, data

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
-from ...datagen.errors import require
-from ...datasets import store as stores
-from .. import verification
+from ...datagen.core.errors import require
+from ...datasets.storage import store as stores
+from ..operations import verification
 from . import options
 
 

@@ -4,21 +4,21 @@ import math
 
 import numpy as np
 
-from ...datagen.errors import require
+from ...datagen.core.errors import require
 from ..framework import Tensor, tf
 from ..settings.learners import ActorCriticSettings
 from ..settings.network import NetworkSettings
-from ..spaces import Spaces
+from ..settings.spaces import Spaces
 from . import losses
+from .actor_losses import ActorLoss
 from .adam import Adam
 from .augment import random_shift
 from .auxiliary import StatePrediction
-from .critic_fits import Choice, CriticFit, Transitions
+from .critic_losses import Choice, CriticLoss, Transitions
 from .distributions import SquashedNormal
 from .layers import Identity, Standardized
 from .learner import Batch
 from .networks import Actor, move_towards
-from .objectives import Objective
 
 
 class ActorCritic(tf.Module):
@@ -29,8 +29,8 @@ class ActorCritic(tf.Module):
 
     def __init__(
         self,
-        fit: CriticFit,
-        objective: Objective,
+        fit: CriticLoss,
+        objective: ActorLoss,
         spaces: Spaces,
         network: NetworkSettings,
         settings: ActorCriticSettings,

@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from ...datagen.errors import PixelrollError
+from ...datagen.core.errors import PixelrollError
 
 Batch = Mapping[str, Any]
 

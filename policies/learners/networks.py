@@ -8,7 +8,7 @@ import numpy as np
 
 from ..framework import Tensor, tf
 from ..settings.network import NetworkSettings
-from ..spaces import Spaces
+from ..settings.spaces import Spaces
 from .distributions import Categorical, Distribution, SquashedNormal
 from .encoders import Encoder, make_encoder
 from .layers import Dense, Identity, Mlp, Projection

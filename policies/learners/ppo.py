@@ -5,7 +5,7 @@ import numpy as np
 from ..framework import Tensor, tf
 from ..settings.learners import PpoSettings
 from ..settings.network import NetworkSettings
-from ..spaces import Spaces
+from ..settings.spaces import Spaces
 from . import losses
 from .adam import Adam
 from .attention import CenteredEncoder

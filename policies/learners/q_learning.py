@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...datagen.errors import require
+from ...datagen.core.errors import require
 from ..framework import Tensor, tf
 from ..settings.learners import DiscreteSettings
 from ..settings.network import NetworkSettings
-from ..spaces import Spaces
+from ..settings.spaces import Spaces
 from . import losses
 from .adam import Adam
 from .augment import random_shift

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ...datagen.errors import require
+from ...datagen.core.errors import require
 from ..framework import Tensor, tf
 from ..settings.learners import SimbaSettings
 from ..settings.network import NetworkSettings
-from ..spaces import Spaces
+from ..settings.spaces import Spaces
 from . import losses
 from .adam import Adam
 from .layers import Standardized
@@ -82,12 +82,10 @@ class Simba(tf.Module):
         alpha = tf.exp(self.log_alpha)
         target = losses.soft_target(batch['n_step_return'], batch['n_step_discount'], next_q, next_log_prob, alpha)
 
-        logged = {}
-        for rows in np.array_split(np.arange(state.shape[0]), min(settings.critic_steps, state.shape[0])):
-            part = slice(rows[0], rows[-1] + 1)
-            logged = self._step_critic(state[part], batch['action'][part], target[part])
-            last_state = state[part]
-        logged |= self._step_actor(last_state, alpha)
+        row_groups = np.array_split(np.arange(state.shape[0]), min(settings.critic_steps, state.shape[0]))
+        parts = [slice(rows[0], rows[-1] + 1) for rows in row_groups]
+        critic_scalars = [self._step_critic(state[part], batch['action'][part], target[part]) for part in parts]
+        logged = critic_scalars[-1] | self._step_actor(state[parts[-1]], alpha)
 
         move_towards(self.target_critic, self.critic, settings.tau)
         keep_average(self.actor, self.student, settings.actor_tau, self.actor_optimizer.count)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from ...datagen.errors import require, require_int
+from ...datagen.core.errors import require, require_int
 
 
 def present(settings: object, names: Iterable[str]) -> list[tuple[str, Any]]:

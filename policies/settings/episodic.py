@@ -3,9 +3,9 @@
 import dataclasses
 import math
 
-from ...datagen.errors import require_choice, require_int
+from ...datagen.core.errors import require_choice, require_int
 from .checks import at_least, within
-from .feeds import StepSettings
+from .experience import StepSettings
 from .network import NetworkSettings
 from .preset import Preset
 

@@ -7,7 +7,7 @@ the kind of action and the other settings. All such rules are in this file.
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...datagen.config import EnvConfig
+from ...datagen.core.config import EnvConfig
 from .episodic import EpisodicSettings
 from .learners import (
     ActorCriticSettings,

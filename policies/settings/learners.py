@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from ...datagen.errors import require
+from ...datagen.core.errors import require
 from .checks import at_least, widths, within
 
 

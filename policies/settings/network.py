@@ -3,7 +3,7 @@
 import dataclasses
 from typing import NamedTuple
 
-from ...datagen.errors import require_choice
+from ...datagen.core.errors import require_choice
 from .checks import at_least, widths
 
 

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ...datagen.errors import UsageError, nearest, require
+from ...datagen.core.errors import UsageError, nearest, require
 from .checks import present
-from .feeds import FeedSettings
+from .experience import SourceSettings
 from .network import NetworkSettings
 
 HARMLESS = ('memory_mb',)  # These change no result, so a run may resume with others.
@@ -17,7 +17,7 @@ class Preset:
     """Every number of one algorithm. Field names are unique across the three parts, so users see one flat list."""
 
     network: NetworkSettings
-    feed: FeedSettings
+    feed: SourceSettings
     learner: Any
 
     def flat(self) -> dict[str, Any]:

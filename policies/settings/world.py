@@ -3,9 +3,9 @@
 import dataclasses
 import math
 
-from ...datagen.errors import require, require_choice
+from ...datagen.core.errors import require, require_choice
 from .checks import at_least, widths, within
-from .feeds import SequenceSettings, StoredSequenceSettings
+from .experience import SequenceSettings, StoredSequenceSettings
 from .network import NetworkSettings
 from .preset import Preset
 

@@ -6,14 +6,14 @@ from typing import ClassVar, Self
 import numpy as np
 from dm_env import specs
 
-from ...datagen.config import EnvConfig
-from ...datagen.envs import open_env
-from ...datagen.errors import require
-from ...datasets import reader
-from ...datasets import store as stores
-from ...datasets.manifest import Manifest
-from ...datasets.spec import action_spec
-from ..spaces import Spaces
+from ...datagen.core.config import EnvConfig
+from ...datagen.core.errors import require
+from ...datagen.envs.registry import open_env
+from ...datasets.metadata.manifest import Manifest
+from ...datasets.reading import reader
+from ...datasets.reading.spec import action_spec
+from ...datasets.storage import store as stores
+from ..settings.spaces import Spaces
 
 # The frames that an offline learner sees at once, by suite. A dataset's own frame stack is that of the policy that
 # collected it, and differs between the tiers of one task.
@@ -21,7 +21,7 @@ FRAME_STACKS = {'dmc': 3, 'procgen': 2}
 
 
 @dataclasses.dataclass(frozen=True)
-class Data:
+class TrainingData:
     """Two are equal if their shards are, wherever those lie."""
 
     OPTIONS: ClassVar = ('obs_type', 'frame_stack', 'background_dir')  # All else about its environment is fixed.

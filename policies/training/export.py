@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.config import EnvConfig
-from ...datagen.policy import PolicySpec
-from ...datagen.stderr import muted
+from ...datagen.core.config import EnvConfig
+from ...datagen.core.policy import PolicySpec
+from ...datagen.core.stderr import muted
 from ..framework import Tensor, agents, tf
 from ..learners.distributions import Categorical, Distribution
 from ..learners.learner import Recurrent
-from ..spaces import Spaces
+from ..settings.spaces import Spaces
 
 
 def policy_spec(algorithm: str, config: EnvConfig, spaces: Spaces) -> PolicySpec:
@@ -106,7 +106,7 @@ def _agents_policy(actor: Any, spaces: Spaces) -> Any:
             if not policy_state:
                 return policy_step(_as_tfp(policy, spaces), policy_state)
             discrete = isinstance(policy, Categorical)
-            likeliest = tf.argmax(policy[0], 1, tf.int32) if discrete else spaces.stretch(tf.tanh(policy[0]))
+            likeliest = tf.argmax(policy[0], 1, tf.int32) if discrete else spaces.unnormalize(tf.tanh(policy[0]))
             return policy_step(_as_tfp(policy, spaces), (memory, likeliest))
 
         def _action(self, time_step: Any, policy_state: Any, seed: Any = None) -> Any:
@@ -116,7 +116,7 @@ def _agents_policy(actor: Any, spaces: Spaces) -> Any:
                 action = tf.random.categorical(policy.logits, 1, tf.int32, seed)[:, 0]
             else:
                 draw = policy.mean + policy.std * tf.random.normal(tf.shape(policy.mean), seed=seed)
-                action = spaces.stretch(tf.tanh(draw))
+                action = spaces.unnormalize(tf.tanh(draw))
             return policy_step(action, (memory, action) if policy_state else policy_state)
 
     return ActorPolicy()

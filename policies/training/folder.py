@@ -9,9 +9,9 @@ import shutil
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...datagen import remote
-from ...datagen.errors import UsageError, require
-from .. import checkpoint
+from ...datagen.core import paths
+from ...datagen.core.errors import UsageError, require
+from ..inference import checkpoint
 from ..settings.preset import HARMLESS
 from . import migration, recording
 from .run import Run
@@ -25,8 +25,8 @@ class RunFolder:
     """
 
     def __init__(self, save_dir: str | os.PathLike[str], run: Run) -> None:
-        location = remote.absolute(save_dir)
-        require(not remote.is_url(location), f'train writes to a local folder, not {location}; copy it there after.')
+        location = paths.absolute(save_dir)
+        require(not paths.is_url(location), f'train writes to a local folder, not {location}; copy it there after.')
         self.path = pathlib.Path(location)
         self.store, self.board, self.gifs = (self.path / name for name in ('replay', 'tensorboard', 'gifs'))
         self.pictures = self.path / 'pictures'

@@ -7,16 +7,16 @@ import sys
 
 import numpy as np
 
-from ...datagen.progress import Progress
-from ...datasets import reader
-from ..checkpoint import RECORD, Record
+from ...datagen.core.progress import Progress
+from ...datasets.reading import reader
+from ..experience.collector import Collector
+from ..experience.offline import DatasetSource
+from ..experience.source import DataSource, open_source
 from ..extras import require_agents
-from ..feeds.collector import Collector
-from ..feeds.feed import Feed, open_feed
-from ..feeds.offline import DatasetFeed
+from ..inference.checkpoint import RECORD, Record
 from ..learners.learner import Batch, Learner
-from ..settings.feeds import StoredSettings
-from ..spaces import Spaces
+from ..settings.experience import StoredSettings
+from ..settings.spaces import Spaces
 from .board import Board
 from .folder import RunFolder
 from .meters import Meters
@@ -82,17 +82,17 @@ def _say(note: str) -> None:
     print(f'train: {note}', file=sys.stderr)
 
 
-def _experience(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> tuple[Spaces, Feed, Recorder | None]:
+def _experience(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> tuple[Spaces, DataSource, Recorder | None]:
     if run.dataset:
         assert isinstance(run.settings.feed, StoredSettings)
-        feed = DatasetFeed(reader.load(run.dataset.path), run.dataset.spaces(run.env), run.settings.feed, run.seed)
+        feed = DatasetSource(reader.load(run.dataset.path), run.dataset.spaces(run.env), run.settings.feed, run.seed)
         return feed.spaces, feed, None
     collector = Collector([stack.enter_context(env) for env in run.open_envs()], run.seed)
-    feed = open_feed(collector, run.settings.feed, run.seed, run.teacher and run.teacher.policy)
+    feed = open_source(collector, run.settings.feed, run.seed, run.teacher and run.teacher.policy)
     return collector.spaces, feed, Recorder(folder.path, run, collector) if run.record else None
 
 
-def learn(feed: Feed, learner: Learner, meters: Meters) -> Batch | None:
+def learn(feed: DataSource, learner: Learner, meters: Meters) -> Batch | None:
     """Gathers a little more experience, and makes the updates that are due on it. Returns the last one's batch."""
     batches, last = feed.advance(learner), None
     while True:

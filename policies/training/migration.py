@@ -5,8 +5,8 @@ import pathlib
 from collections.abc import Container
 from typing import Any
 
-from ...datasets.migration import env_from_version_1
-from .. import checkpoint
+from ...datasets.metadata.migration import env_from_version_1
+from ..inference import checkpoint
 from .run import Run
 
 

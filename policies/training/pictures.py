@@ -5,7 +5,7 @@ import pathlib
 import numpy as np
 from PIL import Image
 
-from ...datagen import gif
+from ...datagen.core import gif
 
 _GIF_FRAMES = 125
 

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen import returns
-from ...datagen.episode import Episode
-from ...datagen.errors import DataError
-from ...datagen.rollout import open_unstacked
-from ...datasets import checks, upgrade
-from ...datasets import manifest as manifests
-from ...datasets.appender import SHARD_BYTES, Appender
-from ...datasets.folder import open_folder
-from ...datasets.manifest import Manifest, Shard
-from ...datasets.provenance import Provenance
-from ...datasets.schema import Schema, columns_of
-from ...datasets.store import Store
-from ..feeds.collector import Collector, Trajectory
+from ...datagen.core import returns
+from ...datagen.core.episode import Episode
+from ...datagen.core.errors import DataError
+from ...datagen.rollouts.rollout import open_unstacked
+from ...datasets.metadata import checks
+from ...datasets.metadata import manifest as manifests
+from ...datasets.metadata.manifest import Manifest, Shard
+from ...datasets.metadata.provenance import Provenance
+from ...datasets.metadata.schema import Schema, columns_of
+from ...datasets.storage import upgrade
+from ...datasets.storage.appender import SHARD_BYTES, Appender
+from ...datasets.storage.folder import open_folder
+from ...datasets.storage.store import Store
+from ..experience.collector import Collector, Trajectory
 from .run import Run
 
 NAME = 'recording'
@@ -54,7 +55,7 @@ class Recorder:
         for shard in shards:
             if not store.is_intact(shard):
                 raise DataError(
-                    f'{self._folder.where(store.name(shard.place))} is missing or damaged, so this run cannot go on; '
+                    f'{self._folder.where(store.name(shard.shard_id))} is missing or damaged, so this run cannot go on; '
                     'restore it, or choose another --save_dir.'
                 )
         self._appender = Appender(self._folder, self._manifest, shards)
@@ -73,7 +74,7 @@ class Recorder:
 
     def _add(self, trajectory: Trajectory) -> None:
         episode = self._episode(trajectory, self._appender.num_episodes + len(self._pending))
-        if fault := checks.first_fault(episode, self._manifest):
+        if fault := checks.first_problem(episode, self._manifest):
             raise DataError(f'Training episode {trajectory.episode_id} came out wrong and was not stored: {fault}.')
         self._pending.append(episode)
         self._pending_bytes += sum(array.nbytes for array in columns_of(episode).values())
@@ -91,11 +92,11 @@ class Recorder:
         policy = f'{self._algorithm}-training-{self._collector.steps}'
         return Episode(
             trajectory.unstacked(),
-            spaces.stretch(np.array(trajectory.actions)).astype(spaces.action.dtype),
+            spaces.unnormalize(np.array(trajectory.actions)).astype(spaces.action.dtype),
             reward,
             discount,
             *returns.n_step(reward, discount, _N_STEP, _DISCOUNT),
             metadata={'episode_id': episode_id, 'seed': trajectory.seed, 'policy': policy, **trajectory.metadata},
-            log_prob=spaces.stretch_log_prob(np.array(trajectory.log_probs)).astype(np.float32),
+            log_prob=spaces.unnormalize_log_prob(np.array(trajectory.log_probs)).astype(np.float32),
             physics=None if trajectory.physics[0] is None else np.array(trajectory.physics),
         )

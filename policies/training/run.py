@@ -6,17 +6,18 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
-from ...datagen import matching, seeds
-from ...datagen.config import DISTRACTOR_SCALES, EnvConfig
-from ...datagen.env import Env
-from ...datagen.envs import open_env
-from ...datagen.errors import require, require_choice, require_int
-from ...datasets.manifest import COMPRESSIONS
-from .. import algorithms
-from ..settings.feeds import StoredSettings, TeachingSettings
+from ...datagen.core import seeds
+from ...datagen.core.config import DISTRACTOR_SCALES, EnvConfig
+from ...datagen.core.errors import require, require_choice, require_int
+from ...datagen.envs.env import Env
+from ...datagen.envs.registry import open_env
+from ...datagen.rollouts import matching
+from ...datasets.metadata.manifest import COMPRESSIONS
+from ..settings.experience import DistillationSourceSettings, StoredSettings
 from ..settings.idle import idle_settings
 from ..settings.preset import Preset
-from .data import Data
+from . import algorithms
+from .data import TrainingData
 from .teacher import Teacher
 
 _LOGS_PER_CHECKPOINT = 10
@@ -41,7 +42,7 @@ class Run:
     mix_distractors: bool
     teacher: Teacher | None = None
     record: str | None = None
-    dataset: Data | None = None
+    dataset: TrainingData | None = None
     given: frozenset[str] = dataclasses.field(default=frozenset(), compare=False)
 
     @classmethod
@@ -55,7 +56,7 @@ class Run:
         mix_distractors: bool = False,
         teacher: Teacher | None = None,
         record: str | None = None,
-        dataset: Data | None = None,
+        dataset: TrainingData | None = None,
         flags: Collection[str] = (),
     ) -> Self:
         """Returns the run with `changes` made to its preset. `flags` names the environment flags that were given."""
@@ -90,7 +91,7 @@ class Run:
             self.algorithm.pixels or self.env.obs_type == 'state',
             f'{self.algo_name} learns from the state; use dm-{self.env.task.key} as the environment.',
         )
-        if self.algorithm.taught:
+        if self.algorithm.distilled:
             require(
                 self.env.obs_type == 'pixels',
                 f'{self.algo_name} makes a policy that reads pixels; use a pixels-dm-... environment.',
@@ -106,7 +107,7 @@ class Run:
         if self.record:
             require_choice('format', self.record, tuple(COMPRESSIONS))
             require(
-                not self.mix_distractors and not self.algorithm.taught,
+                not self.mix_distractors and not self.algorithm.distilled,
                 '--record cannot be used with --mix_distractors or distill, because a dataset has a single distractor '
                 'setting; leave --record out.',
             )
@@ -128,7 +129,7 @@ class Run:
         """Those that attend find nothing without their own loss, which only some learners have."""
         numbers = self.settings.flat()
         if numbers['encoder'] == 'parts':
-            require(self.algorithm.taught, 'Only distill can train encoder=parts; choose another encoder.')
+            require(self.algorithm.distilled, 'Only distill can train encoder=parts; choose another encoder.')
             require(not numbers['shift'], 'encoder=parts learns where things are, and needs --set=shift=0.')
         if numbers['encoder'] == 'centered':
             require(
@@ -154,7 +155,7 @@ class Run:
     def training_envs(self) -> list[EnvConfig]:
         feed, env = self.settings.feed, self.env
         assert not isinstance(feed, StoredSettings)
-        if self.algorithm.taught and self.settings.network.encoder == 'parts':
+        if self.algorithm.distilled and self.settings.network.encoder == 'parts':
             env = dataclasses.replace(env, masks=True)
         choices = [env]
         clean = dataclasses.replace(env, distractor='none', dynamic=False, background_dir=None)
@@ -163,14 +164,14 @@ class Run:
             easier = levels[1 : levels.index(env.distractor)]
             choices += [dataclasses.replace(env, distractor=level) for level in reversed(easier)]
             choices.append(clean)
-        varied = feed.num_envs - (feed.clean_envs if isinstance(feed, TeachingSettings) else 0)
+        varied = feed.num_envs - (feed.clean_envs if isinstance(feed, DistillationSourceSettings) else 0)
         return [choices[index % len(choices)] if index < varied else clean for index in range(feed.num_envs)]
 
     def open_envs(self) -> Iterator[Env]:
         feed = self.settings.feed
         for config in self.training_envs():
-            if isinstance(feed, TeachingSettings) and config.distractor != 'none':
-                from ...datagen.redrawn_env import RedrawnEnv
+            if isinstance(feed, DistillationSourceSettings) and config.distractor != 'none':
+                from ...datagen.envs.control.redrawn_env import RedrawnEnv
 
                 env = RedrawnEnv(config, feed.redraw_every)
             else:
@@ -194,7 +195,7 @@ class Run:
         changed = _changes(
             dataclasses.asdict(default or EnvConfig.resolve(self.env.env_name)), dataclasses.asdict(self.env)
         )
-        flags |= {name: changed[name] for name in changed if not self.dataset or name in Data.OPTIONS}
+        flags |= {name: changed[name] for name in changed if not self.dataset or name in TrainingData.OPTIONS}
         defaults = {'mix_distractors': False, 'preset': 'cpu', 'seed': 42}
         flags |= _changes(defaults, {name: vars(self)[name] for name in defaults})
         flags |= {'teacher': self.teacher.source.location} if self.teacher else {}
@@ -238,7 +239,7 @@ class Schedule:
         return _crossed(before, after, -(-self.checkpoint_every // _LOGS_PER_CHECKPOINT))
 
 
-def _algorithm(name: str, env: EnvConfig, dataset: Data | None) -> algorithms.Algorithm:
+def _algorithm(name: str, env: EnvConfig, dataset: TrainingData | None) -> algorithms.Algorithm:
     return algorithms.find_offline(name, env.task.suite == 'procgen') if dataset else algorithms.find(name)
 
 

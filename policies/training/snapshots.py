@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.actions import Exploration
-from ...datagen.errors import UsageError
-from .. import checkpoint
-from ..checkpoint import LITERT, RECORD, RESUME, SAVED_MODEL, SAVED_MODEL_RECORD, Record
-from ..evaluation import evaluate, film
-from ..feeds.feed import Feed
+from ...datagen.core.errors import UsageError
+from ...datagen.rollouts.actions import Exploration
+from ..experience.source import DataSource
 from ..framework import device, tf
+from ..inference import checkpoint
+from ..inference.checkpoint import LITERT, RECORD, RESUME, SAVED_MODEL, SAVED_MODEL_RECORD, Record
+from ..inference.evaluation import evaluate, record_video
+from ..inference.litert import LiteRtPolicy
 from ..learners.learner import Batch, Exploring, Illustrated, Learner, Remembering, diverged
-from ..litert import LiteRtPolicy
-from ..spaces import Spaces
+from ..settings.spaces import Spaces
 from . import export, pictures
 from .folder import RunFolder
 from .recording import Recorder
@@ -30,7 +30,7 @@ _LIBRARIES = ('pixelroll', 'tensorflow', 'tf-agents', 'numpy', 'mujoco', 'dm-con
 
 class Snapshots:
     def __init__(
-        self, folder: RunFolder, run: Run, spaces: Spaces, learner: Learner, feed: Feed, recorder: Recorder | None
+        self, folder: RunFolder, run: Run, spaces: Spaces, learner: Learner, feed: DataSource, recorder: Recorder | None
     ) -> None:
         self._folder, self._run, self._spaces, self._learner, self._feed = folder, run, spaces, learner, feed
         self._recorder = recorder
@@ -101,7 +101,7 @@ class Snapshots:
     def _pictures(
         self, policy: LiteRtPolicy, exploration: Exploration, step: int, batch: Batch | None
     ) -> dict[str, pathlib.Path]:
-        frames = film(self._run.env, policy, self._run.seed, exploration)
+        frames = record_video(self._run.env, policy, self._run.seed, exploration)
         shown = {} if frames is None else {'episode': pictures.save(frames, self._folder.gifs / str(step))}
         if batch and isinstance(self._learner, Illustrated):
             for name, picture in self._learner.pictures(batch).items():

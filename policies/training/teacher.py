@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Self
 
-from ...datagen.policy import Policy
-from .. import loading
+from ...datagen.core.policy import Policy
+from ..inference import loading
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,15 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen import matching, tasks
-from ...datagen.backgrounds.library import open_backgrounds
-from ...datagen.config import DISTRACTOR_SCALES
-from ...datagen.errors import PixelrollError, require, require_choice
-from ...datagen.policy import Policy
-from ..checkpoint import LITERT, RECORD, Record
-from ..evaluation import evaluate
-from ..loading import load
-from . import ROOT, TIERS
+from ...datagen.core import tasks
+from ...datagen.core.config import DISTRACTOR_SCALES
+from ...datagen.core.errors import PixelrollError, require, require_choice
+from ...datagen.core.policy import Policy
+from ...datagen.distractors.backgrounds.library import open_backgrounds
+from ...datagen.rollouts import matching
+from ..inference.checkpoint import LITERT, RECORD, Record
+from ..inference.evaluation import evaluate
+from ..inference.loading import load
+from ..inference.zoo import ROOT, TIERS
 
 _SEED = 1000  # Not training's default, whose evaluation episodes may have served to pick the checkpoint.
 _CONTROL_EPISODES, _PROCGEN_EPISODES = 40, 500

@@ -12,12 +12,12 @@ import statistics
 import sys
 from collections.abc import Callable, Sequence
 
-from ...datagen import matching
-from ...datagen.errors import PixelrollError, require
-from .. import checkpoint
-from ..evaluation import evaluate
-from ..loading import load
-from . import ROOT, SNAPSHOTS
+from ...datagen.core.errors import PixelrollError, require
+from ...datagen.rollouts import matching
+from ..inference import checkpoint
+from ..inference.evaluation import evaluate
+from ..inference.loading import load
+from ..inference.zoo import ROOT, SNAPSHOTS
 from .add import add
 
 _SELECTION_SEED = 500

@@ -6,8 +6,8 @@ from dm_env import specs
 from scipy import stats
 
 from pixelroll import datagen
-from pixelroll.datagen.actions import Exploration, make_sampler
-from pixelroll.datagen.policy import Categorical, ClippedNormal, SquashedNormal, Uniform
+from pixelroll.datagen.core.policy import Categorical, ClippedNormal, SquashedNormal, Uniform
+from pixelroll.datagen.rollouts.actions import Exploration, make_sampler
 
 LOW, HIGH = np.float32([-1, -0.8]), np.float32([1.1, 0.8])
 BOX, THREE = specs.BoundedArray((2,), np.float32, LOW, HIGH), specs.DiscreteArray(3)

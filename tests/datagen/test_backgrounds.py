@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from pixelroll import datagen
-from pixelroll.datagen.backgrounds import library, media
-from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.distractors.backgrounds import library, media
 
 RED = (200, 30, 10)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen import tasks
+from pixelroll.datagen.core import tasks
 from tests.support import plain_control, play
 
 ALL_TASKS = [(domain, task) for domain, names in tasks.CONTROL_TASKS.items() for task in names]

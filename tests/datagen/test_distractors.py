@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen import rollout, seeds, tasks
-from pixelroll.datagen.backgrounds import library
-from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.core import seeds, tasks
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.core.policy import RandomPolicy
 from pixelroll.datagen.distractors.background import BackgroundDistractor
+from pixelroll.datagen.distractors.backgrounds import library
 from pixelroll.datagen.distractors.camera import CameraDistractor
 from pixelroll.datagen.distractors.color import ColorDistractor
-from pixelroll.datagen.policy import RandomPolicy
-from pixelroll.datasets.schema import columns_of
+from pixelroll.datagen.rollouts import rollout
+from pixelroll.datasets.metadata.schema import columns_of
 from tests.support import assert_same_episode, plain_control, play
 
 DOMAINS = [(domain, names[0]) for domain, names in tasks.CONTROL_TASKS.items() if domain != 'dog']

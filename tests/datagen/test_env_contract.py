@@ -6,7 +6,7 @@ from absl.testing import absltest
 from dm_env import test_utils
 
 from pixelroll import datagen
-from pixelroll.datagen import seeds
+from pixelroll.datagen.core import seeds
 
 
 class TestControl(test_utils.EnvironmentTestMixin, absltest.TestCase):

@@ -3,9 +3,10 @@ import pytest
 from procgen import ProcgenGym3Env
 
 from pixelroll import datagen
-from pixelroll.datagen import rollout, seeds, tasks
-from pixelroll.datagen.config import EnvConfig
-from pixelroll.datagen.policy import RandomPolicy
+from pixelroll.datagen.core import seeds, tasks
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.core.policy import RandomPolicy
+from pixelroll.datagen.rollouts import rollout
 from tests.support import assert_same_episode, play
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from pixelroll.datagen.returns import n_step
+from pixelroll.datagen.core.returns import n_step
 
 
 def naive(rewards, terminated, n, gamma):

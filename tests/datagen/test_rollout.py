@@ -3,8 +3,8 @@ import pytest
 from factories import Simple
 
 from pixelroll import datagen
-from pixelroll.datagen import matching
-from pixelroll.datagen.policy import PolicySpec, Uniform
+from pixelroll.datagen.core.policy import PolicySpec, Uniform
+from pixelroll.datagen.rollouts import matching
 from tests.support import assert_same_episode, play
 
 NAME, OPTIONS = 'pixels-dm-cartpole-swingup', {'action_repeat': 100}

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen.backgrounds import library, media
-from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.distractors.backgrounds import library, media
 
 COUNTING = [np.full((64, 64, 3), (10 * index, 100, 30), np.uint8) for index in range(24)]  # Red counts the frames.
 QUIET = {'libx265': {'x265-params': 'log-level=none'}}

@@ -4,11 +4,12 @@ import io
 
 import numpy as np
 
-from pixelroll.datagen import Episode, returns
+from pixelroll.datagen import Episode
+from pixelroll.datagen.core import returns
 from pixelroll.datasets import formats
-from pixelroll.datasets.appender import Appender
-from pixelroll.datasets.output import Output
-from pixelroll.datasets.schema import Schema
+from pixelroll.datasets.metadata.schema import Schema
+from pixelroll.datasets.storage.appender import Appender
+from pixelroll.datasets.storage.output import Output
 
 KINDS = [('tfrecord', 'png'), ('numpy', 'zstd'), ('numpy', 'none')]
 

@@ -5,9 +5,9 @@ import collections
 import pytest
 
 from pixelroll import datasets
-from pixelroll.datasets import folder
-from pixelroll.datasets.appender import Appender
-from pixelroll.datasets.output import Output
+from pixelroll.datasets.storage import folder
+from pixelroll.datasets.storage.appender import Appender
+from pixelroll.datasets.storage.output import Output
 from tests import support
 from tests.datasets import synthetic
 

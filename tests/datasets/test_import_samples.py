@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pixelroll import datasets
-from pixelroll.datagen.backgrounds import folders
+from pixelroll.datagen.distractors.backgrounds import folders
 from tests import support
 from tests.datasets.test_import import SAMPLES
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from pixelroll import datasets
 from pixelroll.datagen import DataError
-from pixelroll.datasets import manifest as manifests
-from pixelroll.datasets.manifest import Manifest
+from pixelroll.datasets.metadata import manifest as manifests
+from pixelroll.datasets.metadata.manifest import Manifest
 from tests.support import CARTPOLE, NUMPY, STARPILOT, edited_manifest, manifest_path, ok, refused, tree
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8) | st.just('../../outside')
@@ -29,15 +29,15 @@ def parse_or_refuse(data):
         assert '\n' not in str(error) and str(error).startswith('there')
         return
     assert Manifest.from_bytes(manifest.to_bytes(), 'again') == manifest
-    assert all(manifests.SHARD_PATTERN.fullmatch(manifest.shard_name(*shard.place)) for shard in manifest.shards)
+    assert all(manifests.SHARD_PATTERN.fullmatch(manifest.shard_name(*shard.shard_id)) for shard in manifest.shards)
 
 
 @settings(max_examples=800)
 @given(st.data())
 def test_any_changed_field_parses_or_is_refused_in_one_line(made, data):
     fields = json.loads(manifest_path(made(*CARTPOLE, NUMPY)).read_bytes())
-    places = list(slots(fields))
-    node, key = places[data.draw(st.integers(0, len(places) - 1))]
+    shard_ids = list(slots(fields))
+    node, key = shard_ids[data.draw(st.integers(0, len(shard_ids) - 1))]
     if data.draw(st.integers(0, 5)):
         node[key] = data.draw(values)
     else:

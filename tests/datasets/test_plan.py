@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pixelroll.datagen import UsageError
-from pixelroll.datasets.plan import Behavior, Plan
+from pixelroll.datasets.metadata.plan import Behavior, Plan
 
 
 def plan(weights=(1,), per_shard=3, **options):
@@ -25,9 +25,9 @@ def test_shares_hold_to_within_one_for_every_prefix(weights):
 @pytest.mark.parametrize('length', [1, 70])
 def test_shares_hold_across_shards_that_count_steps(weights, length):
     made, ids = plan(weights, per_shard=1, total_steps=4100), []
-    for quota in itertools.starmap(made.quota, made.places()):
-        count = next(count for count in itertools.count() if quota.met(count, count * length))
-        ids += range(quota.first_id, quota.first_id + count)
+    for shard_target in itertools.starmap(made.shard_target, made.shard_ids()):
+        count = next(count for count in itertools.count() if shard_target.met(count, count * length))
+        ids += range(shard_target.first_id, shard_target.first_id + count)
     counts = collections.Counter(map(made.behavior, ids))
     assert ids == sorted(set(ids))
     assert [counts[at] * sum(weights) for at in range(len(weights))] == [len(ids) * weight for weight in weights]
@@ -36,15 +36,17 @@ def test_shares_hold_across_shards_that_count_steps(weights, length):
 @given(st.integers(1, 200), st.integers(1, 20))
 def test_shards_hold_each_id_once_in_order(total, per_shard):
     made = plan(per_shard=per_shard, num_episodes=total)
-    quotas = [made.quota(*place) for place in made.places()]
-    assert [quota.first_id + at for quota in quotas for at in range(quota.episodes)] == list(range(total))
+    quotas = [made.shard_target(*shard_id) for shard_id in made.shard_ids()]
+    assert [shard_target.first_id + at for shard_target in quotas for at in range(shard_target.episodes)] == list(
+        range(total)
+    )
 
 
 @given(st.integers(1, 5000), st.integers(1, 5))
 def test_step_quotas_add_up_and_their_ids_cannot_meet(total, per_shard):
     made = plan(per_shard=per_shard, total_steps=total)
-    quotas = [made.quota(*place) for place in made.places()]
-    assert sum(quota.steps for quota in quotas) == total
+    quotas = [made.shard_target(*shard_id) for shard_id in made.shard_ids()]
+    assert sum(shard_target.steps for shard_target in quotas) == total
     assert all(one.first_id + one.steps <= other.first_id for one, other in itertools.pairwise(quotas))
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from pixelroll import datasets
 from pixelroll.datagen import DataError, UsageError
-from pixelroll.datasets import tfds_metadata
-from pixelroll.datasets.folder import open_folder
-from pixelroll.datasets.manifest import Manifest
-from pixelroll.datasets.store import Store
+from pixelroll.datasets.metadata.manifest import Manifest
+from pixelroll.datasets.storage import tfds_metadata
+from pixelroll.datasets.storage.folder import open_folder
+from pixelroll.datasets.storage.store import Store
 from tests import support
 from tests.datasets import synthetic
 from tests.support import CARTPOLE, FORMATS, NUMPY, STARPILOT, TFRECORD

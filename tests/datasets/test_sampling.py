@@ -76,7 +76,7 @@ def at(batch, index):
     return {name: at(each, index) if isinstance(each, dict) else each[index] for name, each in batch.items()}
 
 
-def places(batch):
+def shard_ids(batch):
     return list(zip(batch['episode_id'].tolist(), batch['step'].tolist(), strict=True))
 
 
@@ -87,7 +87,7 @@ def dataset(tmp_path_factory):
 
 @pytest.fixture
 def without_tfds(monkeypatch):
-    monkeypatch.setattr('pixelroll.datasets.tfds_metadata.write', lambda store: None)
+    monkeypatch.setattr('pixelroll.datasets.storage.tfds_metadata.write', lambda store: None)
 
 
 shapes = st.fixed_dictionaries(
@@ -123,25 +123,25 @@ def test_every_form_equals_the_reference(lengths, first_id, kind, bare, shape, m
         for found, wanted in zip(indexed.__getitems__(range(len(indexed))), expected.values(), strict=True):
             assert_same(found, wanted)
         batch = next(dataset.transitions(9, **shape, memory=memory, threads=0))
-        for index, place in enumerate(places(batch)):
-            assert_same(at(batch, index), expected[place])
+        for index, shard_id in enumerate(shard_ids(batch)):
+            assert_same(at(batch, index), expected[shard_id])
         batch = next(dataset.sequences(3, 6, **shape, balance=bare, memory=memory, threads=0))
     mask, reward, discount = (batch.pop(name) for name in ('mask', 'reward', 'discount'))
     for row, column in np.ndindex(3, 6):
-        place = batch['episode_id'][row, 0], batch['step'][row, 0] + column
-        assert mask[row, column] == (place in expected) and (mask[row].all() or batch['step'][row, 0] == 0)
+        shard_id = batch['episode_id'][row, 0], batch['step'][row, 0] + column
+        assert mask[row, column] == (shard_id in expected) and (mask[row].all() or batch['step'][row, 0] == 0)
         if mask[row, column]:
-            assert_same(at(batch, (row, column)), expected[place])
-            episode = episodes[place[0] - first_id]
+            assert_same(at(batch, (row, column)), expected[shard_id])
+            episode = episodes[shard_id[0] - first_id]
             assert (reward[row, column], discount[row, column]) == (
-                episode.reward[place[1]],
-                episode.discount[place[1]],
+                episode.reward[shard_id[1]],
+                episode.discount[shard_id[1]],
             )
     assert not any(each[~mask].any() for each in (batch['action'], *batch['next_observation'].values()))
 
 
 def test_transitions_are_all_reachable_and_equally_likely(dataset):
-    counts = collections.Counter(places(next(dataset.transitions(30_000, keys=[]))))
+    counts = collections.Counter(shard_ids(next(dataset.transitions(30_000, keys=[]))))
     assert counts.keys() == reference(EPISODES).keys() and len(counts) == sum(LENGTHS) - 2
     assert scipy.stats.chisquare(list(counts.values())).pvalue > 0.01
 
@@ -149,14 +149,14 @@ def test_transitions_are_all_reachable_and_equally_likely(dataset):
 @pytest.mark.parametrize('balance', [False, True])
 def test_sequences_reach_every_transition_and_balance_favours_ends(dataset, balance):
     batch = next(dataset.sequences(20_000, 10, keys=[], balance=balance))
-    assert set(places(at(batch, batch['mask']))) == reference(EPISODES).keys()
+    assert set(shard_ids(at(batch, batch['mask']))) == reference(EPISODES).keys()
     ends = batch['step'][batch['episode_id'][:, 0] == 4, -1] == 34
     assert ends.mean() == pytest.approx(10 / 35 if balance else 1 / 26, rel=0.15)  # 35 steps have 26 windows.
 
 
 def test_the_defaults_give_the_stored_returns(dataset):
     batch = next(dataset.select(final_observation_valid=True).transitions(50, return_to_go=True))
-    for index, (episode_id, step) in enumerate(places(batch)):
+    for index, (episode_id, step) in enumerate(shard_ids(batch)):
         episode = EPISODES[episode_id]
         for name in ('n_step_return', 'n_step_discount'):
             assert batch[name][index] == getattr(episode, name)[step]
@@ -166,7 +166,7 @@ def test_the_defaults_give_the_stored_returns(dataset):
 
 def test_batches_follow_from_the_seed_alone(dataset):
     def drawn(batches, count=4):
-        return [places(batch) for batch in itertools.islice(batches, count)]
+        return [shard_ids(batch) for batch in itertools.islice(batches, count)]
 
     plain = drawn(dataset.transitions(8, seed=3, threads=0))
     assert plain == drawn(dataset.transitions(8, seed=3, threads=3, memory=0)) != drawn(dataset.transitions(8, seed=4))
@@ -190,7 +190,7 @@ def test_selections_compose_and_are_sampled_alone(dataset):
     chosen = dataset.select(episode_id=range(2, 9)).select(lambda metadata: metadata['episode_id'] % 2 == 0)
     support.assert_same_episodes(chosen, EPISODES[2:9:2])
     assert chosen.num_steps == 19 + 35 + 2 + 3 and chosen[-1].metadata['episode_id'] == 8
-    assert set(places(next(chosen.transitions(2000)))) == reference(EPISODES[2:9:2]).keys()
+    assert set(shard_ids(next(chosen.transitions(2000)))) == reference(EPISODES[2:9:2]).keys()
     assert [len(dataset.select(policy=value)) for value in ('modèle', 'mod', ['', 'modèle'])] == [1, 0, 2]
     assert len(dataset.select(episode_id=iter([1, 0]))) == len(dataset.select(episode_id=lambda each: each < 2)) == 2
     with pytest.raises(UsageError, match='one of episode_id'):

@@ -14,7 +14,7 @@ import pytest
 import tensorflow_datasets as tfds
 
 from pixelroll import datasets
-from pixelroll.datasets import store as stores
+from pixelroll.datasets.storage import store as stores
 from tests import support
 from tests.support import assert_same_episodes, ok, refused, shard_paths, tree
 
@@ -141,9 +141,9 @@ def test_generate_goes_on_with_the_old_colours_and_leaves_only_new_records(tmp_p
     if action == 'repair':
         support.flip_byte(shard_paths(path)[2])
 
-    def write_shard(self, place, episodes):
-        written.append(place[1])
-        return write(self, place, episodes)
+    def write_shard(self, shard_id, episodes):
+        written.append(shard_id[1])
+        return write(self, shard_id, episodes)
 
     monkeypatch.setattr(stores.Store, 'write_shard', write_shard)
     generate(path, size)
@@ -153,7 +153,7 @@ def test_generate_goes_on_with_the_old_colours_and_leaves_only_new_records(tmp_p
 
 
 def test_a_checkpoints_shard_list_follows_an_upgrade(tmp_path):
-    from pixelroll.datasets import upgrade
+    from pixelroll.datasets.storage import upgrade
 
     path = copy(COLORS, tmp_path)
     stored = json.loads(support.manifest_path(path).read_text())['shards']

@@ -9,7 +9,7 @@ import pytest
 import tensorflow_datasets as tfds
 
 from pixelroll import datasets
-from pixelroll.datasets.schema import columns_of
+from pixelroll.datasets.metadata.schema import columns_of
 from tests.support import manifest_path, ok
 
 FIXTURES = pathlib.Path(__file__).parent / 'fixtures' / 'version_1'

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from pixelroll.datagen.policy import Categorical, PolicySpec, SquashedNormal, Uniform
+from pixelroll.datagen.core.policy import Categorical, PolicySpec, SquashedNormal, Uniform
 
 IN_WORKER = sys.argv[0] == '-c' and 'pytest' not in sys.modules  # pytest-xdist starts its processes so too.
 

@@ -7,10 +7,11 @@ import pytest
 from PIL import Image
 
 from pixelroll import datagen, datasets
-from pixelroll.datagen import UsageError, seeds
-from pixelroll.datagen.config import EnvConfig
-from pixelroll.pipelines.benchmark import protocol, statistics
-from pixelroll.policies.training.data import Data
+from pixelroll.datagen import UsageError
+from pixelroll.datagen.core import seeds
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.pipelines.benchmarking import protocol, statistics
+from pixelroll.policies.training.data import TrainingData
 from tests import support
 from tests.support import CARTPOLE, NUMPY, STARPILOT, ok
 
@@ -97,7 +98,7 @@ def test_workers_share_the_cells_and_a_score_is_a_plain_loops(cartpole, tmp_path
 
 
 def test_the_conditions_come_from_the_manifest(cartpole):
-    data = Data.load(str(cartpole))
+    data = TrainingData.load(str(cartpole))
     found = {
         name: (env.distractor, env.dynamic, env.split, env.image_size)
         for name, env in protocol.conditions(data.env()).items()

@@ -9,7 +9,7 @@ import markdown_it
 import pytest
 from hypothesis import strategies
 
-from pixelroll.pipelines.benchmark import report
+from pixelroll.pipelines.benchmarking import report
 
 RENDERERS = {
     'commonmark': markdown_it.MarkdownIt('commonmark').enable(['table', 'strikethrough']).render,

@@ -6,14 +6,15 @@ import sys
 
 import pytest
 
-from pixelroll.pipelines.benchmark import cells, protocol
+from pixelroll.pipelines.benchmarking import protocol
+from pixelroll.pipelines.benchmarking import runs as cells
 from tests import support
 from tests.support import NUMPY, ok, tree
 
 RELEASED = support.ROOT / 'tests/policies/fixtures/unpadded'
 TINY = ('--env_name=pixels-dm-cartpole-swingup', '--policy=random', '--image_size=16', '--action_repeat=250', NUMPY)
 LEARNER = """
-from pixelroll.datagen.policy import PolicySpec, SquashedNormal
+from pixelroll.datagen.core.policy import PolicySpec, SquashedNormal
 
 
 class Steady:
@@ -117,7 +118,7 @@ def test_new_data_under_the_old_name_is_learned_from_the_start(benchmark, tmp_pa
 
 
 def test_a_built_in_learner_is_trained_again_when_its_source_changes(benchmark, tmp_path, monkeypatch):
-    from pixelroll.pipelines.benchmark import code
+    from pixelroll.pipelines.benchmarking import code
 
     found_a_run = []
 

@@ -12,10 +12,10 @@ import tensorflow_datasets as tfds
 
 from pixelroll import datasets, policies
 from pixelroll.datagen import DataError, UsageError
-from pixelroll.datasets.store import Store
+from pixelroll.datasets.storage.store import Store
 from pixelroll.datasets.tfds import builders
 from pixelroll.pipelines import catalog
-from pixelroll.policies import zoo
+from pixelroll.policies.inference import zoo
 from tests import support
 from tests.support import ok
 
@@ -68,11 +68,11 @@ def test_the_first_load_generates_and_the_levels_differ_only_in_pixels(tmp_path)
 def test_an_interrupted_load_resumes(tmp_path, monkeypatch):
     config, written, write = small('pixelroll_procgen/starpilot_random', steps=5100), [], Store.write_shard
 
-    def write_shard(self, place, episodes):
-        written.append(place)
+    def write_shard(self, shard_id, episodes):
+        written.append(shard_id)
         if len(written) == 2:
             raise KeyboardInterrupt
-        return write(self, place, episodes)
+        return write(self, shard_id, episodes)
 
     monkeypatch.setattr(Store, 'write_shard', write_shard)
     with pytest.raises(KeyboardInterrupt):

@@ -10,7 +10,7 @@ from apache_beam.options import pipeline_options
 from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
 from apache_beam.transforms import environments
 
-from pixelroll.pipelines.execution import Execution
+from pixelroll.pipelines.runtime.execution import Execution
 from tests.support import ROOT
 
 VALUES = {'IMAGE': 'image:1', 'PROJECT': 'my-project', 'REGION': 'us-central1', 'FLINK': 'flink', 'SPARK': 'spark'}

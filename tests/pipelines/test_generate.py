@@ -52,9 +52,9 @@ def test_a_budget_is_rounded_up_to_whole_episodes(tmp_path, without_beam):
     generate(tmp_path / 'a', '--env_name=dm-cartpole-swingup', '--policy=random', '--max_timesteps=251', NUMPY)
     assert list(map(len, datasets.load(tmp_path / 'a/d'))) == [125] * 3
     generate(tmp_path / 'b', *BUDGET, '--max_timesteps=5e2', NUMPY)
-    for first, quota in ((0, 200), (200, 200), (400, 100)):
+    for first, shard_target in ((0, 200), (200, 200), (400, 100)):
         shard = [each for each in datasets.load(tmp_path / 'b/d') if 0 <= each.metadata['episode_id'] - first < 200]
-        assert sum(map(len, shard[:-1])) < quota <= sum(map(len, shard))
+        assert sum(map(len, shard[:-1])) < shard_target <= sum(map(len, shard))
 
 
 def test_an_unfinished_dataset_never_passes_for_whole(tmp_path):
@@ -76,7 +76,7 @@ def test_a_budget_in_steps_is_for_each_worker(tmp_path, without_beam):
 
 
 def test_a_billion_steps_over_ten_thousand_workers_are_planned_in_a_small_manifest(tmp_path, monkeypatch):
-    from pixelroll.pipelines.execution import Execution
+    from pixelroll.pipelines.runtime.execution import Execution
 
     shares = []
     monkeypatch.setattr(Execution, 'run', lambda self, job, sizes, *_: shares.append(sizes))

@@ -4,7 +4,7 @@ import socket
 import subprocess
 import sys
 
-from pixelroll.pipelines.pool import Pool
+from pixelroll.pipelines.runtime.pool import Pool
 from tests import support
 
 
@@ -33,7 +33,7 @@ def test_a_users_program_keeps_its_environment_and_stays_on_this_machine(guard, 
     program = f"""
 import os
 import pixelroll.datasets.tfds
-from pixelroll.pipelines.pool import Pool
+from pixelroll.pipelines.runtime.pool import Pool
 Pool(None, 1, 60).close()
 ours = {{'NO_GCE_CHECK', 'OPENBLAS_NUM_THREADS', 'GRPC_VERBOSITY', 'GLOG_minloglevel'}}
 assert not ours & os.environ.keys(), ours & os.environ.keys()

@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 
 from pixelroll import datasets
-from pixelroll.datagen import returns
-from pixelroll.datasets import lifecycle, provenance
-from pixelroll.datasets import store as stores
+from pixelroll.datagen.core import returns
+from pixelroll.datasets.metadata import provenance
+from pixelroll.datasets.storage import lifecycle
+from pixelroll.datasets.storage import store as stores
 from tests import support
 from tests.support import NUMPY, ok, refused
 

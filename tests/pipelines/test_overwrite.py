@@ -9,12 +9,12 @@ from factories import Simple
 
 from pixelroll import datasets
 from pixelroll.datagen import DataError
-from pixelroll.datagen.errors import PixelrollError
-from pixelroll.datagen.policy import Uniform
-from pixelroll.datasets import folder, lifecycle
-from pixelroll.datasets import store as stores
-from pixelroll.datasets.appender import Appender
-from pixelroll.pipelines.execution import Execution
+from pixelroll.datagen.core.errors import PixelrollError
+from pixelroll.datagen.core.policy import Uniform
+from pixelroll.datasets.storage import folder, lifecycle
+from pixelroll.datasets.storage import store as stores
+from pixelroll.datasets.storage.appender import Appender
+from pixelroll.pipelines.runtime.execution import Execution
 from tests import support
 from tests.support import NUMPY, TFRECORD, ok, refused, tree
 
@@ -146,7 +146,7 @@ def test_a_kill_at_any_change_leaves_the_old_dataset_or_all_of_the_new_one(made,
     def generate(path, overwrite):
         """Takes the command's steps without a simulator, and returns the shards that it had to write."""
         store = lifecycle.begin(folder.open_folder(path / '1.0.0'), wanted, overwrite)
-        lacking = lifecycle.missing(store, store.places())
+        lacking = lifecycle.missing(store, store.shard_ids())
         for split, index in lacking:
             store.write_shard((split, index), [episodes[index]])
         lifecycle.finish(store)

@@ -9,8 +9,8 @@ import pytest
 
 from pixelroll import datasets
 from pixelroll.datagen import UsageError
-from pixelroll.datasets import folder, lifecycle
-from pixelroll.datasets import store as stores
+from pixelroll.datasets.storage import folder, lifecycle
+from pixelroll.datasets.storage import store as stores
 from tests.support import NUMPY, STARPILOT, tree
 
 
@@ -27,9 +27,9 @@ def work(made, tmp_path, monkeypatch):
 
         monkeypatch.setattr(folder._LocalFolder, name, delayed)
 
-    def one_worker(place, index, **changes):
+    def one_worker(shard_id, index, **changes):
         store = lifecycle.begin(
-            folder.open_folder(tmp_path / place / '1.0.0'), dataclasses.replace(manifest, **changes)
+            folder.open_folder(tmp_path / shard_id / '1.0.0'), dataclasses.replace(manifest, **changes)
         )
         for shard in lifecycle.missing(store, [('train', index)]):
             store.write_shard(shard, episodes[2 * index : 2 * index + 2])

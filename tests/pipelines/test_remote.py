@@ -15,7 +15,7 @@ from PIL import Image
 
 from pixelroll import datasets
 from pixelroll.datagen import DataError
-from pixelroll.policies import zoo
+from pixelroll.policies.inference import zoo
 from tests import support
 from tests.pipelines import servers
 from tests.support import FORMATS, NUMPY, TFRECORD, ok, refused, tree

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pixelroll import datasets
-from pixelroll.datagen import returns
+from pixelroll.datagen.core import returns
 from tests import support
 from tests.support import CARTPOLE, NUMPY, STARPILOT, ok, refused
 

@@ -2,10 +2,10 @@ import pytest
 
 from pixelroll import datasets
 from pixelroll.datagen import DataError
-from pixelroll.datagen.raycast.version import VERSION
-from pixelroll.datasets import staging
-from pixelroll.datasets import store as stores
-from pixelroll.pipelines.collector import GenerateJob
+from pixelroll.datagen.rendering.raycast.version import VERSION
+from pixelroll.datasets.storage import store as stores
+from pixelroll.datasets.storage import temporary_files
+from pixelroll.pipelines.operations.collector import GenerateJob
 from tests import support
 from tests.support import CARTPOLE, FORMATS, NUMPY, STARPILOT, TFRECORD, ok, refused, tree
 
@@ -44,8 +44,8 @@ def test_a_rerun_keeps_the_good_shards_and_redoes_the_rest(made, copied, format)
 
 def test_a_living_writers_file_is_not_taken_for_abandoned(tmp_path):
     (elsewhere := tmp_path / f'{0:016}.tmp').touch()  # Another host's, whose lock may not show here.
-    with staging.staged(tmp_path) as (_, path):
-        staging.clear_abandoned(tmp_path)
+    with temporary_files.staged(tmp_path) as (_, path):
+        temporary_files.clear_abandoned(tmp_path)
         assert path.exists() and elsewhere.exists()
     assert not path.exists()
 

@@ -13,7 +13,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from pixelroll import datagen, datasets
-from pixelroll.datagen import tasks
+from pixelroll.datagen.core import tasks
 from tests import support
 from tests.datasets import synthetic
 from tests.support import CARTPOLE, NUMPY, STARPILOT, ok, refused

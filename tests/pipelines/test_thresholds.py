@@ -8,14 +8,14 @@ import pytest
 from dm_env import specs
 
 from pixelroll import datasets
-from pixelroll.datagen.actions import Exploration
-from pixelroll.datagen.config import EnvConfig
-from pixelroll.datagen.policy import Categorical, RandomPolicy
-from pixelroll.datagen.rollout import open_unstacked
-from pixelroll.datasets import lifecycle
-from pixelroll.datasets import store as stores
-from pixelroll.pipelines.action_check import ActionCheck
-from pixelroll.pipelines.following import Agreement, Follower
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.core.policy import Categorical, RandomPolicy
+from pixelroll.datagen.rollouts.action_check import ActionCheck
+from pixelroll.datagen.rollouts.actions import Exploration
+from pixelroll.datagen.rollouts.following import Agreement, Follower
+from pixelroll.datagen.rollouts.rollout import open_unstacked
+from pixelroll.datasets.storage import lifecycle
+from pixelroll.datasets.storage import store as stores
 from tests import support
 
 ZERO = np.zeros(1, np.float32)

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from pixelroll import datasets
-from pixelroll.datagen import returns, tasks
-from pixelroll.datasets import lifecycle, provenance
-from pixelroll.datasets import store as stores
+from pixelroll.datagen.core import returns, tasks
+from pixelroll.datasets.metadata import provenance
+from pixelroll.datasets.storage import lifecycle
+from pixelroll.datasets.storage import store as stores
 from tests import support
 from tests.support import CARTPOLE, FORMATS, NUMPY, STARPILOT, TFRECORD, ok, refused
 
@@ -110,9 +111,9 @@ def test_swapped_shards_are_found_when_the_manifest_was_swapped_too(copied):
         (NUMPY, lambda e: dataclasses.replace(e, metadata=e.metadata | {'seed': 1}), '0', 'seed is 1'),
     ],
 )
-def test_a_forged_episode_is_named_with_its_step(copied, format, change, replay, place):
+def test_a_forged_episode_is_named_with_its_step(copied, format, change, replay, shard_id):
     forge(path := copied(*CARTPOLE, format), change)
-    assert f'{support.shard_paths(path)[1]}, episode 3, {place}' in refused('verify', path, f'--replay={replay}')
+    assert f'{support.shard_paths(path)[1]}, episode 3, {shard_id}' in refused('verify', path, f'--replay={replay}')
 
 
 def test_without_the_policy_a_changed_action_shows_in_the_simulator(copied):

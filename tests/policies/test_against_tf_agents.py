@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from pixelroll.datagen import make_env
-from pixelroll.policies import algorithms
 from pixelroll.policies.framework import agents, tf
-from pixelroll.policies.spaces import Spaces
+from pixelroll.policies.settings.spaces import Spaces
+from pixelroll.policies.training import algorithms
 
 from .toys import Toy
 

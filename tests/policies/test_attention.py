@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from dm_env import specs
 
-from pixelroll.policies.feeds.collector import Collector
+from pixelroll.policies.experience.collector import Collector
 from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.attention import Attended
 from pixelroll.policies.learners.auxiliary import part_loss
 from pixelroll.policies.learners.cloning import Cloning
 from pixelroll.policies.settings.learners import CloningSettings
 from pixelroll.policies.settings.network import NetworkSettings
-from pixelroll.policies.spaces import Spaces
+from pixelroll.policies.settings.spaces import Spaces
 
 from .toys import Toy
 

@@ -14,16 +14,15 @@ import scipy.stats
 
 from pixelroll import datasets, policies
 from pixelroll.datagen import UsageError
-from pixelroll.datagen.config import EnvConfig
-from pixelroll.datagen.envs import open_env
-from pixelroll.policies import algorithms
-from pixelroll.policies.checkpoint import Record
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.envs.registry import open_env
 from pixelroll.policies.framework import agents, tf
+from pixelroll.policies.inference.checkpoint import Record
 from pixelroll.policies.learners.learner import Recurrent
 from pixelroll.policies.settings import episodic
-from pixelroll.policies.spaces import Spaces
-from pixelroll.policies.training import export, snapshots
-from pixelroll.policies.training.data import Data
+from pixelroll.policies.settings.spaces import Spaces
+from pixelroll.policies.training import algorithms, export, snapshots
+from pixelroll.policies.training.data import TrainingData
 from pixelroll.policies.training.loop import train
 from pixelroll.policies.training.run import Run, Schedule
 from pixelroll.policies.training.teacher import Teacher
@@ -98,11 +97,11 @@ def trained(request, tmp_path_factory, made, kept):
     if label(request.param) in kept:  # By a test that takes only some of the cases.
         return kept[label(request.param)]
     name, kind, *own = request.param
-    data = Data.load(made(*DATASETS[kind], NUMPY)) if kind in DATASETS else None
+    data = TrainingData.load(made(*DATASETS[kind], NUMPY)) if kind in DATASETS else None
     env = data.env() if data else ENVS[kind]
     algorithm = algorithms.find_offline(name, 'procgen' in kind) if data else algorithms.find(name)
     changes = in_use(algorithm.presets['cpu'], env, TINY, **dict(*own))
-    teacher = Teacher.load('tests.policies.toys:Sage', env.env_name) if algorithm.taught else None
+    teacher = Teacher.load('tests.policies.toys:Sage', env.env_name) if algorithm.distilled else None
     run = Run.resolve(name, env, changes=changes, teacher=teacher, dataset=data)
     folder, learners, original = tmp_path_factory.mktemp('run'), [], snapshots.Snapshots
 
@@ -133,7 +132,7 @@ def live_policies(actor, spaces, observations):
         if memory is None:
             yield actor(observation[spaces.seen][None])
         else:
-            action = spaces.shrink(observation.get('last_action', spaces.no_action))
+            action = spaces.normalize(observation.get('last_action', spaces.no_action))
             policy, memory = actor(observation[spaces.seen][None], memory, action[None])
             yield policy
 
@@ -148,7 +147,7 @@ def loaded_policies(policy, observations):
 def test_both_exports_agree_with_the_live_policy(trained):
     with open_env(trained.run.env) as env:
         spaces, observations = Spaces.of(env), [env.reset(5).observation]
-        for action in spaces.stretch(spaces.uniform_actions(2, np.random.default_rng(0))):
+        for action in spaces.unnormalize(spaces.uniform_actions(2, np.random.default_rng(0))):
             observations.append(env.step(action).observation | {'last_action': action})
     temperature = trained.run.settings.flat().get('temperature', 1)  # It magnifies a Q's last bits.
     exports = {trained.folder: trained.learner.actor, trained.last / 'saved_model': trained.learner.actor}

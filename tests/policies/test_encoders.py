@@ -9,7 +9,7 @@ from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.encoders import make_encoder
 from pixelroll.policies.learners.networks import Actor
 from pixelroll.policies.settings.network import CONVOLUTIONS, NetworkSettings, needs_padding
-from pixelroll.policies.spaces import Spaces
+from pixelroll.policies.settings.spaces import Spaces
 from pixelroll.policies.training import export
 
 ENCODERS = (*CONVOLUTIONS, 'motion', 'impala', 'parts', 'centered')

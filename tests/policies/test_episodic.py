@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from pixelroll.policies import algorithms
-from pixelroll.policies.feeds.collector import Collector
-from pixelroll.policies.feeds.feed import open_feed
+from pixelroll.policies.experience.collector import Collector
+from pixelroll.policies.experience.source import open_source
 from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.episodic import embeddings
 from pixelroll.policies.learners.episodic.graph import END, Graph
 from pixelroll.policies.learners.episodic.keys import Encoded, Keys
 from pixelroll.policies.learners.episodic.memory import Memory
 from pixelroll.policies.settings.episodic import EMBEDDINGS, TERMS, EpisodicSettings
+from pixelroll.policies.training import algorithms
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
 
@@ -93,7 +93,7 @@ def controlled(steps, toy=Toy, **changes):
     settings = algorithm.presets['cpu'].changed(small | {'train_every': 4, 'discount': 0.5} | changes)
     collector = Collector([toy(pixels=True, discrete=True) for _ in range(4)], seed=0)
     learner = algorithm.learner_class()(collector.spaces, settings.network, settings.learner, seed=0)
-    feed, meters = open_feed(collector, settings.feed, seed=0), Meters()
+    feed, meters = open_source(collector, settings.feed, seed=0), Meters()
     while feed.steps < steps:
         learn(feed, learner, meters)
     learner.publish()

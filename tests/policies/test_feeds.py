@@ -3,14 +3,15 @@ import collections
 import numpy as np
 import pytest
 
-from pixelroll.datagen import UsageError, seeds
-from pixelroll.policies.feeds.advantages import RewardScaler, generalized_advantages
-from pixelroll.policies.feeds.collector import Collector
-from pixelroll.policies.feeds.off_policy import ReplayFeed
-from pixelroll.policies.feeds.on_policy import RolloutFeed
-from pixelroll.policies.feeds.replay import Replay
+from pixelroll.datagen import UsageError
+from pixelroll.datagen.core import seeds
+from pixelroll.policies.experience.advantages import RewardScaler, generalized_advantages
+from pixelroll.policies.experience.collector import Collector
+from pixelroll.policies.experience.off_policy import ReplaySource
+from pixelroll.policies.experience.on_policy import RolloutSource
+from pixelroll.policies.experience.replay import ReplayBuffer
 from pixelroll.policies.framework import agents
-from pixelroll.policies.settings.feeds import ReplaySettings, RolloutSettings
+from pixelroll.policies.settings.experience import ReplaySettings, RolloutSettings
 
 from .toys import Counter, Toy
 
@@ -30,7 +31,9 @@ def fill(collector, episodes):
 
 def replay_feed(env, **settings):
     collector = Collector([env], seed=0)
-    return ReplayFeed(collector, ReplaySettings(num_envs=1, batch_size=1, updates_per_step=1, **settings), 0), collector
+    return ReplaySource(
+        collector, ReplaySettings(num_envs=1, batch_size=1, updates_per_step=1, **settings), 0
+    ), collector
 
 
 def counting_replay(episodes, capacity=100, terminates=False):
@@ -75,7 +78,7 @@ def test_replay_keeps_every_pixel_in_place():
     frames = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
     for observation, frame in zip(episode.observations, frames, strict=True):
         observation['pixels'] = np.concatenate([frame * 0, frame], -1)
-    replay = Replay(collector.spaces, 10, frame_stack=2, fields={})
+    replay = ReplayBuffer(collector.spaces, 10, frame_stack=2, fields={})
     replay.add(episode, {})
     stack = replay.observe(np.array([2]))['pixels'][0]
     np.testing.assert_array_equal(stack, np.concatenate(frames[1:], -1))
@@ -116,7 +119,7 @@ def test_replay_saves_only_new_rows_and_the_last_two_saves_restore(tmp_path):
 
 def test_updates_start_after_the_warm_up_and_keep_their_rate():
     settings = ReplaySettings(num_envs=2, batch_size=3, updates_per_step=0.75, n_step=1, warmup_steps=12)
-    feed = ReplayFeed(Collector([Toy(), Toy()], seed=0), settings, seed=0)
+    feed = ReplaySource(Collector([Toy(), Toy()], seed=0), settings, seed=0)
     assert [len(list(feed.advance(Reader()))) for _ in range(10)] == [0] * 6 + [1, 2, 1, 2]
 
 
@@ -141,7 +144,7 @@ def test_advantages_agree_with_tf_agents():
 @pytest.mark.parametrize('terminates', [False, True])
 def test_rollouts_bootstrap_from_the_last_observation_only_at_a_time_limit(terminates):
     settings = RolloutSettings(1, 3, minibatches=1, epochs=1, discount=0.5, gae_lambda=0.5, normalize_rewards=False)
-    feed = RolloutFeed(Collector([Counter(length=2, terminates=terminates)], seed=0), settings, seed=0)
+    feed = RolloutSource(Collector([Counter(length=2, terminates=terminates)], seed=0), settings, seed=0)
     (batch,) = feed.advance(Reader())
     # Rewards equal values here, so each error is half the next count. The rollout is 10, 11, an end at 12, and 20.
     end = 0 if terminates else 12 / 2
@@ -152,7 +155,7 @@ def test_rollouts_bootstrap_from_the_last_observation_only_at_a_time_limit(termi
 
 def test_each_epoch_serves_every_step_once():
     settings = RolloutSettings(1, 6, minibatches=3, epochs=2)
-    batches = list(RolloutFeed(Collector([Counter(length=8)], seed=0), settings, seed=0).advance(Reader()))
+    batches = list(RolloutSource(Collector([Counter(length=8)], seed=0), settings, seed=0).advance(Reader()))
     first, second = np.concatenate([batch['observation'][:, 0] for batch in batches]).reshape(2, 6).tolist()
     assert sorted(first) == sorted(second) == [10, 11, 12, 13, 14, 15] and first != second
 

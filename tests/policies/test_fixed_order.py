@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.episodic.control import EpisodicControl
 from pixelroll.policies.training import export, loop

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pixelroll import policies
-from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.policies.framework import tf
 from pixelroll.policies.training.loop import train
 from pixelroll.policies.training.run import Run, Schedule

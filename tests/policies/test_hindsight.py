@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from pixelroll.datagen import goals, make_env
-from pixelroll.policies.feeds.collector import Collector
-from pixelroll.policies.feeds.off_policy import ReplayFeed
-from pixelroll.policies.settings.feeds import ReplaySettings
+from pixelroll.datagen import make_env
+from pixelroll.datagen.envs.control import goals
+from pixelroll.policies.experience.collector import Collector
+from pixelroll.policies.experience.off_policy import ReplaySource
+from pixelroll.policies.settings.experience import ReplaySettings
 from tests.support import plain_control
 
 REPEAT, STEPS = 100, 10
@@ -40,7 +41,7 @@ def relabelled(strategy, share=1.0):
     collector, episodes = Collector([make_env('dm-reacher-hard', action_repeat=REPEAT)], seed=0), []
     collector.listeners.append(lambda episode: episodes.append(episode.unstacked()['state']))
     numbers = {'num_envs': 1, 'batch_size': 1, 'updates_per_step': 1, 'n_step': 3, 'discount': 0.5}
-    feed = ReplayFeed(collector, ReplaySettings(**numbers, hindsight=strategy, hindsight_share=share), seed=0)
+    feed = ReplaySource(collector, ReplaySettings(**numbers, hindsight=strategy, hindsight_share=share), seed=0)
     for _ in range(2 * STEPS):
         collector.step(rng.uniform(-0.3, 0.3, (1, 2)).astype(np.float32))
     states, batch = np.array(episodes), feed.sample(3000, rng)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.policies.training.folder import RunFolder
 from pixelroll.policies.training.run import Run
 

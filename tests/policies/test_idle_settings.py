@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from pixelroll.datagen import PixelrollError
-from pixelroll.datagen.config import EnvConfig
-from pixelroll.datagen.envs import open_env
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.envs.registry import open_env
 from pixelroll.pipelines.commands import train as command
-from pixelroll.policies.feeds.collector import Collector
-from pixelroll.policies.feeds.feed import open_feed
+from pixelroll.policies.experience.collector import Collector
+from pixelroll.policies.experience.source import open_source
 from pixelroll.policies.training.folder import RunFolder
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
@@ -118,7 +118,7 @@ def test_what_is_called_idle_changes_no_weight(algorithm, small, idle):
         run = Run.resolve(algorithm, env, changes={'hidden': (8,), 'num_envs': 1} | small | changes)
         assert set(idle) <= set(run.idle)
         collector = Collector([open_env(env)], seed=0)
-        feed = open_feed(collector, run.settings.feed, seed=0)
+        feed = open_source(collector, run.settings.feed, seed=0)
         learner = run.algorithm.learner_class()(collector.spaces, run.settings.network, run.settings.learner, seed=0)
         updated = [learn(feed, learner, Meters()) is not None for _ in range(8)]
         assert any(updated)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from pixelroll.policies import algorithms
-from pixelroll.policies.feeds.collector import Collector
-from pixelroll.policies.feeds.feed import open_feed
+from pixelroll.policies.experience.collector import Collector
+from pixelroll.policies.experience.source import open_source
+from pixelroll.policies.training import algorithms
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
 
@@ -26,7 +26,7 @@ def trained(name, toy, **changes):
     preset = algorithm.presets['cpu']
     settings = preset.changed({key: value for key, value in QUICK.items() if key in preset.flat()} | changes)
     collector = Collector([Toy(**toy) for _ in range(settings.feed.num_envs)], seed=0)
-    feed = open_feed(collector, settings.feed, seed=0, teacher=Sage())
+    feed = open_source(collector, settings.feed, seed=0, teacher=Sage())
     learner = algorithm.learner_class()(collector.spaces, settings.network, settings.learner, seed=0)
     meters, steps = Meters(), STEPS.get(name, 800)
     while feed.steps < steps:

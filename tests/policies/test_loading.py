@@ -10,8 +10,8 @@ import pytest
 
 from pixelroll import policies
 from pixelroll.datagen import UsageError
-from pixelroll.datagen.policy import RandomPolicy
-from pixelroll.policies.loading import Source, resolve
+from pixelroll.datagen.core.policy import RandomPolicy
+from pixelroll.policies.inference.loading import Source, resolve
 
 CARTPOLE = 'pixels-dm-cartpole-swingup'
 
@@ -128,7 +128,7 @@ def named_after_its_environment(env_name):
 
 
 def test_a_factory_is_called_and_checked():
-    assert isinstance(policies.load('pixelroll.datagen.policy:RandomPolicy'), RandomPolicy)
+    assert isinstance(policies.load('pixelroll.datagen.core.policy:RandomPolicy'), RandomPolicy)
     assert policies.load(f'{__name__}:named_after_its_environment', CARTPOLE).digest == CARTPOLE
     assert 'PYTHONPATH' in refusal('no_such_module:make')
     assert 'no function make' in refusal('json:make')

@@ -7,11 +7,12 @@ import pytest
 from dm_env import specs
 
 from pixelroll import datasets
-from pixelroll.datagen import Episode, returns
-from pixelroll.policies import algorithms
-from pixelroll.policies.feeds.offline import DatasetFeed
-from pixelroll.policies.settings.feeds import StoredSequenceSettings
-from pixelroll.policies.spaces import Spaces
+from pixelroll.datagen import Episode
+from pixelroll.datagen.core import returns
+from pixelroll.policies.experience.offline import DatasetSource
+from pixelroll.policies.settings.experience import StoredSequenceSettings
+from pixelroll.policies.settings.spaces import Spaces
+from pixelroll.policies.training import algorithms
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
 from tests.datasets import synthetic
@@ -59,7 +60,7 @@ def trained(tmp_path_factory):
         preset = algorithm.presets['cpu']
         settings = preset.changed({key: value for key, value in QUICK.items() if key in preset.flat()} | changes)
         spaces = Spaces({'state': specs.Array((2,), np.float32)}, Toy(discrete=discrete).action_spec())
-        feed = DatasetFeed(datasets.load(made[discrete]), spaces, settings.feed, seed=0)
+        feed = DatasetSource(datasets.load(made[discrete]), spaces, settings.feed, seed=0)
         learner, meters = algorithm.learner_class()(feed.spaces, settings.network, settings.learner, seed=0), Meters()
         while feed.steps < 400:
             if feed.steps < 350:
@@ -107,7 +108,7 @@ def test_a_datasets_windows_hold_what_led_to_each_observation(tmp_path):
     episode = dataclasses.replace(episode, metadata={**episode.metadata, 'final_observation_valid': False})
     spaces = Spaces({'state': specs.Array((2,), np.float32)}, Toy().action_spec())
     settings = StoredSequenceSettings(batch_size=1, length=4, normalize_rewards=False)
-    (batch,) = DatasetFeed(datasets.load(synthetic.stored(tmp_path, [episode])), spaces, settings, 0).advance(None)
+    (batch,) = DatasetSource(datasets.load(synthetic.stored(tmp_path, [episode])), spaces, settings, 0).advance(None)
     np.testing.assert_array_equal(batch['observation']['state'][0, :2], episode.observation['state'][:2])
     np.testing.assert_allclose(batch['last_action'][0, 1:3], episode.action / 2 - 1, atol=1e-6)
     assert batch['reward'].tolist() == [[0, 0, episode.reward[1], 0]] and batch['discount'].tolist() == [[1, 1, 0, 0]]

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from pixelroll import policies
 from pixelroll.datagen import UsageError
-from pixelroll.policies.loading import resolve
+from pixelroll.policies.inference.loading import resolve
 from tests import densities
 from tests.densities import generated
 from tests.support import CHILD_ENV, NUMPY, ROOT, ok, plain_control, refused, run, tree

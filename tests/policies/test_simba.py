@@ -6,11 +6,11 @@ import types
 import numpy as np
 from dm_env import specs
 
-from pixelroll.policies import algorithms
 from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.adam import Adam
 from pixelroll.policies.learners.simba import Simba
-from pixelroll.policies.spaces import Spaces
+from pixelroll.policies.settings.spaces import Spaces
+from pixelroll.policies.training import algorithms
 from pixelroll.policies.zoo.add_expert import choose
 from tests.support import refused
 

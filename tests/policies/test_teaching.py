@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from pixelroll.datagen import make_env
-from pixelroll.datagen.backgrounds import procedural
-from pixelroll.datagen.config import EnvConfig
-from pixelroll.datagen.redrawn_env import RedrawnEnv
-from pixelroll.policies.feeds.collector import Collector
-from pixelroll.policies.feeds.teaching import TeachingFeed
-from pixelroll.policies.settings.feeds import TeachingSettings
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.distractors.backgrounds import procedural
+from pixelroll.datagen.envs.control.redrawn_env import RedrawnEnv
+from pixelroll.policies.experience.collector import Collector
+from pixelroll.policies.experience.distillation import DistillationSource
+from pixelroll.policies.settings.experience import DistillationSourceSettings
 
 from .toys import Counter, Sage
 
@@ -35,10 +35,12 @@ class Student:
         return {'action': np.full((len(observation), 1), -7, np.float32)}
 
 
-def taught(steps, half_life):
+def distilled(steps, half_life):
     collector = Collector([Counter(pixels=True, length=10, frame_stack=3)], seed=0)
     numbers = {'num_envs': 1, 'clean_envs': 0, 'batch_size': 1, 'updates_per_step': 1, 'warmup_steps': 0}
-    feed = TeachingFeed(collector, TeachingSettings(**numbers, redraw_every=4, teacher_half_life=half_life), 0, Sage())
+    feed = DistillationSource(
+        collector, DistillationSourceSettings(**numbers, redraw_every=4, teacher_half_life=half_life), 0, Sage()
+    )
     actions = []
     collector.listeners.append(lambda ended: actions.extend(ended.actions))
     for _ in range(steps):
@@ -47,7 +49,7 @@ def taught(steps, half_life):
 
 
 def test_stacks_of_two_looks_are_the_teachers_to_play_and_are_never_trained_on():
-    feed, by_teacher = taught(20, half_life=1)
+    feed, by_teacher = distilled(20, half_life=1)
     assert np.flatnonzero(by_teacher[1]).tolist() == [4, 5, 8, 9]
     batch = feed.sample(500, np.random.default_rng(0))
     assert set(batch['observation']['state'][:, 0] % 10) == {0, 1, 2, 3, 6, 7}
@@ -55,14 +57,14 @@ def test_stacks_of_two_looks_are_the_teachers_to_play_and_are_never_trained_on()
 
 
 def test_the_teacher_hands_over_to_the_student():
-    by_teacher = taught(240, half_life=60)[1][:, [0, 1, 2, 3, 6, 7]]
+    by_teacher = distilled(240, half_life=60)[1][:, [0, 1, 2, 3, 6, 7]]
     assert by_teacher.reshape(2, -1).mean(1) == pytest.approx([0.55, 0.14], abs=0.12)
 
 
 def test_an_episode_is_left_after_episode_steps():
     collector = Collector([Counter(pixels=True, length=10)], seed=0)
     numbers = {'num_envs': 1, 'clean_envs': 0, 'batch_size': 1, 'updates_per_step': 1}
-    feed = TeachingFeed(collector, TeachingSettings(**numbers, episode_steps=3), 0, Sage())
+    feed = DistillationSource(collector, DistillationSourceSettings(**numbers, episode_steps=3), 0, Sage())
     for _ in range(6):
         list(feed.advance(Student()))
     assert set(feed.sample(200, np.random.default_rng(0))['observation']['state'][:, 0]) == {10, 11, 12, 20, 21, 22}

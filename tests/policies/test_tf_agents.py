@@ -10,7 +10,7 @@ import pytest
 
 from pixelroll import policies
 from pixelroll.policies.framework import agents, tf
-from pixelroll.policies.loading import resolve
+from pixelroll.policies.inference.loading import resolve
 from tests import densities
 from tests.densities import generated, tfb, tfd
 from tests.support import ok, plain_control, refused

@@ -13,7 +13,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pixelroll.datagen import PixelrollError
-from pixelroll.datagen.config import EnvConfig
+from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.pipelines import cli
 from pixelroll.pipelines.commands import train as command
 from pixelroll.policies.learners.adam import Adam

@@ -6,19 +6,20 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from pixelroll.datagen import rollout, seeds
-from pixelroll.datagen.actions import Exploration
-from pixelroll.datagen.config import EnvConfig
-from pixelroll.datagen.policy import PolicySpec, SquashedNormal
-from pixelroll.policies import algorithms
-from pixelroll.policies.feeds.collector import Collector
-from pixelroll.policies.feeds.feed import open_feed
+from pixelroll.datagen.core import seeds
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.core.policy import PolicySpec, SquashedNormal
+from pixelroll.datagen.rollouts import rollout
+from pixelroll.datagen.rollouts.actions import Exploration
+from pixelroll.policies.experience.collector import Collector
+from pixelroll.policies.experience.source import open_source
 from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.world.curiosity import disagreement, jensen_renyi
 from pixelroll.policies.learners.world.dynamics import Gaussian
 from pixelroll.policies.learners.world.imagination import lambda_returns
 from pixelroll.policies.learners.world.planner import Planner
-from pixelroll.policies.spaces import Spaces
+from pixelroll.policies.settings.spaces import Spaces
+from pixelroll.policies.training import algorithms
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
 
@@ -40,7 +41,7 @@ def learner_of(name, spaces, **changes):
 
 def trained(make_env, steps=1000, **changes):
     collector = Collector([make_env() for _ in range(10)], seed=0)
-    feed = open_feed(collector, settings_of('dreamer', **changes).feed, seed=0)
+    feed = open_source(collector, settings_of('dreamer', **changes).feed, seed=0)
     learner, meters = learner_of('dreamer', collector.spaces, **changes), Meters()
     while feed.steps < steps:
         if feed.steps < 0.9 * steps:
@@ -97,7 +98,7 @@ def test_a_window_holds_what_led_to_each_observation_and_memory_ends_with_the_ep
             return {'action': observation[:, 0, 0, -1:] / np.float32(100), 'log_prob': [0], 'memory': memory + 1}
 
     collector = Collector([Counter(pixels=True, length=2, terminates=True, frame_stack=3)], seed=0)
-    feed = open_feed(collector, settings_of('dreamer', num_envs=1, warmup_steps=0, length=4).feed, seed=0)
+    feed = open_source(collector, settings_of('dreamer', num_envs=1, warmup_steps=0, length=4).feed, seed=0)
     for _ in range(3):
         list(feed.advance(Tally()))
     batch = feed.sample(50, np.random.default_rng(0))

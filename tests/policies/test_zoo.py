@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from pixelroll import datagen, policies
-from pixelroll.datagen import matching, seeds
-from pixelroll.datagen.actions import Exploration
-from pixelroll.policies import zoo
-from pixelroll.policies.checkpoint import Record
-from pixelroll.policies.evaluation import evaluate
+from pixelroll.datagen.core import seeds
+from pixelroll.datagen.rollouts import matching
+from pixelroll.datagen.rollouts.actions import Exploration
+from pixelroll.policies.inference import zoo
+from pixelroll.policies.inference.checkpoint import Record
+from pixelroll.policies.inference.evaluation import evaluate
 from pixelroll.policies.zoo.add import add
 
 DOCS = pathlib.Path(__file__).parents[2] / 'docs'

@@ -3,9 +3,9 @@
 import numpy as np
 from dm_env import specs
 
-from pixelroll.datagen.config import EnvConfig
-from pixelroll.datagen.env import Env
-from pixelroll.datagen.policy import PolicySpec, SquashedNormal
+from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.core.policy import PolicySpec, SquashedNormal
+from pixelroll.datagen.envs.env import Env
 from pixelroll.policies.settings.idle import idle_settings
 
 SIDE = 16

@@ -4,8 +4,8 @@ import importlib
 
 import numpy as np
 
-from pixelroll.datagen.mujoco_import import dm_mujoco
-from pixelroll.datagen.sky import Sky
+from pixelroll.datagen.rendering.mujoco_import import dm_mujoco
+from pixelroll.datagen.rendering.sky import Sky
 
 SKYBOX = '<texture type="skybox" builtin="gradient" rgb1=".3 .5 .8" rgb2=".1 0 .1" width="64"/>'
 CAMERA = '<camera name="main" pos=".3 -2.6 1.5" xyaxes="1 .1 0 0 .45 1" {}/>'

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pixelroll.datagen import PixelrollError, Raycaster
-from pixelroll.datagen.raycast import compiled
+from pixelroll.datagen.rendering.raycast import compiled
 from tests.raycast.scenes import SCENES, physics_of, striped_sky
 
 
@@ -85,7 +85,7 @@ def test_each_part_imports_only_what_it_needs():
     script = """if True:
         import sys
         from pixelroll.datagen import sky
-        from pixelroll.datagen.raycast import version
+        from pixelroll.datagen.rendering.raycast import version
         assert not {'mujoco', 'llvmlite'} & set(sys.modules)
         from pixelroll.datagen import Raycaster, mujoco_import
         Raycaster(mujoco_import.dm_mujoco.Physics.from_xml_string('<mujoco/>'), camera_id=-1).render()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pixelroll.datagen import Raycaster
-from pixelroll.datagen.gl import GlRenderer
+from pixelroll.datagen.rendering.gl import GlRenderer
 from tests.raycast.scenes import SCENES, difference, physics_of, striped_sky
 
 _ROOT = pathlib.Path(__file__).parents[2]

@@ -9,7 +9,8 @@ import time
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen import PixelrollError, UsageError, gl
+from pixelroll.datagen import PixelrollError, UsageError
+from pixelroll.datagen.rendering import gl
 from tests.raycast.scenes import SCENES, difference, load_task, physics_of, striped_sky
 
 _ROOT = pathlib.Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from pixelroll.datagen import Raycaster, UsageError
-from pixelroll.datagen.mujoco_import import dm_mujoco, mujoco
+from pixelroll.datagen.rendering.mujoco_import import dm_mujoco, mujoco
 from tests.raycast.scenes import FLOOR, SCENES, SKYBOX, SPOT, load_task, physics_of, solids, striped_sky, xml
 
 _TETRAHEDRON = '<mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1"/>'

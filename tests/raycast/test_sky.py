@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pixelroll.datagen import Raycaster, UsageError
-from pixelroll.datagen.sky import Sky
+from pixelroll.datagen.rendering.sky import Sky
 from tests.raycast.scenes import difference, physics_of, striped_sky, xml
 
 

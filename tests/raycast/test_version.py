@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from pixelroll.datagen import Raycaster
-from pixelroll.datagen.raycast.version import VERSION
+from pixelroll.datagen.rendering.raycast.version import VERSION
 from tests.raycast.scenes import SCENES, difference, load_task, physics_of, striped_sky
 
 _REFERENCE = pathlib.Path(__file__).with_name(f'version_{VERSION}.png')

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from ....datagen.errors import require
+from ....datagen.core.errors import require
 from ...framework import Tensor, tf
 from ...settings.episodic import EpisodicSettings
 from ...settings.network import CONVOLUTIONS, NetworkSettings
-from ...spaces import Spaces
+from ...settings.spaces import Spaces
 from ..adam import Adam
 from ..augment import random_convolution
 from ..distributions import Categorical

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....datagen.errors import UsageError
+from ....datagen.core.errors import UsageError
 from ...settings.episodic import EpisodicSettings
 from .graph import END, Graph
 

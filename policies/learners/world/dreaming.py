@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ....datagen.errors import require
+from ....datagen.core.errors import require
 from ...framework import Tensor, tf
 from ...settings.network import NetworkSettings
+from ...settings.spaces import Spaces
 from ...settings.world import WorldSettings
-from ...spaces import Spaces
 from ..adam import Adam
 from ..distributions import Categorical, SquashedNormal
 from ..learner import Batch

@@ -7,8 +7,8 @@ from dm_env import specs
 
 from ...framework import Tensor, tf
 from ...settings.network import NetworkSettings
+from ...settings.spaces import Spaces
 from ...settings.world import WorldSettings
-from ...spaces import Spaces
 from ..adam import Adam
 from ..distributions import Categorical, Distribution
 from ..layers import Head

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...framework import Tensor, tf
 from ...settings.network import NetworkSettings
+from ...settings.spaces import Spaces
 from ...settings.world import WorldSettings
-from ...spaces import Spaces
 from ..layers import Head
 from ..learner import Batch
 from .dynamics import Dynamics, Gaussian

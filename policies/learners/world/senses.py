@@ -4,7 +4,7 @@ import numpy as np
 
 from ...framework import Tensor, tf
 from ...settings.network import NetworkSettings
-from ...spaces import Spaces
+from ...settings.spaces import Spaces
 from ..decoder import FrameDecoder
 from ..encoders import make_encoder
 from ..layers import Head, Identity, Mlp, Projection, Standardized

@@ -1,0 +1,82 @@
+"""The clips that an environment draws its backgrounds from, behind a bounded cache."""
+
+import collections
+import functools
+import hashlib
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from ...core import paths
+from ...core.config import EnvConfig
+from ...rendering.sky import Sky
+from . import folders, procedural
+
+CACHE_BYTES = 64 * 2**20
+_CLIP_COUNTS = {'easy': 4, 'medium': 8, 'hard': None}
+
+
+class Clip(Protocol):
+    def __len__(self) -> int: ...
+
+    def frame(self, index: int, side: int) -> np.ndarray:
+        """Returns [side, side, 3] uint8 RGB."""
+        ...
+
+    def fingerprint(self) -> bytes:
+        """Changes whenever the frames do, and not when their files move or are renamed."""
+        ...
+
+    def check(self) -> None:
+        """Raises UsageError, naming the file, unless every frame can be read."""
+        ...
+
+
+def sky_side(image_size: int) -> int:
+    """The side of the first mip level of an 800x800 sky that a frame of this size shows."""
+    return 200 if image_size <= 90 else 400 if image_size <= 180 else 800
+
+
+class Backgrounds:
+    def __init__(self, source: str, clips: Sequence[Clip]) -> None:
+        self.source = source
+        self.clips = clips
+        self._cache: collections.OrderedDict[tuple[int, int, int], Sky] = collections.OrderedDict()
+        self.cached_bytes = 0
+
+    def sky(self, clip: int, frame: int, side: int) -> Sky:
+        key = (clip, frame, side)
+        if key in self._cache:
+            self._cache.move_to_end(key)
+            return self._cache[key]
+        sky = self._cache[key] = Sky(self.clips[clip].frame(frame, side))
+        self.cached_bytes += sky.nbytes
+        while self.cached_bytes > CACHE_BYTES:
+            self.cached_bytes -= self._cache.popitem(last=False)[1].nbytes
+        return sky
+
+    def check(self) -> None:
+        for clip in self.clips:
+            clip.check()
+
+    def describe(self, held_out: Sequence[Clip] = ()) -> dict[str, Any]:
+        """What a manifest records, of these clips and any that its test split shows."""
+        clips = [*self.clips, *held_out]
+        digest = hashlib.sha256(b''.join(hashlib.sha256(clip.fingerprint()).digest() for clip in clips))
+        return {'source': self.source, 'clips': len(clips), 'digest': digest.hexdigest()}
+
+
+def open_backgrounds(config: EnvConfig) -> Backgrounds:
+    """Easy distractors take the first 4 clips, medium the first 8 and hard all."""
+    count, held_out = _CLIP_COUNTS[config.distractor], config.split == 'test'
+    if config.background_dir is None:
+        return _built_in(count, held_out)
+    ignore_tags = config.distractor_version == 1
+    source, clips = folders.find_clips(paths.local_copy(config.background_dir), config.split, ignore_tags)
+    return Backgrounds(source, clips[:count])
+
+
+@functools.lru_cache(maxsize=1)  # The environments of one process share the cache.
+def _built_in(count: int | None, held_out: bool) -> Backgrounds:
+    return Backgrounds('procedural', procedural.clips(held_out)[:count])

@@ -1,0 +1,1 @@
+"""Environments: the `Env` and `Suite` protocols, and the suites that implement them."""

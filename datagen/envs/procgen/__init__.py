@@ -1,0 +1,1 @@
+"""The sixteen Procgen games."""

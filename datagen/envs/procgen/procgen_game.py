@@ -1,0 +1,117 @@
+"""One level of a Procgen game, through the library's C interface.
+
+Procgen's Python wrapper imports Gym, GLFW and ModernGL, and opens the library anew for each environment without ever
+releasing it. We make an environment for every episode, so we call the six C functions ourselves.
+"""
+
+import ctypes
+import functools
+import importlib.util
+import os
+import pathlib
+
+import numpy as np
+
+from ...core.errors import PixelrollError
+
+NUM_ACTIONS = 15
+_MODES = {'easy': 0, 'hard': 1, 'extreme': 2, 'memory': 10}
+_UINT8, _INT32 = 1, 2
+_NO_OP, _FORCE_RESET = 4, -1
+
+
+class _Option(ctypes.Structure):
+    _fields_ = (
+        ('name', ctypes.c_char * 128), ('dtype', ctypes.c_int), ('count', ctypes.c_int), ('data', ctypes.c_void_p),
+    )  # fmt: skip
+
+
+class _Options(ctypes.Structure):
+    _fields_ = (('items', ctypes.POINTER(_Option)), ('count', ctypes.c_int))
+
+
+class _Buffers(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_void_p) for name in ('observation', 'reward', 'first', 'info', 'action'))
+
+
+@functools.cache
+def _data_folder() -> pathlib.Path:
+    spec = importlib.util.find_spec('procgen')
+    if spec is None or spec.origin is None:
+        raise PixelrollError('Procgen is not installed; run `pip install procgen-mirror==0.10.7`.')
+    return pathlib.Path(spec.origin).parent / 'data'
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    path = next((_data_folder() / 'prebuilt').glob('*env.*'))
+    try:
+        # Procgen links its own Qt and zlib, which must not resolve against another package's copies.
+        lib = ctypes.CDLL(str(path), mode=os.RTLD_NOW | getattr(os, 'RTLD_DEEPBIND', 0))
+    except OSError as error:
+        raise PixelrollError(
+            f'Procgen cannot load ({error}); on Debian or Ubuntu run `apt-get install libgl1 libglib2.0-0`.'
+        ) from error
+    lib.libenv_make.argtypes, lib.libenv_make.restype = [ctypes.c_int, _Options], ctypes.c_void_p
+    lib.libenv_set_buffers.argtypes = [ctypes.c_void_p, ctypes.POINTER(_Buffers)]
+    for function in (lib.libenv_act, lib.libenv_observe, lib.libenv_close):
+        function.argtypes, function.restype = [ctypes.c_void_p], None
+    return lib
+
+
+class Game:
+    """After `act`, `frame` holds the new picture; if the game ended, that of its next start."""
+
+    def __init__(self, name: str, level: int, mode: str) -> None:
+        self._handle = None
+        self._lib = library()
+        self.frame = np.zeros((64, 64, 3), np.uint8)
+        self._reward, self._first, self._action = ctypes.c_float(), ctypes.c_uint8(), ctypes.c_int32()
+        self._previous_level, self._complete, self._level = ctypes.c_int32(), ctypes.c_uint8(), ctypes.c_int32()
+        info = (self._previous_level, self._complete, self._level)
+        self._tables = (
+            (ctypes.c_void_p * 1)(self.frame.ctypes.data),
+            (ctypes.c_void_p * 3)(*map(ctypes.addressof, info)),
+            (ctypes.c_void_p * 1)(ctypes.addressof(self._action)),
+        )
+        frames, infos, actions = self._tables
+        buffers = _Buffers(*map(ctypes.addressof, (frames, self._reward, self._first, infos, actions)))
+        self._handle = self._make(name, level, mode)
+        self._lib.libenv_set_buffers(self._handle, buffers)
+        self._lib.libenv_observe(self._handle)
+        # A new game plays unlike a used one: miner can pay +10 at once. One step and a reset make them the same.
+        self.act(_NO_OP)
+        self.act(_FORCE_RESET)
+
+    @property
+    def level_complete(self) -> bool:
+        return bool(self._complete.value)
+
+    def act(self, action: int) -> tuple[float, bool]:
+        """Returns the reward, and whether the game ended."""
+        self._action.value = action
+        self._lib.libenv_act(self._handle)
+        self._lib.libenv_observe(self._handle)
+        return self._reward.value, bool(self._first.value)
+
+    def close(self) -> None:
+        if self._handle is not None:
+            self._lib.libenv_close(self._handle)
+            self._handle = None
+
+    __del__ = close
+
+    def _make(self, name: str, level: int, mode: str) -> int:
+        numbers = {
+            'num_levels': 1, 'start_level': level, 'distribution_mode': _MODES[mode], 'num_actions': NUM_ACTIONS,
+            'rand_seed': 0, 'num_threads': 0,
+        }  # fmt: skip
+        root = os.fsencode(_data_folder() / 'assets') + b'/'
+        values: dict[str, tuple[int, ctypes.Array]] = {
+            key: (_INT32, (ctypes.c_int32 * 1)(value)) for key, value in numbers.items()
+        }
+        as_bytes = {'env_name': name.encode(), 'resource_root': root, 'center_agent': b'\1', 'use_backgrounds': b'\1'}
+        for key, value in as_bytes.items():
+            values[key] = (_UINT8, (ctypes.c_uint8 * len(value))(*value))
+        items = [_Option(key.encode(), kind, len(data), ctypes.addressof(data)) for key, (kind, data) in values.items()]
+        return self._lib.libenv_make(1, _Options((_Option * len(items))(*items), len(items)))

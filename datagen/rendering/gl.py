@@ -1,0 +1,181 @@
+"""MuJoCo's own OpenGL renderer, run in a child process because Mesa crashes one that also holds TensorFlow."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import weakref
+from multiprocessing.connection import Connection
+from typing import IO, Any
+
+import numpy as np
+
+from ..core.errors import PixelrollError
+from .mujoco_import import mujoco
+from .raycast import viewpoint
+from .raycast.textures import skybox_id
+from .sky import Sky
+
+_PACKAGES = {
+    'egl': 'libegl1 libegl-mesa0 libgl1 libopengl0 libgl1-mesa-dri',
+    'osmesa': 'libosmesa6',
+    'glfw': 'libglfw3 libgl1 libgl1-mesa-dri',
+}
+# The arrays that decide a frame and that can change within an episode, by the starts of their names.
+_WATCHED = {
+    'model': ('geom_', 'site_', 'tendon_', 'mat_', 'light_', 'cam_', 'skin_rgba', 'flex_rgba'),
+    'data': ('geom_x', 'site_x', 'light_x', 'cam_x', 'x', 'subtree_com', 'ten_', 'wrap_', 'flexvert_x'),
+}
+
+
+def backend() -> str:
+    """Returns the user's MUJOCO_GL if it names a real backend, and otherwise EGL, which needs no display."""
+    chosen = os.environ.get('MUJOCO_GL', '').strip().lower()
+    return chosen if chosen in _PACKAGES else 'egl'
+
+
+def driver() -> str:
+    """Returns OpenGL's own names for its renderer and version.
+
+    Raises:
+        PixelrollError: if OpenGL does not start.
+    """
+    with contextlib.closing(_Server()) as server:
+        return server.call('driver')
+
+
+class GlRenderer:
+    """Gives what `physics.render(size, size, camera_id)` gives, through the methods of Raycaster.
+
+    Every frame follows the poses, and the model's geoms, sites, tendons, materials, lights and cameras. Changes to the
+    rest of the model, such as textures and height fields, show after `reset`.
+    """
+
+    def __init__(self, physics: Any, size: int = 84, camera_id: int | str = 0) -> None:
+        self._physics, self._camera_id = physics, camera_id
+        self._size = viewpoint.check_size(size)
+        self._server: _Server | None = None
+        self._model: Any = None
+        self._watched: dict[tuple[str, str], np.ndarray] = {}
+        self._sent: dict[tuple[str, str], bytes] = {}
+        self._sky: Sky | None = None
+        self._connect()
+
+    def render(self, sky: Sky | None = None) -> np.ndarray:
+        return self._show(sky).call('pixels')
+
+    def render_with_mask(self, sky: Sky | None = None) -> tuple[np.ndarray, np.ndarray]:
+        viewpoint.check_labels(self._physics.model.ptr)
+        server = self._show(sky)
+        return server.call('pixels'), server.call('labels')
+
+    def reset(self) -> None:
+        self._model = None
+
+    def close(self) -> None:
+        """Ends the child process. Drawing again starts another."""
+        if self._server is not None:
+            self._server.close()
+        self._server = self._model = None
+
+    def _connect(self) -> '_Server':
+        """Returns the server, once it holds the present model."""
+        model = self._physics.model.ptr
+        if self._server is not None and not self._server.close.alive:
+            self.close()
+        if self._server is None or self._model is not model:
+            camera = viewpoint.find_camera(model, self._camera_id)
+            self._server = self._server or _Server()
+            saved = np.empty(mujoco.mj_sizeModel(model), np.uint8)
+            mujoco.mj_saveModel(model, None, saved)
+            self._server.call('load', saved.tobytes(), self._size, camera)
+            self._model, self._watched, self._sent, self._sky = model, _watch(self._physics), {}, None
+        return self._server
+
+    def _show(self, sky: Sky | None) -> '_Server':
+        """Returns the server, once it holds the present scene."""
+        server = self._connect()
+        if sky is not self._sky:
+            viewpoint.check_skybox(skybox_id(self._model) is not None)
+            server.call('set_sky', None if sky is None else sky.image)
+            self._sky = sky
+        present = {key: array.tobytes() for key, array in self._watched.items()}
+        server.call('write', {key: value for key, value in present.items() if value != self._sent.get(key)})
+        self._sent = present
+        return server
+
+
+def _watch(physics: Any) -> dict[tuple[str, str], np.ndarray]:
+    found = {}
+    for part, prefixes in _WATCHED.items():
+        struct = getattr(physics, part).ptr
+        for name in dir(struct):
+            if name.startswith(prefixes) and isinstance(array := getattr(struct, name), np.ndarray) and array.size:
+                found[part, name] = array
+    return found
+
+
+class _Server:
+    """A child process that runs the methods of gl_server.Painter."""
+
+    def __init__(self) -> None:
+        self._backend = backend()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the child)
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, '-P', '-m', f'{__package__}.gl_server', str(theirs.fileno()), str(os.getpid())],
+                env={**os.environ, 'MUJOCO_GL': self._backend},
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+            )
+        ours.setblocking(True)
+        self._connection = Connection(ours.detach())
+        self.close = weakref.finalize(self, _stop, self._process, self._connection, self._log, os.getpid())
+        try:
+            self._exchange('driver')
+        except _ServerError as error:
+            self.close()
+            raise PixelrollError(
+                f'OpenGL did not start with {self._backend} ({error}); '
+                f'on Debian or Ubuntu, run `apt-get install {_PACKAGES[self._backend]}`.'
+            ) from None
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return self._exchange(method, *arguments)
+        except _ServerError as error:
+            raise PixelrollError(f'The OpenGL renderer failed ({error}); `pixelroll doctor` checks it.') from None
+
+    def _exchange(self, method: str, *arguments: Any) -> Any:
+        try:
+            self._connection.send((method, arguments))
+            failure, result = self._connection.recv()
+        except (EOFError, OSError):
+            status = self._process.wait()
+            self._log.seek(0)
+            lines = self._log.read().decode(errors='replace').strip().splitlines()
+            self.close()
+            raise _ServerError(lines[-1] if status > 0 and lines else f'its process ended with {status}') from None
+        except BaseException:  # After an interruption, the next request would get this one's reply.
+            self.close()
+            raise
+        if failure:
+            raise _ServerError(failure)
+        return result
+
+
+class _ServerError(Exception):
+    """What went wrong in the child, in one line."""
+
+
+def _stop(process: subprocess.Popen[bytes], connection: Connection, log: IO[bytes], owner: int) -> None:
+    connection.close()
+    log.close()
+    if os.getpid() == owner:  # A forked copy of the parent must leave the child alone.
+        process.kill()
+        process.wait()

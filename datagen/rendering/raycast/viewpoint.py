@@ -1,0 +1,43 @@
+"""Checks of the arguments that both renderers take."""
+
+import numbers
+from typing import Any
+
+from ...core.errors import UsageError, require, require_int
+from ..mujoco_import import mujoco
+
+MAX_SIZE = 4096
+MAX_LABELS = 255
+
+
+def check_size(size: Any) -> int:
+    size = int(size) if isinstance(size, numbers.Integral) and not isinstance(size, bool) else size
+    require_int('The image size', size, 1, MAX_SIZE)
+    return size
+
+
+def find_camera(model: Any, camera_id: Any) -> int:
+    """Returns the index of a camera given by index or name; -1 is the free camera."""
+    names = [mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_CAMERA, index) for index in range(model.ncam)]
+    if isinstance(camera_id, str) and camera_id in names:
+        return names.index(camera_id)
+    if (
+        isinstance(camera_id, numbers.Integral)
+        and not isinstance(camera_id, bool)
+        and -1 <= int(camera_id) < len(names)
+    ):
+        return int(camera_id)
+    known = ['-1 (free)'] + [f'{index} ({name})' if name else str(index) for index, name in enumerate(names)]
+    raise UsageError(f'camera_id must be one of {", ".join(known)}; got {camera_id!r}.')
+
+
+def check_labels(model: Any) -> None:
+    count = model.ngeom + model.nsite + model.ntendon
+    require(
+        count <= MAX_LABELS,
+        f'A mask has room for {MAX_LABELS} geoms, sites and tendons, and this model has {count}; leave out --masks.',
+    )
+
+
+def check_skybox(has_skybox: bool) -> None:
+    require(has_skybox, 'This model has no skybox to show a background on; give it a texture of type "skybox".')

@@ -1,0 +1,27 @@
+"""A picture that stands in for a model's skybox."""
+
+import numpy as np
+
+from ..core.errors import require
+from .raycast import mipmap
+
+
+class Sky:
+    """What MuJoCo draws when the skybox texture is one square image: the same picture on all six sides.
+
+    Args:
+        image: [S, S, 3] uint8 RGB, row 0 at the top. It is kept, not copied, and must not change afterwards.
+    """
+
+    def __init__(self, image: np.ndarray) -> None:
+        square = image.ndim == 3 and image.shape[0] == image.shape[1] > 0 and image.shape[2] == 3
+        require(
+            square and image.dtype == np.uint8,
+            f'A sky must be a square RGB image of uint8; got shape {image.shape} of {image.dtype}.',
+        )
+        self.image = np.ascontiguousarray(image)
+        self.mipmap = mipmap.build([self.image], is_cube=True)
+
+    @property
+    def nbytes(self) -> int:
+        return self.image.nbytes + self.mipmap.texels.nbytes

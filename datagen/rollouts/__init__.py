@@ -1,0 +1,1 @@
+"""Rolls out policies in environments, and replays stored episodes."""

@@ -1,0 +1,85 @@
+"""A dataset's figures. Of its frames, only a few are read."""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ..reading.reader import Dataset, table_of
+from ..reading.sampling.table import Table
+
+PIXELS, STATE = 'observation/pixels', 'observation/state'
+_SAMPLE_STEPS = 20_000
+_FRAMES_AT_ONCE = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Statistics:
+    """Of one split. `returns` and `policies` have an entry for each episode."""
+
+    table: Table
+    returns: np.ndarray
+    policies: np.ndarray
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> 'Statistics':
+        table = table_of(dataset)
+        returns = [table.column('reward', episode).sum(dtype=np.float64) for episode in range(len(dataset))]
+        policies = [table.metadata(episode).get('policy', '') for episode in range(len(dataset))]
+        return cls(table, np.array(returns), np.array(policies, object))
+
+    def row(self, policy: str | None = None) -> dict[str, str]:
+        """For a table, of all episodes or of one policy's."""
+        chosen = np.full(len(self.returns), True) if policy is None else self.policies == policy
+        returns, lengths = self.returns[chosen], self.table.lengths[chosen]
+        low, middle, high = np.quantile(returns, (0, 0.5, 1))
+        return {
+            'episodes': f'{len(returns):,}',
+            'steps': f'{lengths.sum():,}',
+            'return': f'{number(returns.mean())} ± {number(returns.std())}',
+            'worst': number(low),
+            'median': number(middle),
+            'best': number(high),
+            'length': number(lengths.mean()),
+            'terminated': f'{self.table.terminated[chosen].mean():.0%}',
+        }
+
+    def sample(self, name: str) -> np.ndarray:
+        """Returns [N, ...] rows of a column, evenly spaced over the steps."""
+        table = self.table
+        starts = np.cumsum([0, *table.lengths])
+        steps = np.linspace(0, starts[-1] - 1, min(starts[-1], _SAMPLE_STEPS)).round().astype(np.int64)
+        episodes = np.searchsorted(starts, steps, side='right') - 1
+        return table.gather(episodes, {name: (steps - starts[episodes])[:, None]})[name][:, 0]
+
+    def first_frames(self) -> Iterator[bytes]:
+        """Their digests."""
+        for episodes in np.array_split(np.arange(len(self.returns)), -(-len(self.returns) // _FRAMES_AT_ONCE)):
+            frames = self.table.gather(episodes, {PIXELS: np.zeros((len(episodes), 1), np.int64)})[PIXELS]
+            yield from (hashlib.sha256(frame).digest() for frame in frames)
+
+
+def overlap(splits: Mapping[str, Statistics]) -> str | None:
+    """Different Procgen seeds can give the same level, so a test split is not always as unseen as its seeds are."""
+    if not {'train', 'test'} <= splits.keys() or PIXELS not in splits['test'].table.schema.columns:
+        return None
+    starts = list(splits['test'].first_frames())
+    seen = set(starts).intersection(splits['train'].first_frames())
+    count = sum(start in seen for start in starts)
+    return f'{count:,} of {len(starts):,} test episodes start on a frame that a training episode starts on.'
+
+
+def rows(splits: Mapping[str, Statistics], most_policies: int = 10) -> dict[str, dict[str, str]]:
+    """A row for each split, and within a mixture for each policy."""
+    table = {}
+    for split, figures in splits.items():
+        table[split] = figures.row()
+        policies = list(dict.fromkeys(figures.policies))
+        for policy in policies if 1 < len(policies) <= most_policies else ():
+            table[f'{split}: {policy}'] = figures.row(policy)
+    return table
+
+
+def number(value: float) -> str:
+    return f'{value:,.0f}' if abs(value) >= 100 else f'{value:.3g}'

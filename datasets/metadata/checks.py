@@ -1,0 +1,53 @@
+"""What must hold of any stored episode, whoever made it."""
+
+import numpy as np
+
+from ...datagen.core import returns, seeds
+from ...datagen.core.episode import Episode
+from .manifest import Manifest
+from .plan import PURPOSES
+from .schema import columns_of
+
+
+def first_problem(episode: Episode, manifest: Manifest) -> str | None:
+    """Returns what is wrong with the episode's own values, such as `step 3: reward is not finite`."""
+    for name, array in columns_of(episode).items():
+        if array.dtype.kind == 'f':
+            bad = np.isinf(array) if name == 'log_prob' else ~np.isfinite(array)  # A log_prob of NaN has a meaning.
+            if bad.any():
+                return f'step {first_row(bad)}: {name} is not finite'
+    wrong = episode.discount != 1
+    wrong[-1] &= not episode.terminated
+    if wrong.any():
+        return f'step {first_row(wrong)}: discount must be 1, or 0 on the last step'
+    expected = returns.n_step(episode.reward, episode.discount, manifest.n_step, manifest.discount)
+    for name, values in zip(('n_step_return', 'n_step_discount'), expected, strict=True):
+        wrong = ~np.isclose(getattr(episode, name), values, rtol=1e-6, atol=1e-12)
+        if wrong.any():
+            return f'step {first_row(wrong)}: {name} does not follow from the rewards'
+    return None
+
+
+def plan_mismatch(episode: Episode, split: str, episode_id: int, manifest: Manifest) -> str | None:
+    """Returns how the episode differs from the one that the plan, or a re-rendered source's plan, puts in its place."""
+    plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
+    env = manifest.env
+    assert plan and env
+    expected = {
+        'episode_id': episode_id,
+        'seed': seeds.episode_seed(plan.seed, PURPOSES[split], episode_id),
+        'policy': plan.policies[plan.behavior(episode_id)].label,
+        'final_observation_valid': episode.truncated,
+    }
+    for name, value in expected.items():
+        if episode.metadata.get(name) != value:
+            return f'{name} is {episode.metadata.get(name)} where the plan has {value}'
+    if len(episode) > env.max_steps or (episode.truncated and len(episode) != env.max_steps):
+        return f'it stops after {len(episode)} steps, and the time limit is {env.max_steps}'
+    if episode.terminated and env.task.suite == 'dmc':
+        return 'it is marked terminated, which no Control Suite episode is'
+    return None
+
+
+def first_row(mask: np.ndarray) -> int:
+    return int(np.argwhere(mask)[0][0])

@@ -1,0 +1,148 @@
+"""The software and hardware that made a dataset."""
+
+import ctypes
+import dataclasses
+import functools
+import hashlib
+import importlib.metadata
+import math
+import pathlib
+import platform
+import re
+
+import numpy as np
+
+from ...datagen.core import version
+from ...datagen.core.config import EnvConfig
+from ...datagen.rendering.raycast.version import VERSION
+
+_SIMULATORS = {'dmc': ('dm-control', 'mujoco'), 'procgen': ('procgen-mirror',)}
+_LIBRARIES = (
+    'pixelroll',
+    'numpy',
+    'numba',
+    'ai-edge-litert',
+    'opencv-python-headless',
+    'pillow',
+    'zstandard',
+    'deflate',
+)
+# These decide the last bits of a user's own policy.
+_POLICY_RUNTIMES = ('onnxruntime', 'tensorflow', 'torch', 'jaxlib')
+
+
+@dataclasses.dataclass(frozen=True)
+class BackgroundSet:
+    source: str  # procedural (the built-in clips), davis, videos or photographs
+    clips: int
+    digest: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Provenance:
+    """All but `libraries` and `cpu` define the episodes. Those two, which are the first run's, affect last bits."""
+
+    rollout_version: int
+    simulators: dict[str, str]
+    raycaster_version: int | None
+    backgrounds: BackgroundSet | None
+    libraries: dict[str, str]
+    cpu: str
+
+    @classmethod
+    def here(cls, env: EnvConfig) -> 'Provenance':
+        backgrounds = None
+        if env.distractor != 'none':
+            from ...datagen.distractors.backgrounds.library import open_backgrounds
+
+            held_out = open_backgrounds(env.for_split('test')).clips if env.background_dir and env.split else ()
+            backgrounds = BackgroundSet(**open_backgrounds(env).describe(held_out))
+        raycast = env.task.suite == 'dmc' and env.renderer == 'raycast'
+        libraries = _versions(_LIBRARIES) | {'arithmetic': _arithmetic()}
+        if env.renderer == 'gl' and env.obs_type == 'pixels':
+            from ...datagen.rendering import gl
+
+            libraries['opengl'] = gl.driver()
+        return cls(version.VERSION, simulators(env), VERSION if raycast else None, backgrounds, libraries, _cpu())
+
+
+def simulators(env: EnvConfig) -> dict[str, str]:
+    return _versions(_SIMULATORS[env.task.suite])
+
+
+@functools.cache
+def machine() -> str:
+    """Returns three digests, joined by hyphens, that are equal on two machines that must give the same bytes.
+
+    The first is of the CPU type and the library versions; shards of format version 1 record only that one. The other
+    two are of what this process really computes, since maths libraries choose their code when they load: for
+    backgrounds, and for the simulator and the policies.
+    """
+    names = _digest(repr((_cpu(), _versions(_LIBRARIES[1:]))).encode(), 12)
+    episodes = _digest(repr((_arithmetic(), _vector_extensions(), _versions(_POLICY_RUNTIMES))).encode())
+    return f'{names}-{_picture_arithmetic()}-{episodes}'
+
+
+def same_backgrounds(other_machine: str) -> bool:
+    """Returns whether a shard's machine decodes and scales backgrounds as this one does, as far as it recorded."""
+    return all(ours == theirs for ours, theirs in zip(machine().split('-')[:2], other_machine.split('-'), strict=False))
+
+
+def _digest(data: bytes, length: int = 8) -> str:
+    return hashlib.sha256(data).hexdigest()[:length]
+
+
+def _picture_arithmetic() -> str:
+    """Returns a digest of what the float32 routines behind the backgrounds compute for a fixed picture."""
+    import cv2
+
+    picture = np.sin(np.linspace(0, 200, 10_000, dtype=np.float32)).reshape(100, 100)
+    return _digest(cv2.resize(picture, (77, 77), interpolation=cv2.INTER_CUBIC).tobytes())
+
+
+@functools.cache
+def _arithmetic() -> str:
+    """Returns a digest of what the C library, numpy and its BLAS compute for fixed inputs."""
+    # Two C libraries disagree on about one input in a thousand.
+    inputs = np.linspace(0.001, 0.999, 20_000)
+    angles = (20 * inputs).tolist()
+    results = [
+        [function(angle) for angle in angles] for function in (math.sin, math.cos, math.exp, math.log, math.tanh)
+    ]
+    results += [[math.atan2(angle, 3) for angle in angles], [math.pow(angle, 1.7) for angle in angles], _sincos(angles)]
+    results += [function(inputs) for function in (np.sin, np.cos, np.exp, np.log, np.log1p, np.arctanh)]
+    results.append([row @ row for row in inputs.reshape(-1, 50)])
+    return _digest(b''.join(np.asarray(result).tobytes() for result in results))
+
+
+def _sincos(angles: list[float]) -> list[float]:
+    """MuJoCo calls the C library's `sincos`, which Python does not offer and which can differ from `sin` and `cos`."""
+    sincos = getattr(ctypes.CDLL(None), 'sincos', None)  # A GNU extension.
+    if sincos is None:
+        return []
+    sine, cosine, results = ctypes.c_double(), ctypes.c_double(), []
+    for angle in angles:
+        sincos(ctypes.c_double(angle), ctypes.byref(sine), ctypes.byref(cosine))
+        results += [sine.value, cosine.value]
+    return results
+
+
+def _versions(packages: tuple[str, ...]) -> dict[str, str]:
+    return {name: next((each.version for each in importlib.metadata.distributions(name=name)), '') for name in packages}
+
+
+def _cpu_info() -> str:
+    info = pathlib.Path('/proc/cpuinfo')
+    return info.read_text() if info.exists() else ''
+
+
+def _vector_extensions() -> list[str]:
+    """LiteRT chooses its kernels by these, and a virtual machine can hide some from one CPU model."""
+    return sorted(set(re.findall(r'\b(?:avx|amx|fma|f16c)\w*', _cpu_info())))
+
+
+def _cpu() -> str:
+    text = _cpu_info()
+    # Virtual machines give many generations one name, so the family and model numbers go in too.
+    found = (re.search(rf'^{key}\s*: (.*)$', text, re.MULTILINE) for key in ('model name', 'cpu family', 'model'))
+    return ' '.join([platform.machine(), *(match[1] for match in found if match)])

@@ -1,0 +1,1 @@
+"""Reads datasets, by episode or as sampled batches."""

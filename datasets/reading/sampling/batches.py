@@ -1,0 +1,61 @@
+"""The endless iterator that the samplers return."""
+
+import collections
+import concurrent.futures
+import importlib
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from ....datagen.core.errors import require_int
+from .transitions import Batch, Transitions, map_batch
+
+Draw = Callable[[Transitions, int], Batch]
+
+
+class Batches(Iterator[Batch]):
+    """Threads read ahead once the first batch is asked for, and end when the iterator is dropped."""
+
+    def __init__(self, draw: Draw, transitions: Transitions, threads: int) -> None:
+        require_int('threads', threads, 0, 256)
+        self._draw, self._transitions, self._threads = draw, transitions, threads
+        self._number = 0
+        self._pool: concurrent.futures.ThreadPoolExecutor | None = None
+        self._owner: int | None = None
+        self._ahead: collections.deque[concurrent.futures.Future[Batch]] = collections.deque()
+
+    def __next__(self) -> Batch:
+        batch = self._read_ahead() if self._threads else self._draw(self._transitions, self._number)
+        self._number += 1
+        return batch
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {'_pool': None, '_owner': None, '_ahead': collections.deque()}
+
+    def skip(self, batches: int) -> Self:
+        """Passes over that many without reading them, as a resumed run needs."""
+        require_int('batches', batches, 0)
+        self._number += batches
+        self._ahead.clear()
+        return self
+
+    def as_tf_dataset(self) -> Any:
+        """Returns an endless `tf.data.Dataset` of the batches from here on. Each pass over it starts here again."""
+        tf: Any = importlib.import_module('tensorflow')
+        draw, transitions, threads, start = self._draw, self._transitions, self._threads, self._number
+        signature = map_batch(lambda array: tf.TensorSpec(array.shape, array.dtype), draw(transitions, start))
+        return tf.data.Dataset.from_generator(
+            lambda: Batches(draw, transitions, threads).skip(start), output_signature=signature
+        )
+
+    def _read_ahead(self) -> Batch:
+        if self._pool is None or self._owner != os.getpid():  # Threads do not survive a fork.
+            self._pool, self._owner = concurrent.futures.ThreadPoolExecutor(self._threads, 'pixelroll'), os.getpid()
+            self._ahead.clear()
+        while len(self._ahead) <= self._threads:
+            self._ahead.append(self._pool.submit(self._draw, self._transitions, self._number + len(self._ahead)))
+        try:
+            return self._ahead.popleft().result()
+        except BaseException:  # The next call then tries this batch again, and does not pass over it.
+            self._ahead.clear()
+            raise

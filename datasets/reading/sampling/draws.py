@@ -1,0 +1,46 @@
+"""Which transitions go into a batch. Each batch is a pure function of the seed and its number."""
+
+import dataclasses
+
+import numpy as np
+
+from ....datagen.core.errors import require_int
+from .transitions import Batch, Transitions, map_batch
+
+
+@dataclasses.dataclass(frozen=True)
+class Uniform:
+    batch_size: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_int('batch_size', self.batch_size, 1)
+        require_int('seed', self.seed, 0)
+
+    def __call__(self, transitions: Transitions, number: int) -> Batch:
+        rng = np.random.default_rng([self.seed, number])
+        return transitions.take(rng.integers(len(transitions), size=self.batch_size))
+
+
+@dataclasses.dataclass(frozen=True)
+class Windows(Uniform):
+    length: int
+    balance: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_int('length', self.length, 1)
+
+    def __call__(self, transitions: Transitions, number: int) -> Batch:
+        rng = np.random.default_rng([self.seed, number])
+        episodes, steps = transitions.locate(rng.integers(len(transitions), size=self.batch_size))
+        counts = transitions.counts[episodes]
+        latest = np.maximum(counts - self.length, 0)
+        starts = np.minimum(steps, latest) if self.balance else rng.integers(latest + 1)
+        mask = starts[:, None] + np.arange(self.length) < counts[:, None]
+
+        def masked(array: np.ndarray) -> np.ndarray:
+            array[~mask] = 0
+            return array
+
+        return map_batch(masked, transitions.windows(episodes, starts, self.length, one_step=True)) | {'mask': mask}

@@ -1,0 +1,56 @@
+"""The samplers' transitions, made inside `tf.data` from the episodes that `tfds.load` gives."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from ....datagen.core.errors import require
+from .transitions import TransitionOptions
+
+
+def tfds_transitions(episodes: Any, *, frame_stack: int = 1, n_step: int = 1, discount: float = 0.99) -> Any:
+    """Returns a `tf.data.Dataset` of single transitions, episode by episode, as `Dataset.transitions` has them.
+
+    Args:
+        episodes: one split of a pixelroll dataset, from `tfds.load`.
+    """
+    TransitionOptions(frame_stack, n_step, discount, (), False)
+    require(hasattr(episodes, 'flat_map'), "episodes must be one split, as from tfds.load(..., split='train').")
+    tf: Any = importlib.import_module('tensorflow')
+
+    def transitions_of(episode: Any) -> Any:
+        steps = episode['steps'].batch(tf.maximum(episode['steps'].cardinality(), 1)).get_single_element()
+        length = tf.shape(steps['reward'], tf.int64)[0] - 1
+        valid, terminated = episode['final_observation_valid'], episode['terminated']
+        count = length - tf.cast(~valid & ~terminated, tf.int64)
+        gamma, rewards = tf.constant(discount, tf.float64), tf.cast(steps['reward'], tf.float64)
+
+        def observe(step: Any) -> dict[str, Any]:
+            seen = {}
+            for key, rows in steps['observation'].items():
+                if key == 'pixels':
+                    seen[key] = tf.concat([rows[tf.maximum(step - age, 0)] for age in np.arange(frame_stack)[::-1]], -1)
+                else:  # TFDS gives a one-channel picture a last axis.
+                    gray = rows.dtype == tf.uint8 and rows.shape[3:] == (1,)
+                    seen[key] = rows[step, ..., 0] if gray else rows[step]
+            return seen
+
+        def transition(step: Any) -> dict[str, Any]:
+            ahead = tf.minimum(step + n_step, count)
+            powers = gamma ** tf.cast(tf.range(ahead - step + 1), tf.float64)
+            final = tf.equal(ahead, length)
+            return {
+                'observation': observe(step),
+                'next_observation': observe(ahead),
+                'next_observation_valid': ~final | valid,
+                'action': steps['action'][step],
+                'n_step_return': tf.cast(tf.reduce_sum(powers[:-1] * rewards[step:ahead]), tf.float32),
+                'n_step_discount': tf.where(final & terminated, 0.0, tf.cast(powers[-1], tf.float32)),
+                'episode_id': episode['episode_id'],
+                'step': step,
+            }
+
+        return tf.data.Dataset.range(count).map(tf.autograph.experimental.do_not_convert(transition))
+
+    return episodes.flat_map(tf.autograph.experimental.do_not_convert(transitions_of))

@@ -1,0 +1,166 @@
+"""Begins, resumes, grows and finishes a dataset. Any number of workers may do so at once, and die at any point."""
+
+import contextlib
+import dataclasses
+import sys
+from typing import Any
+
+from ...datagen.core.errors import PixelrollError, require
+from ..metadata import manifest as manifests
+from ..metadata.manifest import Manifest
+from . import replacement, tfds_metadata, upgrade
+from . import store as stores
+from .folder import Folder
+from .store import Store
+
+_REMEDY = 'choose another --name or --save_dir, or pass --overwrite to replace it.'
+
+
+def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
+    """Starts, resumes or extends the dataset that `wanted` describes.
+
+    Args:
+        folder: where the finished dataset belongs.
+        overwrite: start afresh. A dataset that is there stays whole until `finish` has its complete replacement.
+
+    Returns:
+        The store to write the shards to. While a dataset is being replaced, the store's folder is not `folder`.
+
+    Raises:
+        UsageError: other data is there, and `overwrite` is false.
+    """
+    earlier = replacement.find(folder)
+    if earlier and earlier.manifest.complete:  # Its run was killed while moving it into place.
+        finish(earlier)
+    elif earlier and not overwrite and _is_same_request(earlier.manifest, wanted):
+        print(f'Resuming the --overwrite of {earlier.path}.', file=sys.stderr)
+        folder = earlier.folder
+    if overwrite:
+        replacement.discard(replacement.folder_in(folder))
+        if stores.shard_names(folder):
+            folder = replacement.folder_in(folder)
+        else:
+            stores.erase(folder)
+    return _begin_in(folder, wanted, overwrite)
+
+
+def _is_same_request(one: Manifest, other: Manifest) -> bool:
+    return one.command == other.command and one.plan == other.plan and not one.changes(other)
+
+
+def _remedy(existing: Manifest, wanted: Manifest) -> str:
+    """Says what to do about other settings. A changed policy comes first, because the default may have changed."""
+    if existing.plan and wanted.plan:
+        old, new = ([policy.label for policy in plan.policies] for plan in (existing.plan, wanted.plan))
+        if old != new and all(label == 'random' or ':' in label for label in old):
+            flags = ' '.join(f'--policy={label}' for label in old)
+            return f'give {flags} to resume or extend it. Otherwise {_REMEDY}'
+    return _REMEDY
+
+
+def _begin_in(folder: Folder, wanted: Manifest, overwrite: bool) -> Store:
+    # List the folder before reading the manifest. Workers write the manifest first, so if the listing shows another
+    # worker's files, the read below is sure to find its manifest.
+    others = [name for name in folder.sizes() if not name.startswith('.')]
+    existing = stores.read_manifest(folder)
+    if existing is None:
+        require(overwrite or not others, f'{folder.location} holds files but no manifest; {_REMEDY}')
+        folder.create(manifests.FILE_NAME, wanted.to_bytes())
+        existing = stores.read_manifest(folder) or wanted
+    store = Store(folder, existing)
+    require(existing.command == wanted.command, f'{store.path} was not made by `{wanted.command}`; {_REMEDY}')
+    changes = existing.changes(wanted)
+    require(not changes, f'{store.path} was made with other settings ({changes}); {_remedy(existing, wanted)}')
+    old, new = existing.plan, wanted.plan
+    if old and new and old.extent != new.extent:
+        require(
+            new.size >= old.size and new.test_episodes >= old.test_episodes,
+            f'{store.path} is planned for {old.extent}, and a dataset cannot shrink to {new.extent}; {_REMEDY}',
+        )
+        print(f'Growing {store.path} from {old.extent} to {new.extent}.', file=sys.stderr)
+        replacement.discard(replacement.folder_in(folder))  # A failed --overwrite must not replace the new episodes.
+        kept = tuple(filter(wanted.is_planned, existing.shards))
+        store = revise(store, env=wanted.env, plan=new, complete=False, shards=kept)
+    made, here = existing.provenance, wanted.provenance
+    if made and here and (made.cpu, made.libraries) != (here.cpu, here.libraries):
+        print(
+            f'{store.path} was begun on another CPU type or with other library versions. It will verify on either '
+            'machine, but the new episodes may differ from those of a build on one machine.',
+            file=sys.stderr,
+        )
+    folder.tidy()
+    return store
+
+
+def revise(store: Store, **changes: Any) -> Store:
+    """Changes the list of shards. What was derived from the old list goes: TFDS's metadata, copies and the card."""
+    tfds_metadata.withdraw(store)
+    copies = [store.manifest.shard_name(*shard.shard_id, 'tfrecord') for shard in store.manifest.tfrecord_copies]
+    store = store.save(dataclasses.replace(store.manifest, tfrecord_copies=(), **changes))
+    store.folder.remove([*copies, stores.CARD])
+    return store
+
+
+def missing(store: Store, shard_ids: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    """Those of `places` that are still to be written: absent, or failing their checksums."""
+    good = {shard.shard_id for shard in store.finished(shard_ids) if store.is_intact(shard)}
+    lacking = [shard_id for shard_id in shard_ids if shard_id not in good]
+    if lacking and store.format == 'tfrecord':
+        tfds_metadata.withdraw(store)  # TFDS checks no shard's checksum, so it must not find a dataset under repair.
+    return lacking
+
+
+def abandon(store: Store) -> None:
+    """Tidies up after a run that failed. Finished shards are kept where a later run can resume from them."""
+    with contextlib.suppress(PixelrollError, OSError):  # The run's own error is the one to report.
+        store.folder.tidy()
+        if replacement.is_replacement(store):
+            store = store.refreshed()
+            can_resume = store.manifest.command != 'import' and store.claimed()
+            if not (can_resume or store.manifest.complete):
+                replacement.discard(store.folder)
+
+
+def finish_replacement(store: Store) -> Store:
+    """Returns the dataset's replacement, installed, if all of its shards are written; otherwise returns `store`."""
+    if earlier := replacement.find(store.folder):
+        installed, lacking = finish(earlier)
+        if not lacking:
+            return installed
+    return store
+
+
+def finish(store: Store) -> tuple[Store, int]:
+    """Completes the dataset if every shard is there, and moves a replacement into the old dataset's place.
+
+    Returns:
+        The store as it now is, and how many shards it lacks.
+    """
+    store.folder.tidy()
+    if replacement.is_replacement(store) and store.refreshed().manifest.complete:
+        return finish(replacement.install(store.refreshed()))
+    if store.manifest.command == 'import' and not store.manifest.complete:
+        return store, 1  # Only the import itself knows whether its source had more episodes.
+    while True:
+        store = before = store.refreshed()
+        shard_ids = store.shard_ids()
+        lacking = len(shard_ids) - len(store.claimed())
+        shards = () if lacking else tuple(store.finished(shard_ids))
+        if len(shards) == len(shard_ids):
+            break
+        store = store.refreshed()
+        if store.manifest == before.manifest:  # Otherwise another worker finished, and took the receipts as we read.
+            return store, lacking or len(shard_ids) - len(shards)
+
+    if shards != store.listed and store.copies:
+        store = store.save(dataclasses.replace(store.manifest, tfrecord_copies=shards))
+    elif shards != store.listed or not store.manifest.complete:
+        store = revise(store, shards=shards, complete=True)
+    if replacement.is_replacement(store):
+        return finish(store)
+    if store.format == 'tfrecord':
+        store.remove_markers()  # Before the upgrade, which changes the checksums that they hold.
+        store = upgrade.upgrade_shards(store)
+        tfds_metadata.write(store)
+    store.remove_markers()
+    return store, 0

@@ -1,0 +1,164 @@
+"""Writes the report as JSON, as Markdown and as one page. All three come from the same data."""
+
+import json
+import pathlib
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...datasets.card import charts, markup
+from ...datasets.card.markup import Rows, tag
+from ...datasets.card.statistics import number
+from ...datasets.storage.folder import open_folder
+from .protocol import HEADLINE
+
+Summary = Mapping[str, Any]
+_SUITES = {'dmc': 'Control Suite', 'procgen': 'Procgen'}
+_TITLE = 'Offline benchmark'
+FILES = ('report.json', 'report.md', 'report.html')
+# What every Markdown dialect unescapes after a backslash. An underscore within a word is text already.
+_BACKSLASHED = r'[\\`*\[\]#|{}]|(?<![^\W_])_|_(?![^\W_])|^[-+]'
+# What only some do, and so becomes a character reference: HTML, strikethrough, maths, the marks by
+# which a bare address becomes a link, and spaces that would be stripped or would indent code.
+_REFERENCED = r'[&<>~$@]|:(?=//)|(?<=www)\.|^ | $'
+_MARKUP = re.compile(rf'(?P<number>^\d+)[.)](?= |$)|(?P<backslashed>{_BACKSLASHED})|{_REFERENCED}')
+
+
+def write(summary: Summary, root: pathlib.Path) -> None:
+    folder = open_folder(root)
+    texts = json.dumps(summary, indent=1) + '\n', markdown(summary), _page(summary)
+    for name, text in zip(FILES, texts, strict=True):
+        folder.write(name, text.encode(errors='backslashreplace'))  # A folder's name need not be UTF-8.
+    folder.tidy()
+
+
+def escaped(words: str) -> str:
+    """Returns one line of Markdown that renders as `words`. Control characters are spelled out, as in Python."""
+
+    def replace(match: re.Match[str]) -> str:
+        if match['number']:
+            return f'{match["number"]}\\{match[0][-1]}'
+        return f'\\{match[0]}' if match['backslashed'] else f'&#{ord(match[0])};'
+
+    return _MARKUP.sub(replace, markup.printable(words).replace('\n', r'\n'))
+
+
+def markdown(summary: Summary) -> str:
+    parts = [f'# {_TITLE}', *map(escaped, remarks(summary))]
+    for title, rows in tables(summary):
+        head, *body = (f'| {" | ".join(map(escaped, line))} |' for line in markup.cells(rows))
+        parts += [f'## {escaped(title)}', '\n'.join([head, '|---' * len(markup.cells(rows)[0]) + '|', *body])]
+    return '\n\n'.join(parts) + '\n'
+
+
+def remarks(summary: Summary) -> Iterator[str]:
+    terms = [f'Protocol version {summary["protocol"]}']
+    terms += [f'{summary["num_updates"]:,} updates'] if summary['num_updates'] else []
+    terms += [f'the {summary["preset"]} preset'] if summary['preset'] else []
+    terms += [f'{name}={value}' for name, value in summary['changes'].items()]
+    yield (
+        f'{"; ".join(terms)}. Returns are means over seeds, with their standard deviation. Scores are normalised, and '
+        'brackets hold 95% stratified bootstrap intervals.'
+    )
+    for name, dataset in summary['datasets'].items():
+        if not dataset['follows_protocol']:
+            yield f"{name} was scored with --eval_episodes={dataset['episodes_scored']}, which is not the protocol's."
+    for run in summary['runs']:
+        if run['status'] == 'failed':
+            yield f'FAILED: {run["dataset"]}, {run["learner"]}, seed {run["seed"]}: {" ".join(run["error"].split())}'
+    if pending := sum(run['status'] == 'pending' for run in summary['runs']):
+        yield f'{pending} of {len(summary["runs"])} runs are still pending.'
+    if count := summary['runs_left_out']:
+        yield f'Runs in this folder that the command did not name, and that this report leaves out: {count}.'
+
+
+def tables(summary: Summary, each_run: bool = True) -> Iterator[tuple[str, Rows]]:
+    for name, dataset in summary['datasets'].items():
+        behavior = dataset['behavior']
+        rows = {'behaviour policy': {'score': f'{behavior["score"]:.3f}', HEADLINE: number(behavior['mean_return'])}}
+        rows |= {learner: _row(runs) for learner, runs in _by_learner(summary, name).items()}
+        yield f'{name}: {dataset["env_name"]}, {dataset["steps"]:,} steps, from {_view(dataset)}', rows
+    for suite, aggregate in summary['aggregates'].items():
+        columns = {f'beats {other}': '' for other in aggregate['improvement']}
+        rows = {
+            learner: {'interquartile mean': _estimate(mean), **(columns if len(columns) > 1 else {})}
+            | {f'beats {other}': _estimate(chance) for other, chance in aggregate['improvement'][learner].items()}
+            for learner, mean in aggregate['interquartile_mean'].items()
+        }
+        lacking = aggregate['runs_lacking']
+        rows |= {learner: {'interquartile mean': f'none; runs not done: {count}'} for learner, count in lacking.items()}
+        yield f'{_SUITES[suite]}: score over all datasets, and the probability of improvement', rows
+    if each_run:
+        yield 'Each run', {f'{run["dataset"]}, {run["learner"]}, {run["seed"]}': _row([run]) for run in summary['runs']}
+
+
+def _view(dataset: Summary) -> str:
+    if dataset['obs_type'] == 'state':
+        return 'the state'
+    words = f'{dataset["image_size"]}-pixel frames in stacks of {dataset["frame_stack"]}'
+    if dataset['distractor'] != 'none':
+        words += f', with {dataset["distractor"]} {"dynamic" if dataset["dynamic"] else "static"} distractors'
+    return words + (' from a folder' if dataset['backgrounds'] else '')
+
+
+def _by_learner(summary: Summary, dataset: str) -> dict[str, list[Summary]]:
+    runs: dict[str, list[Summary]] = {}
+    for run in summary['runs']:
+        if run['dataset'] == dataset:
+            runs.setdefault(run['learner'], []).append(run)
+    return runs
+
+
+def _row(runs: list[Summary]) -> dict[str, str]:
+    statuses = [run['status'] for run in runs]
+    if lacking := [
+        f'{statuses.count(each)} of {len(runs)} {each}' for each in ('failed', 'pending') if each in statuses
+    ]:
+        return {'score': ', '.join(lacking)}
+    row = {'score': f'{np.mean([run["scores"][HEADLINE]["score"] for run in runs]):.3f}'}
+    for condition in runs[0]['scores']:
+        means = np.array([run['scores'][condition]['mean_return'] for run in runs])
+        row[condition] = number(means.mean()) + (f' ± {number(means.std(ddof=1))}' if len(runs) > 1 else '')
+    if 'generalization_gap' in runs[0]:
+        row['gap'] = f'{np.mean([run["generalization_gap"] for run in runs]):.3f}'
+    return row | {'CPU minutes a run': f'{np.mean([run["cpu_seconds"] for run in runs]) / 60:.1f}'}
+
+
+def _estimate(estimate: Summary) -> str:
+    value, interval = estimate['value'], estimate['interval']
+    return f'{value:.3f}' + (f' [{interval[0]:.3f}, {interval[1]:.3f}]' if interval else '')
+
+
+def _page(summary: Summary) -> str:
+    *main, each_run = ([tag('h2', title), markup.table(rows)] for title, rows in tables(summary))
+    learners = list(dict.fromkeys(run['learner'] for run in summary['runs']))
+    parts = [*(tag('p', remark) for remark in remarks(summary)), *(part for each in main for part in each)]
+    parts += [tag('h2', 'Performance profiles'), markup.row(_profiles(summary, learners))]
+    parts += [tag('h2', 'Learning curves'), markup.row(_curves(summary, learners)), *each_run]
+    return markup.page(_TITLE, parts)
+
+
+def _profiles(summary: Summary, learners: list[str]) -> Iterator[str]:
+    for suite, aggregate in summary['aggregates'].items():
+        lines = [
+            charts.Line(learner, learners.index(learner), aggregate['thresholds'], each['value'], each['interval'])
+            for learner, each in aggregate['profiles'].items()
+        ]
+        if lines:
+            yield charts.lines(lines, f'{_SUITES[suite]}: the share of runs above each score')
+
+
+def _curves(summary: Summary, learners: list[str]) -> Iterator[str]:
+    for name in summary['datasets']:
+        lines = []
+        for learner, runs in _by_learner(summary, name).items():
+            if all(run.get('curve') for run in runs):
+                curves = [{point['step']: point['mean_return'] for point in run['curve']} for run in runs]
+                steps = sorted(set(curves[0]).intersection(*curves))
+                returns = np.array([[curve[step] for step in steps] for curve in curves])
+                band = [returns.min(0), returns.max(0)]
+                lines.append(charts.Line(learner, learners.index(learner), steps, returns.mean(0), band))
+        if lines:
+            yield charts.lines(lines, f"{name}: return by updates; the seeds' mean and range")

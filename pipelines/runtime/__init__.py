@@ -1,0 +1,1 @@
+"""Runs a job's items on worker processes, locally or through a Beam runner."""

@@ -1,0 +1,110 @@
+"""Steps several environments side by side, and starts a new episode wherever one ends."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...datagen.core.seeds import Purpose, episode_seed
+from ...datagen.envs.env import Env, Observation
+from ..learners.learner import diverged
+from ..settings.spaces import Spaces
+
+
+@dataclasses.dataclass
+class Trajectory:
+    """An episode so far: one more observation than actions, frames stacked, actions as the learner gave them."""
+
+    episode_id: int
+    seed: int
+    observations: list[Observation]
+    physics: list[np.ndarray | None]
+    actions: list[np.ndarray] = dataclasses.field(default_factory=list)
+    log_probs: list[float] = dataclasses.field(default_factory=list)
+    rewards: list[float] = dataclasses.field(default_factory=list)
+    discounts: list[float] = dataclasses.field(default_factory=list)
+    metadata: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    ended: bool = False
+
+    def unstacked(self) -> dict[str, np.ndarray]:
+        """Returns [T+1, ...] observations, with only the newest frame of each stack."""
+        return {
+            key: np.array([each[key][..., -3:] if key == 'pixels' else each[key] for each in self.observations])
+            for key in self.observations[0]
+        }
+
+
+class Collector:
+    """Calls each of `listeners` with every episode that ends, which it does at the latest after `horizon` steps."""
+
+    def __init__(self, envs: Sequence[Env], seed: int) -> None:
+        self.listeners: list[Callable[[Trajectory], None]] = []
+        self.spaces = Spaces.of(envs[0])
+        self.config = envs[0].config
+        self.steps, self.horizon = 0, self.config.max_steps
+        self._envs, self._seed = envs, seed
+        self._returns: list[float] = []
+        self.running = [self._start(env, episode_id) for episode_id, env in enumerate(envs)]
+        self._episodes = len(envs)
+
+    def observe(self) -> np.ndarray:
+        """Returns [N, ...], what the policy sees now in each environment."""
+        return np.array([each.observations[-1][self.spaces.seen] for each in self.running])
+
+    def last_actions(self) -> np.ndarray:
+        """Returns [N, ...], what led to that. At an episode's start it is -1 if discrete, and otherwise 0."""
+        none = self.spaces.no_action
+        return np.array([each.actions[-1] if each.actions else none for each in self.running], none.dtype)
+
+    def step(self, actions: np.ndarray, log_probs: np.ndarray | None = None) -> list[Trajectory]:
+        """Returns the episode that each of the [N] actions went into. One that has ended keeps its last observation."""
+        if not all(np.isfinite(each).all() for each in (actions, log_probs) if each is not None):
+            raise diverged('the policy gave numbers that are not finite')
+        stepped = list(self.running)
+        for index, (env, trajectory, action) in enumerate(zip(self._envs, stepped, actions, strict=True)):
+            self._play(env, trajectory, action, math.nan if log_probs is None else float(log_probs[index]))
+            if trajectory.ended:
+                self._returns.append(sum(trajectory.rewards))
+                for listener in self.listeners:
+                    listener(trajectory)
+                self.running[index] = self._start(env, self._episodes)
+                self._episodes += 1
+        self.steps += len(stepped)
+        return stepped
+
+    def take_returns(self) -> list[float]:
+        returns, self._returns = self._returns, []
+        return returns
+
+    def save(self) -> dict[str, Any]:
+        """An episode is a function of its seed and its actions, so those stand in for the simulator's state."""
+        running = [
+            {'id': each.episode_id, 'actions': np.array(each.actions).tolist(), 'log_probs': each.log_probs}
+            for each in self.running
+        ]
+        return {'steps': self.steps, 'episodes': self._episodes, 'running': running}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.steps, self._episodes = state['steps'], state['episodes']
+        for index, (env, saved) in enumerate(zip(self._envs, state['running'], strict=True)):
+            self.running[index] = self._start(env, saved['id'])
+            actions = np.array(saved['actions'], self.spaces.action.dtype)
+            for action, log_prob in zip(actions, saved.get('log_probs', [math.nan] * len(actions)), strict=True):
+                self._play(env, self.running[index], action, log_prob)
+
+    def _start(self, env: Env, episode_id: int) -> Trajectory:
+        seed = episode_seed(self._seed, Purpose.LEARNING, episode_id)
+        return Trajectory(episode_id, seed, [env.reset(seed).observation], [env.physics_state()])
+
+    def _play(self, env: Env, trajectory: Trajectory, action: np.ndarray, log_prob: float) -> None:
+        time_step = env.step(self.spaces.unnormalize(action))
+        trajectory.observations.append(time_step.observation)
+        trajectory.physics.append(env.physics_state())
+        trajectory.actions.append(action)
+        trajectory.log_probs.append(log_prob)
+        trajectory.rewards.append(time_step.reward)
+        trajectory.discounts.append(time_step.discount)
+        trajectory.metadata = env.episode_metadata()
+        trajectory.ended = time_step.last() or len(trajectory.actions) == self.horizon

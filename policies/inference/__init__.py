@@ -1,0 +1,1 @@
+"""Loads policies from checkpoints, the zoo and other tools, and measures their returns."""

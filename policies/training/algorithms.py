@@ -1,0 +1,232 @@
+"""The algorithms that `train` knows: each is a learner and its presets."""
+
+import dataclasses
+import importlib
+from collections.abc import Mapping
+from typing import Any
+
+from ...datagen.core.errors import require, require_choice
+from ..settings import episodic, world
+from ..settings.experience import DistillationSourceSettings, ReplaySettings, RolloutSettings, StoredTransitionSettings
+from ..settings.learners import (
+    ActorCriticSettings,
+    CloningSettings,
+    DiscreteSettings,
+    DistillSettings,
+    PpoSettings,
+    SimbaSettings,
+)
+from ..settings.network import NetworkSettings
+from ..settings.preset import Preset
+
+
+@dataclasses.dataclass(frozen=True)
+class Algorithm:
+    """A learner, and the numbers that it is known to work with.
+
+    Attributes:
+        learner: `module:name` under `learners`, named in text because importing it loads TensorFlow.
+        discrete, continuous: whether it can learn such actions.
+        pixels: whether it can learn from frames, as well as from the state.
+        checkpoint_every: the default, in agent steps, or offline in updates.
+    """
+
+    learner: str
+    discrete: bool
+    checkpoint_every: int
+    presets: Mapping[str, Preset]
+    continuous: bool = True
+    pixels: bool = True
+
+    @property
+    def distilled(self) -> bool:
+        return isinstance(self.presets['cpu'].feed, DistillationSourceSettings)
+
+    def learner_class(self) -> Any:
+        module, _, name = self.learner.partition(':')
+        return getattr(importlib.import_module(f'..learners.{module}', __package__), name)
+
+
+_ACTOR_CRITIC_PRESETS = {
+    'cpu': Preset(
+        NetworkSettings('narrow', projection=50, hidden=(256, 256)),
+        ReplaySettings(num_envs=4, batch_size=64, updates_per_step=0.5, n_step=3),
+        ActorCriticSettings(learning_rate=1e-3, tau=0.01, standardize_state=True),
+    ),
+    'paper': Preset(
+        NetworkSettings('drq', projection=50, hidden=(256, 256)),
+        ReplaySettings(num_envs=1, batch_size=256, updates_per_step=1.0, n_step=1),
+        ActorCriticSettings(),
+    ),
+}
+_NO_TEMPERATURE = {'initial_temperature': None, 'target_entropy': None}
+_CROSS_NORM = {'tau': None, 'adam_beta1': 0.0}
+# How each differs from SAC's numbers.
+_ACTOR_CRITICS: dict[str, dict[str, Any]] = {
+    'sac': {},
+    'pc_sac': {'target_entropy': -0.5},
+    'crossnorm_sac': _CROSS_NORM,
+    'sac_v1': {},
+    'asac': {'discriminator_scale': 10.0, 'adam_beta1': 0.0},
+    'ddpg': _NO_TEMPERATURE | {'noise': 0.3},
+    'crossnorm_ddpg': _NO_TEMPERATURE | _CROSS_NORM | {'noise': 0.3},
+    'crr': _NO_TEMPERATURE | {'samples': 4},
+    'awr': _NO_TEMPERATURE | {'samples': 4, 'advantage_temperature': 0.05, 'max_weight': 20.0},
+    'pcl': {'n_step': 1},
+}
+
+_ALGORITHMS = {
+    **{
+        name: Algorithm(
+            f'actor_critics:{name}',
+            discrete=False,
+            checkpoint_every=10_000,
+            presets={size: preset.replaced(changes) for size, preset in _ACTOR_CRITIC_PRESETS.items()},
+        )
+        for name, changes in _ACTOR_CRITICS.items()
+    },
+    'simba': Algorithm(
+        'simba:Simba',
+        discrete=False,
+        pixels=False,
+        checkpoint_every=20_000,
+        presets={
+            'cpu': Preset(
+                NetworkSettings('narrow', projection=0, hidden=(96,)),
+                ReplaySettings(
+                    num_envs=8,
+                    batch_size=256,
+                    updates_per_step=0.25,
+                    n_step=3,
+                    fused_updates=16,
+                    warmup_steps=2000,
+                    capacity=1_000_000,
+                ),
+                SimbaSettings(),
+            ),
+            'paper': Preset(
+                NetworkSettings('narrow', projection=0, hidden=(128,)),
+                ReplaySettings(
+                    num_envs=1,
+                    batch_size=256,
+                    updates_per_step=2.0,
+                    n_step=1,
+                    fused_updates=2,
+                    warmup_steps=5000,
+                    capacity=1_000_000,
+                ),
+                SimbaSettings((512, 512), 1, learning_rate=1e-4, tau=0.005, actor_tau=1.0, initial_temperature=0.01),
+            ),
+        },
+    ),
+    'distill': Algorithm(
+        'distill:Distill',
+        discrete=False,
+        checkpoint_every=20_000,
+        presets={
+            'cpu': Preset(
+                NetworkSettings('motion', projection=128, hidden=(128, 128)),
+                DistillationSourceSettings(num_envs=8, batch_size=64, updates_per_step=0.125),
+                DistillSettings(),
+            ),
+            'paper': Preset(
+                NetworkSettings('drq', projection=50, hidden=(256, 256)),
+                DistillationSourceSettings(num_envs=8, batch_size=256, updates_per_step=0.25),
+                DistillSettings(learning_rate=3e-4, shift=4),
+            ),
+        },
+    ),
+    'ppo': Algorithm(
+        'ppo:Ppo',
+        discrete=True,
+        checkpoint_every=250_000,
+        presets={
+            'cpu': Preset(
+                NetworkSettings('pooled', projection=0, hidden=(256,)),
+                RolloutSettings(num_envs=40, rollout_length=125, minibatches=20, epochs=2, discount=0.99),
+                PpoSettings(),
+            ),
+            'paper': Preset(
+                NetworkSettings('impala', projection=0, hidden=(256,)),
+                RolloutSettings(num_envs=64, rollout_length=256, minibatches=8),
+                PpoSettings(),
+            ),
+        },
+    ),
+    'dreamer': Algorithm('world.dreaming:Dreaming', discrete=True, checkpoint_every=10_000, presets=world.DREAMER),
+    'plan2explore': Algorithm(
+        'world.dreaming:Dreaming', discrete=True, checkpoint_every=10_000, presets=world.PLAN2EXPLORE
+    ),
+    'episodic': Algorithm(
+        'episodic.control:EpisodicControl', True, checkpoint_every=10_000, presets=episodic.PRESETS, continuous=False
+    ),
+}
+
+
+def _offline(learner: str, discrete: bool, cpu: Any, paper: Any, changes: Mapping[str, Any]) -> Algorithm:
+    small = NetworkSettings('pooled', 0, (256,)) if discrete else NetworkSettings('motion', 50, (256, 256))
+    large = NetworkSettings('impala', 0, (256,)) if discrete else NetworkSettings('drq', 50, (256, 256))
+    presets = {
+        'cpu': Preset(small, StoredTransitionSettings(batch_size=64), cpu),
+        'paper': Preset(large, StoredTransitionSettings(batch_size=256, n_step=1), paper),
+    }
+    return Algorithm(learner, discrete, 10_000, {size: preset.replaced(changes) for size, preset in presets.items()})
+
+
+_IQL = {'expectile': 0.7, 'advantage_temperature': 0.33, 'max_weight': 100.0}
+_CQL = {'conservatism': 1.0, 'temperature': 0.01}
+_OFFLINE_ACTOR_CRITICS = {
+    'td3_bc': _NO_TEMPERATURE | {'noise': 0.01, 'target_noise': 0.2, 'q_weight': 2.5, 'standardize_state': True},
+    'cql': {'conservatism': 1.0, 'samples': 4},
+    'iql': _NO_TEMPERATURE | _IQL,
+    'crr': _ACTOR_CRITICS['crr'],
+    'awr': _ACTOR_CRITICS['awr'],
+}
+_Q_LEARNERS: dict[str, dict[str, Any]] = {
+    'cql': _CQL,
+    'iql': _IQL,
+    'crr': {},
+    'awr': {'advantage_temperature': 0.05, 'max_weight': 20.0},
+    'bcq': {'threshold': 0.3, 'temperature': 0.01},
+    'gsf': _CQL | {'bins': 7, 'bin_loss_weight': 1.0},
+}
+_CLONING = CloningSettings(), CloningSettings(learning_rate=3e-4)
+_CONTINUOUS = [preset.learner for preset in _ACTOR_CRITIC_PRESETS.values()]
+_DISCRETE = DiscreteSettings(), DiscreteSettings(learning_rate=3e-4, tau=0.005, shift=4)
+# By name, and by whether the actions are discrete.
+_OFFLINE = {
+    ('bc', False): _offline('cloning:Cloning', False, *_CLONING, {}),
+    ('bc', True): _offline('cloning:Cloning', True, *_CLONING, {'shift': 0, 'n_step': 1}),
+    **{
+        (name, False): _offline(f'actor_critics:{name}', False, _CONTINUOUS[0], _CONTINUOUS[1], changes)
+        for name, changes in _OFFLINE_ACTOR_CRITICS.items()
+    },
+    **{(name, True): _offline(f'q_rules:{name}', True, *_DISCRETE, changes) for name, changes in _Q_LEARNERS.items()},
+    **{('dreamer', kind): Algorithm('world.dreaming:Dreaming', kind, 10_000, world.OFFLINE) for kind in (False, True)},
+}
+
+
+def names() -> list[str]:
+    """Of those that learn in an environment."""
+    return list(_ALGORITHMS)
+
+
+def offline_names(discrete: bool | None = None) -> list[str]:
+    """Of those that learn from a dataset with such actions, or with any."""
+    return list(dict.fromkeys(name for name, kind in _OFFLINE if discrete in (None, kind)))
+
+
+def all_names() -> list[str]:
+    return list(dict.fromkeys(names() + offline_names()))
+
+
+def find(name: str) -> Algorithm:
+    require_choice('algo_name', name, all_names())
+    require(name in _ALGORITHMS, f'{name} learns from a dataset; give --dataset in place of --env_name.')
+    return _ALGORITHMS[name]
+
+
+def find_offline(name: str, discrete: bool) -> Algorithm:
+    kind = 'discrete' if discrete else 'continuous'
+    require_choice(f'For a dataset of {kind} actions, algo_name', name, offline_names(discrete))
+    return _OFFLINE[name, discrete]
