@@ -25,7 +25,7 @@ def evaluate(
     """Yields each episode's undiscounted return. Asking for more episodes leaves the first ones the same."""
     require_int('num_episodes', num_episodes, 1, seeds.MAX_EPISODES)
     require_int('seed', seed, 0, seeds.MAX_SEED)
-    if config.task.suite == 'dmc':  # No frame is kept, so draw only those that the policy asks for.
+    if config.task.suite == 'dmc' and policy.spec.observation != 'all':
         config = dataclasses.replace(config, obs_type='state', masks=False)
     with open_unstacked(config) as env:
         actor = Actor(env, policy, name, clean_view)

@@ -1,0 +1,157 @@
+"""Identifies a policy in a form that can be sent to worker processes, whether it is in a file or in memory."""
+
+import contextlib
+import dataclasses
+import functools
+import io
+import pickle
+import sys
+import types
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ...datagen.core.errors import UsageError, describe, require
+from ...datagen.core.policy import Policy
+from .code_digest import is_library
+from .function_policy import FunctionPolicy, not_portable
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """One policy, as `loading.resolve` found it. It can be pickled, and `loading.load` opens it in any process.
+
+    Attributes:
+        location: the policy's name, absolute path or URL. It is empty for a function or a policy object.
+        label: the policy's name in each episode's metadata, which does not depend on where its files are.
+        given: the function or policy object, if the caller gave one.
+    """
+
+    location: str
+    label: str
+    given: 'GivenPolicy | None' = dataclasses.field(default=None, repr=False, compare=False)
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the policy is a function or an object, which no name or path can load again."""
+        return self.given is not None
+
+
+@dataclasses.dataclass(frozen=True)
+class Opened:
+    """How a policy was opened from its files: by the call `load(source, env_name)`."""
+
+    load: Callable[[Source, str | None], Policy]
+    source: Source
+    env_name: str | None
+
+
+# A policy from a file holds an interpreter, which cannot be pickled. A worker opens the file again instead.
+OPENED: 'weakref.WeakKeyDictionary[Any, Opened]' = weakref.WeakKeyDictionary()
+
+
+def how_opened(value: object) -> Opened | None:
+    """Returns how `value` was opened, if it is a policy that `loading.load` read from files."""
+    return next((opened for policy, opened in OPENED.items() if policy is value), None)  # `value` may have no hash.
+
+
+class GivenPolicy:
+    """A function or policy object in memory, with a pickle of it for workers.
+
+    The pickle is made at once, so that workers get the policy as it was before this process first called it.
+
+    Args:
+        policy: a policy object, or a function wrapped in a `FunctionPolicy`.
+        label: the policy's name in errors.
+    """
+
+    def __init__(self, policy: Policy, label: str) -> None:
+        self._policy: Policy | None = policy
+        self._label = label
+        self._failure: Exception | None = None
+        self._function_digest: str | None = None
+        try:
+            if isinstance(policy, FunctionPolicy):
+                self._function_digest = policy.digest
+                self._pickled = _dumps(policy.function, _modules_to_copy(policy.contents))
+            else:
+                self._pickled = _dumps(policy, ())
+        except Exception as error:  # Evaluation needs no pickle, so this is an error only once one is asked for.
+            self._failure = error
+
+    def open(self) -> Policy:
+        """Returns the caller's own policy in the caller's process, and a copy of it in any other."""
+        if self._policy is None:
+            self._policy = self._unpickle()
+        return self._policy
+
+    def __getstate__(self) -> dict[str, Any]:
+        if isinstance(self._failure, UsageError):
+            raise self._failure
+        if self._failure:
+            raise not_portable(self._label, self._failure) from self._failure
+        return vars(self) | {'_policy': None}
+
+    def _unpickle(self) -> Policy:
+        try:
+            copy = pickle.loads(self._pickled)
+        except Exception as error:  # Unpickling imports the user's own modules.
+            raise UsageError(
+                f'A worker cannot rebuild the policy {self._label}: {describe(error)}. Workers must be able to import '
+                'every module that the policy uses.'
+            ) from error
+        if self._function_digest is None:
+            return copy
+        policy = FunctionPolicy(copy, watch_generators=True)
+        require(
+            policy.digest == self._function_digest,
+            f"A worker's copy of the policy {self._label} differs from the original. If you changed a module that the "
+            'policy uses after importing it, restart Python. Otherwise, write a policy object with its own `digest`.',
+        )
+        return policy
+
+
+def _modules_to_copy(contents: Iterable[object]) -> set[types.ModuleType]:
+    """Returns the user's modules whose functions are sent to workers as code, and not as names to import.
+
+    An imported function would lack any change that the caller has made to its globals. A module that the policy uses
+    as an object is still imported, since a copy of the whole module would include things that the policy never uses.
+    """
+    contents = list(contents)
+    names = {each.__globals__.get('__name__') for each in contents if isinstance(each, types.FunctionType)}
+    defining = {sys.modules[name] for name in names if name in sys.modules and not is_library(name)}
+    return defining - {each for each in contents if isinstance(each, types.ModuleType)}
+
+
+def _dumps(value: object, copied_modules: Iterable[types.ModuleType]) -> bytes:
+    """Pickles a value with cloudpickle, which also takes closures, and whatever is defined in a notebook."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, obj: Any) -> Any:
+            if opened := how_opened(obj):
+                return opened.load, (opened.source, opened.env_name)
+            if isinstance(obj, functools._lru_cache_wrapper) and not is_library(obj.__module__):
+                return _cached, (obj.__wrapped__, obj.cache_parameters())  # Its own pickle is only a name to import.
+            return super().reducer_override(obj)
+
+    buffer = io.BytesIO()
+    with _pickled_by_value(copied_modules):
+        Pickler(buffer).dump(value)
+    return buffer.getvalue()
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
+    return functools.lru_cache(**parameters)(function)
+
+
+@contextlib.contextmanager
+def _pickled_by_value(modules: Iterable[types.ModuleType]) -> Iterator[None]:
+    import cloudpickle
+
+    with contextlib.ExitStack() as undo:
+        for module in modules:
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                undo.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
