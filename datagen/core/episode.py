@@ -1,4 +1,4 @@
-"""One episode, as every format stores it."""
+"""The `Episode` class: one episode's arrays, the same for every storage format."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -9,7 +9,9 @@ import numpy as np
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Episode:
-    """T actions and T+1 observations. Row t holds an observation, the action taken on it and the reward that follows.
+    """One episode: T actions and T+1 observations.
+
+    Row t holds an observation, the action taken on it and the reward that follows. `len(episode)` is T.
 
     Attributes:
         observation: any of `pixels` [T+1, H, W, 3] uint8, unstacked; `state` [T+1, S] float32; `segmentation`
@@ -21,7 +23,8 @@ class Episode:
         n_step_discount: [T] float32, gamma^m, or 0 if the window ends in termination.
         metadata: `episode_id`, `seed`, `policy`, `final_observation_valid`; in Procgen also `level_seed` and
             `level_complete`.
-        log_prob: [T] float32 under the whole behaviour policy, NaN where it has no density; None if never known.
+        log_prob: [T] float32 under the behaviour policy, exploration included. NaN where the action has no
+            density, and None if the source did not record it.
         physics: [T+1, P] float64, MuJoCo's state; None outside the Control Suite.
     """
 
@@ -37,10 +40,12 @@ class Episode:
 
     @property
     def terminated(self) -> bool:
+        """Whether the episode reached a terminal state, so that no value is bootstrapped after it."""
         return bool(self.discount[-1] == 0)
 
     @property
     def truncated(self) -> bool:
+        """Whether the episode was cut off, for example by a time limit."""
         return not self.terminated
 
     def __len__(self) -> int:

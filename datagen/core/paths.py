@@ -1,4 +1,4 @@
-"""Turns a path or an fsspec URL into a file or folder on this machine."""
+"""Handles locations that may be local paths or fsspec URLs: normalizing, opening and downloading them."""
 
 import atexit
 import functools
@@ -15,23 +15,30 @@ _download_folders: list[pathlib.Path] = []
 
 
 def is_url(location: str) -> bool:
+    """Returns whether `location` is a URL such as `s3://bucket/data`, rather than a local path."""
     return '://' in location
 
 
 def absolute(location: str | os.PathLike[str]) -> str:
-    """Returns a URL, or an absolute path that means the same in any working directory."""
+    """Returns `location` as an absolute path with `~` expanded, or as a URL without a trailing slash."""
     location = os.fspath(location).removeprefix('file://')
     return location.rstrip('/') if is_url(location) else os.path.abspath(os.path.expanduser(location))
 
 
 def real(location: str | os.PathLike[str]) -> str:
-    """As `absolute`, with links followed, so that two names of one place are equal."""
+    """Returns `absolute(location)` with symbolic links resolved, so that two paths to one file compare equal."""
     location = absolute(location)
     return location if is_url(location) else os.path.realpath(location)
 
 
 def filesystem(url: str) -> tuple[Any, str]:
-    """Returns the fsspec file system of a URL and the path in it. Listings are not cached: other workers write too."""
+    """Returns the fsspec file system of a URL, and the URL's path within that file system.
+
+    Folder listings are not cached, because other workers may be writing to the same folder.
+
+    Raises:
+        UsageError: the protocol is unknown, or needs a package that is not installed.
+    """
     import fsspec
 
     protocol = url.partition('://')[0]
@@ -45,13 +52,18 @@ def filesystem(url: str) -> tuple[Any, str]:
 
 
 def local_copy(location: str | os.PathLike[str]) -> pathlib.Path:
-    """A URL is downloaded once for each process, and removed when the process ends. A path need not exist."""
+    """Returns a local path for `location`, downloading it first if it is a URL.
+
+    Each process downloads a URL once, and deletes the copy when it exits. A local path is returned without checking
+    that it exists.
+    """
     location = absolute(location)
     return _download(location) if is_url(location) else pathlib.Path(location)
 
 
 @atexit.register
 def remove_downloads() -> None:
+    """Deletes the copies that `local_copy` has downloaded in this process."""
     _download.cache_clear()
     while _download_folders:
         shutil.rmtree(_download_folders.pop(), ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Returns over windows of one episode."""
+"""Computes n-step returns, lambda-returns and returns-to-go from one episode's rewards."""
 
 import numpy as np
 import numpy.typing as npt
@@ -14,6 +14,8 @@ def n_step(reward: npt.ArrayLike, discount: npt.ArrayLike, n: int, gamma: float)
     Args:
         reward: [T], following action t.
         discount: [T], without gamma: 0 on the last step of a terminated episode, and 1 everywhere else.
+        n: the number of rewards in a full window.
+        gamma: the discount factor.
     """
     rewards = np.asarray(reward, np.float64)
     steps = len(rewards)
@@ -34,9 +36,10 @@ def lambda_returns(reward: npt.ArrayLike, discount: npt.ArrayLike, value: npt.Ar
         reward: [..., T], following action t.
         discount: [..., T], gamma included; 0 where the episode terminated.
         value: [..., T+1]; the last entry bootstraps a truncated episode.
+        lam: lambda, from 0 to 1.
     """
     rewards, discounts, values = (np.asarray(each, np.float64) for each in (reward, discount, value))
-    require(0 <= lam <= 1, f'lam must be from 0 to 1; got {lam}.')
+    require(0 <= lam <= 1, f'`lam` must be from 0 to 1; got {lam}.')
     require(
         rewards.ndim
         and discounts.shape == rewards.shape
@@ -44,7 +47,8 @@ def lambda_returns(reward: npt.ArrayLike, discount: npt.ArrayLike, value: npt.Ar
         f'reward and discount must be [..., T] and value [..., T+1]; got {rewards.shape}, {discounts.shape} and '
         f'{values.shape}.',
     )
-    targets, following = np.empty_like(rewards), values[..., -1]
+    targets = np.empty_like(rewards)
+    following = values[..., -1]  # The target of step t + 1.
     for t in reversed(range(rewards.shape[-1])):
         following = rewards[..., t] + discounts[..., t] * ((1 - lam) * values[..., t + 1] + lam * following)
         targets[..., t] = following
@@ -52,8 +56,13 @@ def lambda_returns(reward: npt.ArrayLike, discount: npt.ArrayLike, value: npt.Ar
 
 
 def returns_to_go(reward: npt.ArrayLike, gamma: float = 1.0) -> np.ndarray:
-    """Returns the [..., T] float32 discounted sums of one episode's rewards from each step to its end."""
-    require(0 <= gamma <= 1, f'gamma must be from 0 to 1; got {gamma}.')
+    """Returns the [..., T] float32 discounted sums of one episode's rewards from each step to its end.
+
+    Args:
+        reward: [..., T], following action t.
+        gamma: the discount factor, from 0 to 1.
+    """
+    require(0 <= gamma <= 1, f'`gamma` must be from 0 to 1; got {gamma}.')
     totals = np.array(reward, np.float64)
     span = 1
     while span < totals.shape[-1]:  # Each pass doubles the number of rewards that every sum covers.

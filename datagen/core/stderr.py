@@ -1,4 +1,4 @@
-"""Hides what native libraries write straight to file descriptor 2, where no logging setting reaches."""
+"""Hides the messages that native libraries write directly to stderr, which no logging setting can turn off."""
 
 import contextlib
 import os
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def muted() -> Iterator[None]:
+    """Discards everything written to stderr within the `with` block, by Python or by native code."""
     sys.stderr.flush()
     original = os.dup(2)
     try:
