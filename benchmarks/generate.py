@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from pixelroll import datasets
-from pixelroll.pipelines.runtime.pool import WORKER_SETTINGS
+from pixelroll.pipelines.runtime.process import WORKER_SETTINGS
 
 PIXELROLL = [sys.executable, '-P', '-m', 'pixelroll.pipelines']
 WALKER = '--env_name=pixels-dm-walker-walk-distractor'

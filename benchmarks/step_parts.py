@@ -20,7 +20,7 @@ from pixelroll.datasets.storage import lifecycle
 from pixelroll.datasets.storage.output import Output
 from pixelroll.datasets.storage.shard_file import ShardFile
 from pixelroll.pipelines.operations import generation
-from pixelroll.pipelines.operations.collector import GenerateJob
+from pixelroll.pipelines.runtime.shard_job import ShardJob
 from pixelroll.policies.inference import loading
 
 _SHARDS = 5
@@ -38,13 +38,14 @@ def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, f
     """Returns CPU seconds for a step. The whole one includes the checks, checksums and the write to disk."""
     control, source = 'dm-' in env_name, loading.resolve(policy, env_name)
     output = Output(folder, 'parts', format, 'png' if format == 'tfrecord' else 'zstd')
-    manifest, _ = generation.prepare(
+    prepared = generation.prepare(
         generation.Request(
             env_name, [source], [1.0], output, None, 5000 * _SHARDS, None, None, {'dynamic': control}, {'seed': 42}
         )
     )
+    manifest = prepared.manifest
     store = lifecycle.begin(output.folder(), manifest, overwrite=True)
-    write = GenerateJob(store, (source.location,), None).open()
+    write = ShardJob(store, prepared.episodes).open()
     network, steps = policies.load(policy, env_name), 0
     env = datagen.make_env(env_name, dynamic=control, frame_stack=1)
 

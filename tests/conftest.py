@@ -11,6 +11,11 @@ os.environ.update(OPENBLAS_NUM_THREADS='1', TF_NUM_INTEROP_THREADS='1', TF_NUM_I
 import hypothesis
 import pytest
 
+from pixelroll.datagen.rendering import gl_switch
+
+# As in the command line, since this process holds TensorFlow. Tests of a user's own program start another process.
+gl_switch.allowed = False
+
 hypothesis.settings.register_profile('seeded', derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile('seeded')
 

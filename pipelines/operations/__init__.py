@@ -1,1 +1,1 @@
-"""The functions of the Python API, one for each command."""
+"""The operations on datasets: generation, rerendering, verification and packaging. pipelines/api/ calls them."""

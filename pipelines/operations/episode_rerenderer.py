@@ -1,8 +1,8 @@
-"""Re-renders and relabels stored episodes, and the job that writes them as shards."""
+"""Re-renders and relabels stored episodes."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,7 @@ from ...datasets.metadata.plan import ShardId
 from ...datasets.metadata.provenance import Provenance
 from ...datasets.storage.shard_file import ShardFile
 from ...datasets.storage.store import Store
-from ..runtime.worker import Report
-from .collector import check_found
+from ..runtime.shard_job import ShardEpisodes
 
 
 class EpisodeRerenderer:
@@ -28,6 +27,8 @@ class EpisodeRerenderer:
     Args:
         source: the source dataset's manifest.
         config: the new dataset's environment.
+        n_step: how many rewards the new dataset's n-step returns sum.
+        discount: the discount factor of those returns.
         keep_starts: accept episodes that start where the new task would not start them.
     """
 
@@ -55,12 +56,12 @@ class EpisodeRerenderer:
         for step in range(1, len(episode) + 1):
             self._check_step(follower.step(), f'{name} at step {step}')
             time_steps.append(follower.time_step)
-        # Only now, so that a task with other dynamics is refused for those, which no flag can allow.
+        # Checked after the steps: if the dynamics differ too, that is the error to show, since no option allows it.
         if starts_elsewhere and self._relabels and not self._keep_starts:
             raise UsageError(
                 f'{self._new_task} would not start where {name} does, so the returns would not be those of '
-                f'{self._new_task}, and `make_env` would start elsewhere than the data. Choose another --task, or pass '
-                '--keep_starts if you need only the transitions.'
+                f'{self._new_task}, and `make_env` would start elsewhere than the data. Choose another `task`, or pass '
+                '`keep_starts=True` if you need only the transitions.'
             )
         keys = self.env.observation_spec()
         observation = {key: np.array([each.observation[key] for each in time_steps]) for key in keys}
@@ -69,13 +70,21 @@ class EpisodeRerenderer:
             reward = np.array([each.reward for each in time_steps[1:]], np.float32)
         else:
             observation['state'] = episode.observation['state']
-        total, weight = returns.n_step(reward, episode.discount, self._n_step, self._discount)
+        n_step_return, n_step_discount = returns.n_step(reward, episode.discount, self._n_step, self._discount)
         return dataclasses.replace(
-            episode, observation=observation, reward=reward, n_step_return=total, n_step_discount=weight
+            episode,
+            observation=observation,
+            reward=reward,
+            n_step_return=n_step_return,
+            n_step_discount=n_step_discount,
         )
 
     def _check_step(self, physics: Agreement, where: str) -> None:
-        """Frames need only the stored states, but a new reward needs the simulator steps between them as well."""
+        """Raises UsageError if the simulator did not reach the stored state.
+
+        Relabelling is the stricter case. Frames need only the stored states, but a new reward also needs the
+        simulator steps between them.
+        """
         if not self._relabels:
             require(
                 physics is not Agreement.DIFFERENT,
@@ -85,46 +94,41 @@ class EpisodeRerenderer:
         require(
             physics is not Agreement.DIFFERENT,
             f'In {self._new_task} the states diverge from {where}: its dynamics are not those of {self._old_task}. '
-            'Choose another --task.',
+            'Choose another `task`.',
         )
         require(
             physics is not Agreement.UNDECIDED,
             f'In {self._new_task} the states diverge from {where}, where a difference in '
             'the last bit changes the outcome. Relabel on a machine like the one that generated the episodes; if '
-            'this is one, choose another --task.',
+            'this is one, choose another `task`.',
         )
 
 
 @dataclasses.dataclass(frozen=True)
-class RerenderJob:
-    store: Store
+class RerenderedEpisodes:
+    """The `EpisodeSource` of `rerender`. Each new shard holds the episodes of the source's shard with the same id.
+
+    Attributes:
+        source: the dataset to re-render.
+        config: the new dataset's environment, with the absolute path of its backgrounds.
+        keep_starts: accept episodes that start where the new task would not start them.
+    """
+
     source: Store
-    background_dir: str | None
+    config: EnvConfig
     keep_starts: bool
 
-    def describe(self, item: ShardId) -> str:
-        return self.store.name(item)
-
-    def open(self) -> Callable[[ShardId, Report], None]:
-        store, manifest = self.store, self.store.manifest
-        assert manifest.env
-        config = dataclasses.replace(manifest.env, background_dir=self.background_dir)
-        check_found(store, dataclasses.replace(manifest, provenance=Provenance.here(config)))
+    def open(self, manifest: Manifest) -> tuple[Manifest, ShardEpisodes]:
+        """Returns the manifest with this worker's libraries and backgrounds, and the episodes."""
         shards = {shard.shard_id: shard for shard in self.source.listed}
 
         @functools.cache
         def rerenderer(split: str) -> EpisodeRerenderer:
-            return EpisodeRerenderer(
-                self.source.manifest, config.for_split(split), manifest.n_step, manifest.discount, self.keep_starts
-            )
+            config = self.config.for_split(split)
+            return EpisodeRerenderer(self.source.manifest, config, manifest.n_step, manifest.discount, self.keep_starts)
 
-        def episodes(shard_id: ShardId, report: Report) -> Iterator[Episode]:
-            for count, episode in enumerate(ShardFile(self.source, shards[shard_id]), 1):
-                yield rerenderer(shard_id[0]).rerender(episode)
-                report(count)
+        def episodes(shard_id: ShardId) -> Iterator[Episode]:
+            split, _ = shard_id
+            return map(rerenderer(split).rerender, ShardFile(self.source, shards[shard_id]))
 
-        def write(shard_id: ShardId, report: Report) -> None:
-            if not store.has_finished(shard_id):
-                store.write_shard(shard_id, episodes(shard_id, report))
-
-        return write
+        return dataclasses.replace(manifest, provenance=Provenance.here(self.config)), episodes

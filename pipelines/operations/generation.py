@@ -1,39 +1,47 @@
-"""`generate`: checks a request against the real environment and policies, then writes this worker's shards."""
+"""`generate`: checks a request against the real environment and policies, then writes this run's shards."""
 
 import dataclasses
-import sys
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ... import policies
-from ...datagen.core import paths, seeds
+from ...datagen.core import paths
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
 from ...datagen.core.policy import Policy
 from ...datagen.rollouts import matching
 from ...datagen.rollouts.rollout import Actor, open_unstacked
-from ...datasets.formats import rlds, tfrecord
-from ...datasets.metadata import manifest as manifests
-from ...datasets.metadata import mixture
 from ...datasets.metadata.manifest import Manifest
-from ...datasets.metadata.plan import MAX_SHARDS, NOMINAL_PROCGEN_STEPS, Behavior, Plan
+from ...datasets.metadata.plan import Behavior, Plan
 from ...datasets.metadata.provenance import Provenance
 from ...datasets.metadata.schema import Schema
-from ...datasets.storage import lifecycle
 from ...datasets.storage.output import Output
 from ...datasets.storage.store import Store
 from ...policies.inference.loading import Source, summary
 from ..runtime.execution import Execution, WorkerPartition
-from ..runtime.shard_job import write_missing
-from .collector import GenerateJob
-
-_SHARD_STEPS = 5000  # Seconds of work and tens of megabytes.
-_PERIODS_PER_SHARD = 10  # A shard finishes its mixture's period, so it needs several to stay near its size in steps.
+from ..runtime.shard_job import write_dataset
+from . import preflight
+from .episode_collector import CollectedEpisodes
+from .planning import make_plan
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """A dataset as the user asked for it. `plan_options` are `Plan`'s, and `env_options` are `EnvConfig`'s."""
+    """A dataset as the user asked for it.
+
+    Attributes:
+        env_name: the environment.
+        sources: the behavior policies.
+        weights: each policy's share of the episodes, in any scale.
+        output: where the dataset goes, and in what format.
+        num_episodes: its size in episodes, or None.
+        total_steps: its size in agent steps over all workers, or None.
+        episodes_per_shard: None for the default.
+        algo_name: the algorithm that every policy must come from, or None for any.
+        env_options: fields of `EnvConfig`. Those that are None or absent follow the policies, or else the task.
+        plan_options: the other fields of `Plan`, such as `seed` and `epsilon`.
+    """
 
     env_name: str
     sources: Sequence[Source]
@@ -49,146 +57,124 @@ class Request:
     def __post_init__(self) -> None:
         require(
             len(self.weights) == len(self.sources),
-            f'policy_weights has {len(self.weights)} numbers for {len(self.sources)} policies; give one for each.',
+            f'`policy_weights` has {len(self.weights)} numbers for {len(self.sources)} policies; give one for each.',
         )
 
 
-def generate(request: Request, share: WorkerPartition, execution: Execution) -> tuple[Store, int]:
-    """Returns the dataset, and how many shards it still lacks. Nothing is written until all has been checked."""
-    share.check_overwrite(request.output.overwrite)
-    folder = request.output.folder()
-    behaviors = _load(request)
-    manifest, config = prepare(request, behaviors)
-    background_dir = config.background_dir and paths.absolute(config.background_dir)
-    locations = tuple(source.location for source in request.sources)
-    check_shared(folder.location, execution, [*locations, background_dir])
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    """A request that has passed its checks.
 
-    execution.connect()
-    store = lifecycle.begin(folder, manifest, request.output.overwrite)
-    for line in filter(None, (summary(policy, config) for policy in behaviors)):
-        print(line, file=sys.stderr)
-    for each in manifest.plan.policies if manifest.plan else ():
-        if each.task not in (None, config.task.key):
-            print(f'{each.label} was trained on {each.task}, and here plays {config.task.key}.', file=sys.stderr)
-    if background_dir and manifest.provenance and (found := manifest.provenance.backgrounds):
-        print(f'Backgrounds: {found.clips} clips ({found.source}) from {background_dir}.', file=sys.stderr)
-    plan = store.manifest.plan
-    assert plan
-    sizes = {shard_id: plan.units(shard_id) for shard_id in share.of(plan.shard_ids())}
-    job = GenerateJob(Store(store.folder, manifest), locations, background_dir)
-    return write_missing(store, job, sizes, plan.unit, execution)
+    Attributes:
+        manifest: the dataset's manifest, with no shards yet.
+        episodes: what the workers need to make its episodes.
+        notices: what to tell the user once writing begins, as logging levels and messages.
+    """
+
+    manifest: Manifest
+    episodes: CollectedEpisodes
+    notices: tuple[tuple[int, str], ...]
 
 
-def prepare(request: Request, behaviors: Sequence[Policy] = ()) -> tuple[Manifest, EnvConfig]:
-    """Returns the dataset's manifest, and its environment with the path of the backgrounds.
+def generate(
+    request: Request, share: WorkerPartition, execution: Execution, check: Callable[[Manifest], None] | None = None
+) -> tuple[Store, int]:
+    """Writes, resumes or extends a dataset. Nothing is written until the whole request has been checked.
 
     Args:
-        behaviors: the request's policies, if they are loaded already.
+        request: the dataset to make.
+        share: which of its shards this run writes.
+        execution: where the work runs.
+        check: called with the new manifest before anything is written. It raises to refuse the dataset.
+
+    Returns:
+        The dataset, and how many shards it still lacks because they belong to other runs.
     """
-    behaviors = behaviors or _load(request)
-    labels = [source.label for source in request.sources]
-    for label, policy in zip(labels, behaviors, strict=True):
+    share.check_overwrite(request.output.overwrite)
+    folder = request.output.folder()
+    with execution:
+        prepared = execution.call(lambda report: prepare(request))
+        manifest, episodes = prepared.manifest, prepared.episodes
+        inputs = [*(source.location for source in request.sources), episodes.config.background_dir]
+        preflight.check_reachable(inputs, folder.location, execution)
+        if check:
+            check(manifest)
+        plan = manifest.plan
+        assert plan
+        sizes = {shard_id: plan.units(shard_id) for shard_id in share.of(plan.shard_ids())}
+        return write_dataset(request.output, manifest, episodes, sizes, execution, prepared.notices)
+
+
+def prepare(request: Request) -> Prepared:
+    """Loads the policies and the environment into this process, and checks the request against them.
+
+    Raises:
+        UsageError: the request cannot be met.
+    """
+    loaded = [policies.load(source, request.env_name) for source in request.sources]
+    behaviors = tuple(
+        Behavior(source.label, policy.digest, policy.spec.algorithm, weight, policy.spec.task)
+        for source, policy, weight in zip(request.sources, loaded, request.weights, strict=True)
+    )
+    specs = {source.label: policy.spec for source, policy in zip(request.sources, loaded, strict=True)}
+    for label, spec in specs.items():
         require(
-            request.algo_name in (None, policy.spec.algorithm),
-            f'algo_name is {request.algo_name}, but the policy {label} is {policy.spec.algorithm}; leave it out.',
+            request.algo_name in (None, spec.algorithm),
+            f'`algo_name` is {request.algo_name}, but the policy {label} is {spec.algorithm}; leave it out.',
         )
-    specs = {label: policy.spec for label, policy in zip(labels, behaviors, strict=True)}
     split = 'train' if request.plan_options.get('test_episodes') else None
     config = matching.config_for(request.env_name, specs, **request.env_options, split=split)
-    plan = _plan(request, config, behaviors)
+    plan = make_plan(
+        config, behaviors, request.num_episodes, request.total_steps, request.episodes_per_shard, request.plan_options
+    )
     matching.check_frame_options(config, specs.values(), request.env_options, plan.policy_view == 'clean')
     matching.check_exploration(plan.exploration(0), specs.values())
     require(
         plan.epsilon_episodes is None or plan.epsilon != plan.epsilon_final,
-        f'--epsilon_episodes has no effect, because --epsilon and --epsilon_final are both {plan.epsilon:g}; set them '
+        f'`epsilon_episodes` has no effect, because `epsilon` and `epsilon_final` are both {plan.epsilon:g}; set them '
         'to the first and last values.',
     )
-    check_backgrounds(config)
-    schema, mask_labels = _dry_run(config, plan, behaviors)
+    preflight.check_backgrounds(config)
+    schema, mask_labels = _dry_run(config, plan, loaded)
     if request.output.format == 'tfrecord':
-        check_record_size(schema, config.max_steps, 'lower --image_size, or use --format=numpy')
+        preflight.check_record_size(schema, config.max_steps, preflight.SMALLER_RECORDS)
     manifest = request.output.manifest(
         schema, config, plan=plan, provenance=Provenance.here(config), mask_labels=mask_labels
     )
-    return manifest, config
+    # Workers follow the manifest, which keeps the version of the distractors that a resumed dataset began with.
+    assert manifest.env
+    background_dir = config.background_dir and paths.absolute(config.background_dir)
+    config = dataclasses.replace(manifest.env, background_dir=background_dir)
+    episodes = CollectedEpisodes(config, tuple(request.sources))
+    return Prepared(manifest, episodes, tuple(_notices(manifest, config, loaded)))
 
 
-def check_backgrounds(config: EnvConfig) -> None:
-    if config.background_dir:
-        from ...datagen.distractors.backgrounds.library import open_backgrounds
+def _dry_run(config: EnvConfig, plan: Plan, loaded: Sequence[Policy]) -> tuple[Schema, tuple[str, ...]]:
+    """Has each policy choose one action, and returns the episodes' schema and the labels of their masks.
 
-        for split in manifests.SPLITS if config.split else ('train',):
-            open_backgrounds(config.for_split(split)).check()
-
-
-def check_shared(save_dir: str, execution: Execution, locations: Sequence[str | None]) -> None:
-    if paths.is_url(save_dir) and not execution.local:
-        for location in filter(None, locations):
-            require(
-                not location.startswith('/'), f'Workers on a cluster cannot see {location}; upload it and give its URL.'
-            )
-
-
-def check_record_size(schema: Schema, steps: int, remedy: str) -> None:
-    size = rlds.largest_record(schema, steps)
-    require(
-        size <= tfrecord.MAX_RECORD_BYTES,
-        f'An episode can take {size / 2**30:.1f} GiB, and a TFRecord holds at most 2; {remedy}.',
-    )
-
-
-def _load(request: Request) -> list[Policy]:
-    return [policies.load(source.location, request.env_name) for source in request.sources]
-
-
-def _plan(request: Request, config: EnvConfig, behaviors: Sequence[Policy]) -> Plan:
-    control = config.task.suite == 'dmc'
-    episode_steps = config.max_steps if control else NOMINAL_PROCGEN_STEPS
-    num_episodes, total_steps = request.num_episodes, request.total_steps
-    if control and total_steps is not None:
-        num_episodes, total_steps = -(-total_steps // episode_steps), None
-    period = len(mixture.schedule(tuple(request.weights)))
-    per_shard = request.episodes_per_shard
-    if per_shard is None:
-        per_shard = -(-_SHARD_STEPS // episode_steps)
-        if total_steps is not None and period > per_shard:
-            per_shard = _PERIODS_PER_SHARD * period
-        while per_shard * MAX_SHARDS < min(num_episodes or (total_steps or 0) / episode_steps, seeds.MAX_EPISODES):
-            per_shard *= 2
-    mixed = tuple(
-        Behavior(source.label, policy.digest, policy.spec.algorithm, weight, policy.spec.task)
-        for source, policy, weight in zip(request.sources, behaviors, request.weights, strict=True)
-    )
-    plan = Plan(
-        policies=mixed, episodes_per_shard=per_shard, num_episodes=num_episodes, total_steps=total_steps,
-        **request.plan_options,
-    )  # fmt: skip
-    if total_steps is not None:
-        _check_shares(plan, period, chose_shard_size=request.episodes_per_shard is not None)
-    return plan
-
-
-def _check_shares(plan: Plan, period: int, chose_shard_size: bool) -> None:
-    """Refuses a budget in steps that cannot keep a mixture's shares.
-
-    A shard does not know where the one before it stopped, so the shares hold only if each shard has whole periods of
-    the mixture's schedule. Otherwise every shard could stop before a rare policy's turn.
+    This also compiles the ray caster, so that the workers do not each compile it.
     """
-    cause = f'These --policy_weights take {period:,} episodes to give each policy its share'
-    require(
-        plan.shard_target('train', 0).round == period,
-        f'{cause}, and with --max_timesteps each shard must hold that many. Raise --episodes_per_shard, or give '
-        '--num_episodes.',
-    )
-    require(
-        chose_shard_size or period * NOMINAL_PROCGEN_STEPS <= max(plan.size, _SHARD_STEPS),
-        f'{cause}, which is far more than {plan.extent}. Round the weights, or give --num_episodes.',
-    )
-
-
-def _dry_run(config: EnvConfig, plan: Plan, behaviors: Sequence[Policy]) -> tuple[Schema, tuple[str, ...]]:
-    """Has each policy choose one action. That also compiles the ray caster once, not in every worker."""
     with open_unstacked(config) as env:
-        for behavior, policy in zip(plan.policies, behaviors, strict=True):
+        for behavior, policy in zip(plan.policies, loaded, strict=True):
             Actor(env, policy, behavior.label, plan.policy_view == 'clean').dry_run(plan.exploration(0))
         return Schema.of_env(env), env.mask_labels()
+
+
+def _notices(manifest: Manifest, config: EnvConfig, loaded: Sequence[Policy]) -> Iterator[tuple[int, str]]:
+    """Yields the logging level and text of each choice that was made for the user, or that may surprise them."""
+    assert manifest.plan and manifest.provenance
+    for policy in loaded:
+        if text := summary(policy, config):
+            yield logging.WARNING, text  # It lists what was assumed of an external model.
+    for behavior in manifest.plan.policies:
+        if behavior.task not in (None, config.task.key):
+            yield (
+                logging.WARNING,
+                f'{behavior.label} was trained on {behavior.task}, and here acts in {config.task.key}.',
+            )
+    backgrounds = manifest.provenance.backgrounds
+    if config.background_dir and backgrounds:
+        yield (
+            logging.INFO,
+            f'Backgrounds: {backgrounds.clips} clips ({backgrounds.source}) from {config.background_dir}.',
+        )

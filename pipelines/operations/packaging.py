@@ -1,19 +1,17 @@
 """`package`: makes a finished dataset loadable by TFDS."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
 
-from ...datagen.core.episode import Episode
+from ...datagen.core.caller_logging import unconfigured_by_libraries
 from ...datagen.core.errors import DataError
-from ...datasets.metadata.plan import ShardId
+from ...datasets.metadata.manifest import Manifest
 from ...datasets.reading import reader
 from ...datasets.storage import lifecycle
 from ...datasets.storage.shard_file import ShardFile
 from ...datasets.storage.store import Store
 from ..runtime.execution import Execution
-from ..runtime.shard_job import write_missing
-from ..runtime.worker import Report
-from .generation import check_record_size
+from ..runtime.shard_job import ShardEpisodes, ShardJob, write_shards
+from . import preflight
 
 
 def package(store: Store, execution: Execution) -> Store:
@@ -21,40 +19,35 @@ def package(store: Store, execution: Execution) -> Store:
 
     TFRecord shards need only TFDS's metadata. Numpy shards are kept, and get TFRecord copies beside them. TFRecord
     shards of an older format version are upgraded in place.
+
+    Raises:
+        DataError: the dataset is unfinished or damaged.
     """
-    store = lifecycle.finish_replacement(store)
-    if store.manifest.complete:
-        for shard in store.listed:
-            ShardFile(store, shard).check()
-    store, lacking = lifecycle.finish(store)
+    with unconfigured_by_libraries():
+        store = lifecycle.finish_replacement(store)
+        if store.manifest.complete:
+            for shard in store.listed:
+                ShardFile(store, shard).check()
+        store, lacking = lifecycle.finish(store)
     if lacking:
         raise DataError(f'{reader.unfinished(store)}.')
     if store.format == 'tfrecord':
         return store
     if store.manifest.env:
-        check_record_size(store.manifest.schema, store.manifest.env.max_steps, 'read it with datasets.load')
-    episodes = {shard.shard_id: shard.episodes for shard in store.listed}
-    return write_missing(dataclasses.replace(store, copies=True), _CopyJob(store), episodes, 'episodes', execution)[0]
+        preflight.check_record_size(store.manifest.schema, store.manifest.env.max_steps, 'read it with datasets.load')
+    copies = dataclasses.replace(store, copies=True)
+    sizes = {shard.shard_id: shard.episodes for shard in store.listed}
+    packaged, _ = write_shards(copies, ShardJob(copies, StoredEpisodes(store)), sizes, execution)
+    return packaged
 
 
 @dataclasses.dataclass(frozen=True)
-class _CopyJob:
-    source: Store
+class StoredEpisodes:
+    """The `EpisodeSource` of `package`: the episodes of a dataset's own shards, unchanged."""
 
-    def describe(self, item: ShardId) -> str:
-        return self.source.name(item)
+    store: Store
 
-    def open(self) -> Callable[[ShardId, Report], None]:
-        target = dataclasses.replace(self.source, copies=True)
-        shards = {shard.shard_id: shard for shard in self.source.listed}
-
-        def episodes(shard_id: ShardId, report: Report) -> Iterator[Episode]:
-            for count, episode in enumerate(ShardFile(self.source, shards[shard_id]), 1):
-                yield episode
-                report(count)
-
-        def copy(shard_id: ShardId, report: Report) -> None:
-            if not target.has_finished(shard_id):
-                target.write_shard(shard_id, episodes(shard_id, report), original=shards[shard_id])
-
-        return copy
+    def open(self, manifest: Manifest) -> tuple[Manifest, ShardEpisodes]:
+        """Returns the manifest as it is, since copying depends on no simulator, and the episodes."""
+        shards = {shard.shard_id: shard for shard in self.store.listed}
+        return manifest, lambda shard_id: ShardFile(self.store, shards[shard_id])

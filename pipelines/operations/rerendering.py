@@ -1,6 +1,7 @@
-"""`rerender`: checks a request against its source, then writes this worker's shards."""
+"""`rerender`: checks a request against its source, then writes this run's shards."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...datagen.core import paths, tasks
@@ -11,16 +12,15 @@ from ...datasets.metadata.origin import Origin, Part
 from ...datasets.metadata.provenance import Provenance
 from ...datasets.metadata.schema import Schema
 from ...datasets.reading import reader
-from ...datasets.storage import lifecycle
 from ...datasets.storage.output import Output
 from ...datasets.storage.shard_file import ShardFile
 from ...datasets.storage.store import Store
 from ..runtime.execution import Execution, WorkerPartition
-from ..runtime.shard_job import write_missing
-from .episode_rerenderer import EpisodeRerenderer, RerenderJob
-from .generation import check_backgrounds, check_record_size, check_shared
+from ..runtime.shard_job import write_dataset
+from . import preflight
+from .episode_rerenderer import EpisodeRerenderer, RerenderedEpisodes
 
-BUILT_IN = 'builtin'  # As a background_dir.
+BUILT_IN = 'builtin'  # As a `background_dir`, it asks for the built-in backgrounds in place of the source's folder.
 
 
 def rerender(
@@ -31,37 +31,48 @@ def rerender(
     share: WorkerPartition,
     execution: Execution,
     keep_starts: bool = False,
+    check: Callable[[Manifest], None] | None = None,
 ) -> tuple[Store, int]:
-    """Returns the new dataset, and how many shards it still lacks. Nothing is written until all has been checked.
+    """Writes a dataset's episodes again with other pixels or rewards. Nothing is written until all has been checked.
 
     Args:
-        task: another of the source's domain, to take the rewards and the state from.
-        view: the options of `EnvConfig` that are to change.
+        source: the finished dataset to re-render.
+        task: another task of the source's domain, to take the rewards and the state observation from; or None.
+        view: the fields of `EnvConfig` that are to change.
+        output: where the new dataset goes, and in what format.
+        share: which of its shards this run writes.
+        execution: where the work runs.
         keep_starts: accept episodes that start where `task` would not start them.
+        check: called with the new manifest before anything is written. It raises to refuse the dataset.
+
+    Returns:
+        The new dataset, and how many shards it still lacks because they belong to other runs.
     """
-    require(task or not keep_starts, 'keep_starts applies only to relabelling; add --task, or leave it out.')
+    require(task or not keep_starts, '`keep_starts` applies only to relabelling; add `task`, or leave it out.')
     share.check_overwrite(output.overwrite)
     folder = output.folder()
     require(
         paths.real(folder.location) != paths.real(source.folder.location),
-        f'That would write over the source, {source.path}; choose another --name or --save_dir.',
+        f'That would write over the source, {source.path}; choose another `name` or `save_dir`.',
     )
     reader.require_finished(source)
     config = _config(source.manifest, task, view)
-    manifest = _dry_run(source, config, output, keep_starts)
-    background_dir = config.background_dir and paths.absolute(config.background_dir)
-    check_shared(folder.location, execution, [source.path, background_dir])
-
-    execution.connect()
-    store = lifecycle.begin(folder, manifest, output.overwrite)
-    sizes = {shard.shard_id: shard.episodes for shard in share.of(source.listed)}
-    job = RerenderJob(Store(store.folder, manifest), source, background_dir, keep_starts)
-    return write_missing(store, job, sizes, 'episodes', execution)
+    with execution:
+        manifest = execution.call(lambda report: _dry_run(source, config, output, keep_starts))
+        background_dir = config.background_dir and paths.absolute(config.background_dir)
+        preflight.check_reachable([source.path, background_dir], folder.location, execution)
+        if check:
+            check(manifest)
+        # Workers follow the manifest, which keeps the version of the distractors that a resumed dataset began with.
+        assert manifest.env
+        config = dataclasses.replace(manifest.env, background_dir=background_dir)
+        sizes = {shard.shard_id: shard.episodes for shard in share.of(source.listed)}
+        return write_dataset(output, manifest, RerenderedEpisodes(source, config, keep_starts), sizes, execution)
 
 
 def _config(source: Manifest, task: str | None, view: Mapping[str, Any]) -> EnvConfig:
     env, made = source.env, source.provenance
-    require(env and made, f'{source.name} was imported, so no seed replays its episodes; only those can be drawn anew.')
+    require(env and made, f'{source.name} was imported, so no seed replays its episodes; it cannot be re-rendered.')
     assert env and made
     require(
         env.task.suite == 'dmc', 'Procgen draws its own frames and has one task; rerender is for the Control Suite.'
@@ -73,7 +84,7 @@ def _config(source: Manifest, task: str | None, view: Mapping[str, Any]) -> EnvC
     options = reader.changed_options(env, {'obs_type': env.obs_type if task and not view else 'pixels', **view})
     if options['obs_type'] == 'state':
         require(
-            view.keys() <= {'obs_type'}, 'With --obs_type=state there are no frames; leave out what describes them.'
+            view.keys() <= {'obs_type'}, "With `obs_type='state'` there are no frames; leave out what describes them."
         )
         options |= {'distractor': 'none', 'masks': False}
     if options['distractor'] == 'none':
@@ -81,7 +92,7 @@ def _config(source: Manifest, task: str | None, view: Mapping[str, Any]) -> EnvC
     elif made.backgrounds and made.backgrounds.source != 'procedural':
         require(
             options['background_dir'],
-            f'{source.name} was made with backgrounds from a folder; give --background_dir: that one, another, or '
+            f'{source.name} was made with backgrounds from a folder; give `background_dir`: that one, another, or '
             f'{BUILT_IN}.',
         )
     if options['background_dir'] == BUILT_IN:
@@ -95,14 +106,14 @@ def _dry_run(source: Store, config: EnvConfig, output: Output, keep_starts: bool
     """Returns the new manifest. Re-renders the first episode, so that an unfit task is refused before any work."""
     old = source.manifest
     assert old.env
-    check_backgrounds(config)
+    preflight.check_backgrounds(config)
     sizes = source.folder.sizes()
     for shard in source.listed:
         ShardFile(source, shard).check_size(sizes)
     rerenderer = EpisodeRerenderer(old, config, output.n_step, output.discount, keep_starts)
     with rerenderer.env as env:
         if output.format == 'tfrecord':
-            check_record_size(Schema.of_env(env), config.max_steps, 'lower --image_size, or use --format=numpy')
+            preflight.check_record_size(Schema.of_env(env), config.max_steps, preflight.SMALLER_RECORDS)
         schema = Schema.of_episode(rerenderer.rerender(ShardFile(source, source.listed[0]).episode(0)))
         mask_labels = env.mask_labels()
     origin = Origin(

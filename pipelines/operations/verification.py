@@ -17,7 +17,7 @@ from ...datasets.reading import reader
 from ...datasets.storage import tfds_metadata, upgrade
 from ...datasets.storage.shard_file import ShardFile
 from ...datasets.storage.store import TFDS_FILES, Store
-from .replay import Replayer
+from .episode_replayer import EpisodeReplayer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +55,7 @@ def verify(
         replayers = {}
         if count:
             for split in filter(manifest.split, manifests.SPLITS):
-                replayer = Replayer(manifest, split, background_dir, policy_locations)
+                replayer = EpisodeReplayer(manifest, split, background_dir, policy_locations)
                 replayers[split] = stack.enter_context(contextlib.closing(replayer))
                 notes += [note for note in replayer.notes if note not in notes]
         for position, (shard, episode) in enumerate(_checked_episodes(store)):
@@ -67,7 +67,7 @@ def verify(
     return VerificationReport(total, len(chosen), notes + _rounding_notes(list(replayers.values())))
 
 
-def _rounding_notes(replayers: Sequence[Replayer]) -> list[str]:
+def _rounding_notes(replayers: Sequence[EpisodeReplayer]) -> list[str]:
     notes = []
     if any(replayer.rounded for replayer in replayers):
         notes.append(

@@ -1,108 +1,90 @@
 """Supervises worker processes: hands each the next item, retries after a death and gives up on a stall."""
 
 import collections
-import contextlib
-import os
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
+import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing import connection
 from typing import Any
 
 from ...datagen.core.errors import PixelrollError
-from .quiet import QUIET_SETTINGS
-from .worker import Job
+from .job import Packed
+from .process import WorkerProcess
 
-ATTEMPTS = 3
-WORKER_SETTINGS = {
-    **QUIET_SETTINGS,
-    'OMP_NUM_THREADS': '1',
-    'OPENCV_FOR_THREADS_NUM': '1',
-    # Left alone, glibc gives each episode's megabytes back to the kernel, and the next one faults them in again.
-    'MALLOC_MMAP_THRESHOLD_': str(32 * 2**20),
-    'MALLOC_TRIM_THRESHOLD_': str(128 * 2**20),
-}
-# Ctrl-C reaches the whole process group. Only the parent acts on it, and then ends the workers.
-_START = (
-    'import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); '
-    'from pixelroll.pipelines.runtime import worker; worker.main(int(sys.argv[1]))'
-)
+ATTEMPTS = 3  # How many workers may die on one item before the run fails.
+_POLL_SECONDS = 0.5
+_SUSPENDED_SECONDS = 5  # A poll that takes this long means that the parent was suspended, as by Ctrl-Z.
 
 
+@dataclasses.dataclass(eq=False)
 class _Worker:
-    def __init__(self, job: Job) -> None:
-        ours, theirs = socket.socketpair()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in stop)
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, '-P', '-c', _START, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=self._log,
-                env=WORKER_SETTINGS | os.environ,
-            )
-        self.line = connection.Connection(ours.detach())
-        self.item: Any = None
-        self.ready = False
-        self.heard = time.monotonic()
-        self.send(sys.path)
-        self.send(job)
-
-    def send(self, message: object) -> None:
-        with contextlib.suppress(OSError):  # A death shows when its line is next read.
-            self.line.send(message)
-
-    def stop(self) -> str:
-        """Returns the last line that the process printed."""
-        self.line.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(timeout=1)
-        self.process.kill()
-        self.process.wait()
-        with self._log:
-            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
-            return ''.join(self._log.read().decode(errors='replace').strip().splitlines()[-1:])
+    process: WorkerProcess
+    item: Any = None  # None while the worker is idle.
+    item_name: str = ''
+    ready: bool = False  # Whether it has opened the job.
+    last_heard: float = 0.0
 
 
 class Pool:
-    """Runs in its caller's thread. After an error it is closed, and `error` keeps the cause.
+    """Worker processes that share the items of one job. It has no thread: it supervises during `submit` and `drain`.
 
     Args:
-        on_progress: takes an item and the units of it that are done; 0 when it has to start again.
+        job: the packed job.
+        size: how many processes to run.
+        stall_seconds: how long a busy worker may report nothing before the run fails.
+        on_progress: called with an item and how many of its units are done; with 0 when the item starts again.
+        started: processes that are already running. They count towards `size`, and the pool stops them.
+
+    Attributes:
+        error: what `submit` or `drain` raised, if either has. The pool is then closed.
     """
 
     def __init__(
-        self, job: Job, size: int, stall_seconds: float, on_progress: Callable[[Any, int], None] | None = None
+        self,
+        job: Packed,
+        size: int,
+        stall_seconds: float,
+        on_progress: Callable[[Any, int], None] | None = None,
+        started: Sequence[WorkerProcess] = (),
     ) -> None:
         self.error: BaseException | None = None
-        self._job, self._stall_seconds = job, stall_seconds
+        self._job = job
+        self._stall_seconds = stall_seconds
         self._on_progress = on_progress or (lambda item, done: None)
         self._deaths: collections.Counter[Any] = collections.Counter()
-        self._workers = [_Worker(job) for _ in range(size)]
+        self._workers = [_Worker(process) for process in started]
+        try:
+            while len(self._workers) < size:
+                self._workers.append(_Worker(WorkerProcess()))
+            # Sending a large job waits for the worker to start, so start all of them first.
+            for worker in self._workers:
+                worker.process.request('job', job)
+        except BaseException:
+            self.close()
+            raise
 
-    def submit(self, item: Any) -> None:
-        """Returns as soon as a worker has taken the item."""
+    def submit(self, item: Any, name: str) -> None:
+        """Waits for an idle worker, and gives it the item. Error messages call the item `name`."""
         self._wait_until(lambda: any(worker.item is None for worker in self._workers))
-        self._assign(next(worker for worker in self._workers if worker.item is None), item)
+        idle = next(worker for worker in self._workers if worker.item is None)
+        self._assign(idle, item, name)
 
     def drain(self) -> None:
+        """Waits until every submitted item is done."""
         self._wait_until(lambda: all(worker.item is None for worker in self._workers))
 
     def close(self) -> None:
-        workers, self._workers = self._workers, []
-        for worker in workers:
-            worker.line.close()  # All at once, so that they leave side by side.
-        for worker in workers:
-            worker.stop()
+        """Stops every worker, even in the middle of an item."""
+        for worker in self._workers:
+            worker.process.connection.close()  # All at once, so that they exit in parallel.
+        while self._workers:
+            self._workers.pop().process.stop()
 
-    def _assign(self, worker: _Worker, item: Any) -> None:
-        worker.item, worker.heard = item, time.monotonic()
-        worker.send(item)
+    def _assign(self, worker: _Worker, item: Any, name: str) -> None:
+        worker.item = item
+        worker.item_name = name
+        worker.last_heard = time.monotonic()
+        worker.process.request('item', item)
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         try:
@@ -114,49 +96,49 @@ class Pool:
             raise
 
     def _poll(self) -> None:
+        """Handles one message from each busy worker that has sent one, and checks the others for a stall."""
         busy = [worker for worker in self._workers if worker.item is not None]
         began = time.monotonic()
-        speaking = connection.wait([worker.line for worker in busy], timeout=0.5)
+        readable = connection.wait([worker.process.connection for worker in busy], timeout=_POLL_SECONDS)
         now = time.monotonic()
         for worker in busy:
-            if worker.line in speaking:
-                self._hear(worker)
-            elif now - began > 5:  # We were suspended ourselves, as by Ctrl-Z, so its silence means nothing.
-                worker.heard = now
-            elif now - worker.heard > self._stall_seconds:
-                doing = f'on {self._job.describe(worker.item)}' if worker.ready else 'while starting'
+            if worker.process.connection in readable:
+                self._handle_message(worker)
+            elif now - began > _SUSPENDED_SECONDS:  # The worker was suspended with us, so its silence means nothing.
+                worker.last_heard = now
+            elif now - worker.last_heard > self._stall_seconds:
+                doing = f'on {worker.item_name}' if worker.ready else 'while starting'
                 raise PixelrollError(
                     f'A worker stalled {doing}: it finished no episode in {self._stall_seconds:g} seconds. If '
-                    'episodes do take that long, raise --stall_seconds.'
+                    'episodes do take that long, raise `stall_seconds`.'
                 )
 
-    def _hear(self, worker: _Worker) -> None:
-        try:
-            kind, value = worker.line.recv()
-        except (EOFError, OSError):
+    def _handle_message(self, worker: _Worker) -> None:
+        kind, value = worker.process.receive()
+        if kind == 'died':
             self._replace(worker)
             return
-        worker.ready, worker.heard = True, time.monotonic()
-        if kind == 'error':
-            raise value
+        worker.ready = True
+        worker.last_heard = time.monotonic()
         if kind == 'progress':
             self._on_progress(worker.item, value)
         elif kind == 'done':
             worker.item = None
 
-    def _replace(self, worker: _Worker) -> None:
-        self._workers.remove(worker)
-        last_words, item, status = worker.stop(), worker.item, worker.process.returncode
-        cause = f'signal {-status}, {signal.strsignal(-status)}' if status < 0 else f'exit status {status}'
-        cause += f': {last_words}' if last_words else ''
-        if not worker.ready and status > 0:
+    def _replace(self, dead: _Worker) -> None:
+        """Gives a dead worker's item to a new worker, unless another attempt is pointless."""
+        dead.process.stop()
+        self._workers.remove(dead)
+        cause = dead.process.cause_of_death()
+        if not dead.ready and dead.process.exit_status > 0:
             raise PixelrollError(f'A worker could not start ({cause}); `pixelroll doctor` checks the installation.')
-        self._deaths[item] += 1
-        if self._deaths[item] == ATTEMPTS:
+        self._deaths[dead.item] += 1
+        if self._deaths[dead.item] == ATTEMPTS:
             raise PixelrollError(
-                f'{ATTEMPTS} workers died on {self._job.describe(item)} ({cause}). If memory ran out, lower '
-                '--num_workers.'
+                f'{ATTEMPTS} workers died on {dead.item_name} ({cause}). If memory ran out, lower `num_workers`.'
             )
-        self._on_progress(item, 0)
-        self._workers.append(_Worker(self._job))
-        self._assign(self._workers[-1], item)
+        self._on_progress(dead.item, 0)
+        worker = _Worker(WorkerProcess())
+        self._workers.append(worker)
+        worker.process.request('job', self._job)
+        self._assign(worker, dead.item, dead.item_name)

@@ -1,9 +1,6 @@
-"""Silences the noise that libraries make as they load."""
+"""The environment variables that keep native libraries quiet."""
 
-import contextlib
-import logging
 import os
-from collections.abc import Iterator
 
 QUIET_SETTINGS = {
     'TF_CPP_MIN_LOG_LEVEL': '3',
@@ -14,19 +11,9 @@ QUIET_SETTINGS = {
 
 
 def silence_libraries() -> None:
-    """Applies the settings to this process, unless the user has set them.
+    """Sets each of `QUIET_SETTINGS` in this process, unless the user has set it.
 
     Only the command line calls this. Library code must leave the environment of a user's program alone.
     """
     for name, value in QUIET_SETTINGS.items():
         os.environ.setdefault(name, value)
-
-
-@contextlib.contextmanager
-def muted_logging() -> Iterator[None]:
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(before)

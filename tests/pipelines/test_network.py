@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 
+from pixelroll.pipelines.runtime.job import pack
 from pixelroll.pipelines.runtime.pool import Pool
 from tests import support
 
@@ -33,8 +34,8 @@ def test_a_users_program_keeps_its_environment_and_stays_on_this_machine(guard, 
     program = f"""
 import os
 import pixelroll.datasets.tfds
-from pixelroll.pipelines.runtime.pool import Pool
-Pool(None, 1, 60).close()
+from pixelroll.pipelines.runtime.process import WorkerProcess
+WorkerProcess().stop()
 ours = {{'NO_GCE_CHECK', 'OPENBLAS_NUM_THREADS', 'GRPC_VERBOSITY', 'GLOG_minloglevel'}}
 assert not ours & os.environ.keys(), ours & os.environ.keys()
 
@@ -63,8 +64,8 @@ def test_the_command_line_and_its_workers_let_google_libraries_find_a_service_ac
     support.ok('--version')
     assert 'NO_GCE_CHECK' not in os.environ
     reports = []
-    pool = Pool(_ShowsEnvironment(), 1, 120, lambda item, done: reports.append(done))
-    pool.submit('item')
+    pool = Pool(pack(_ShowsEnvironment()), 1, 120, lambda item, done: reports.append(done))
+    pool.submit('item', 'its name')
     pool.drain()
     pool.close()
     assert reports == [1]

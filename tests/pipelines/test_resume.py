@@ -5,7 +5,9 @@ from pixelroll.datagen import DataError
 from pixelroll.datagen.rendering.raycast.version import VERSION
 from pixelroll.datasets.storage import store as stores
 from pixelroll.datasets.storage import temporary_files
-from pixelroll.pipelines.operations.collector import GenerateJob
+from pixelroll.pipelines.operations.episode_collector import CollectedEpisodes
+from pixelroll.pipelines.runtime.shard_job import ShardJob
+from pixelroll.policies.inference import loading
 from tests import support
 from tests.support import CARTPOLE, FORMATS, NUMPY, STARPILOT, TFRECORD, ok, refused, tree
 
@@ -122,7 +124,8 @@ def test_only_overwrite_replaces_what_is_there(made, copied, tmp_path, without_b
 @pytest.mark.parametrize('change', [('--seed=1', '--overwrite'), ('--num_episodes=8',)], ids=['replaced', 'grown'])
 def test_a_job_that_outlives_its_dataset_writes_nothing_into_the_next(made, tmp_path, without_beam, change):
     ok(*command(tmp_path, *STARPILOT, NUMPY))
-    write = GenerateJob(stores.find(tmp_path / 'd'), ('random',), None).open()
+    store = stores.find(tmp_path / 'd')
+    write = ShardJob(store, CollectedEpisodes(store.manifest.env, (loading.resolve('random'),))).open()
     ok(*command(tmp_path, *STARPILOT, NUMPY, *change))
     with pytest.raises(DataError, match='during this run'):
         write(('train', 3), lambda done: None)

@@ -32,7 +32,7 @@ class _MismatchError(Exception):
         super().__init__(f'step {step}: {description}')
 
 
-class Replayer:
+class EpisodeReplayer:
     """Replays the episodes of one split of a dataset, each step from its stored state.
 
     Attributes:
