@@ -4,6 +4,7 @@ import atexit
 import functools
 import os
 import pathlib
+import posixpath
 import shutil
 import tempfile
 from typing import Any
@@ -49,6 +50,30 @@ def filesystem(url: str) -> tuple[Any, str]:
         raise UsageError(f'{protocol}:// needs a package that is not installed; {remedy}.') from error
     except ValueError as error:
         raise UsageError(f'{url} is not a URL that fsspec can open ({error}); check its spelling.') from error
+
+
+def exists(location: str) -> bool:
+    """Returns whether a file or folder exists at a path or URL."""
+    if not is_url(location):
+        return os.path.exists(location)
+    fs, path = filesystem(location)
+    return fs.exists(path)
+
+
+def read_bytes(location: str) -> bytes:
+    """Returns the contents of the file at a path or URL. Errors of the file system or the store pass through."""
+    if not is_url(location):
+        return pathlib.Path(location).read_bytes()
+    fs, path = filesystem(location)
+    return fs.cat_file(path)
+
+
+def list_names(folder: str) -> list[str]:
+    """Returns the sorted names in the folder at a path or URL. Errors of the file system or the store pass through."""
+    if not is_url(folder):
+        return sorted(os.listdir(folder))
+    fs, path = filesystem(folder)
+    return sorted(posixpath.basename(each.rstrip('/')) for each in fs.ls(path, detail=False))
 
 
 def local_copy(location: str | os.PathLike[str]) -> pathlib.Path:
