@@ -1,4 +1,7 @@
-"""MuJoCo's own OpenGL renderer, run in a child process because Mesa crashes one that also holds TensorFlow."""
+"""Renders with MuJoCo's own OpenGL renderer.
+
+It runs in a child process, because Mesa crashes a process that has also loaded TensorFlow.
+"""
 
 import contextlib
 import os
@@ -47,14 +50,15 @@ def driver() -> str:
 
 
 class GlRenderer:
-    """Gives what `physics.render(size, size, camera_id)` gives, through the methods of Raycaster.
+    """Renders what `physics.render(size, size, camera_id)` would, with the same interface as `Raycaster`.
 
-    Every frame follows the poses, and the model's geoms, sites, tendons, materials, lights and cameras. Changes to the
-    rest of the model, such as textures and height fields, show after `reset`.
+    Every frame reflects the current poses, and the model's geoms, sites, tendons, materials, lights and cameras.
+    Changes to the rest of the model, such as textures and height fields, show after `reset`.
     """
 
     def __init__(self, physics: Any, size: int = 84, camera_id: int | str = 0) -> None:
-        self._physics, self._camera_id = physics, camera_id
+        self._physics = physics
+        self._camera_id = camera_id
         self._size = viewpoint.check_size(size)
         self._server: _Server | None = None
         self._model: Any = None
@@ -64,24 +68,27 @@ class GlRenderer:
         self._connect()
 
     def render(self, sky: Sky | None = None) -> np.ndarray:
-        return self._show(sky).call('pixels')
+        """Returns [size, size, 3] uint8 RGB pixels. `sky` replaces the model's own skybox."""
+        return self._sync(sky).call('pixels')
 
     def render_with_mask(self, sky: Sky | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the pixels and [size, size] uint8 labels, numbered as in `Raycaster.render_with_mask`."""
         viewpoint.check_labels(self._physics.model.ptr)
-        server = self._show(sky)
+        server = self._sync(sky)
         return server.call('pixels'), server.call('labels')
 
     def reset(self) -> None:
+        """Makes the next frame send the whole model to the child process again."""
         self._model = None
 
     def close(self) -> None:
-        """Ends the child process. Drawing again starts another."""
+        """Ends the child process. Rendering again starts another."""
         if self._server is not None:
             self._server.close()
         self._server = self._model = None
 
     def _connect(self) -> '_Server':
-        """Returns the server, once it holds the present model."""
+        """Starts the child process and sends it the current model, where needed. Returns the server."""
         model = self._physics.model.ptr
         if self._server is not None and not self._server.close.alive:
             self.close()
@@ -91,23 +98,27 @@ class GlRenderer:
             saved = np.empty(mujoco.mj_sizeModel(model), np.uint8)
             mujoco.mj_saveModel(model, None, saved)
             self._server.call('load', saved.tobytes(), self._size, camera)
-            self._model, self._watched, self._sent, self._sky = model, _watch(self._physics), {}, None
+            self._model = model
+            self._watched = _watch(self._physics)
+            self._sent = {}
+            self._sky = None
         return self._server
 
-    def _show(self, sky: Sky | None) -> '_Server':
-        """Returns the server, once it holds the present scene."""
+    def _sync(self, sky: Sky | None) -> '_Server':
+        """Sends the sky and the arrays that have changed since the last frame. Returns the server."""
         server = self._connect()
         if sky is not self._sky:
             viewpoint.check_skybox(skybox_id(self._model) is not None)
             server.call('set_sky', None if sky is None else sky.image)
             self._sky = sky
-        present = {key: array.tobytes() for key, array in self._watched.items()}
-        server.call('write', {key: value for key, value in present.items() if value != self._sent.get(key)})
-        self._sent = present
+        current = {key: array.tobytes() for key, array in self._watched.items()}
+        server.call('write', {key: value for key, value in current.items() if value != self._sent.get(key)})
+        self._sent = current
         return server
 
 
 def _watch(physics: Any) -> dict[tuple[str, str], np.ndarray]:
+    """Returns views of the model's and the data's `_WATCHED` arrays, by (part, name)."""
     found = {}
     for part, prefixes in _WATCHED.items():
         struct = getattr(physics, part).ptr
@@ -118,7 +129,7 @@ def _watch(physics: Any) -> dict[tuple[str, str], np.ndarray]:
 
 
 class _Server:
-    """A child process that runs the methods of gl_server.Painter."""
+    """A child process that runs the methods of `gl_server.RenderServer`. `close()` ends it."""
 
     def __init__(self) -> None:
         self._backend = backend()
@@ -146,6 +157,7 @@ class _Server:
             ) from None
 
     def call(self, method: str, *arguments: Any) -> Any:
+        """Calls a method in the child process and returns its result. Raises PixelrollError if it fails."""
         try:
             return self._exchange(method, *arguments)
         except _ServerError as error:
@@ -174,6 +186,7 @@ class _ServerError(Exception):
 
 
 def _stop(process: subprocess.Popen[bytes], connection: Connection, log: IO[bytes], owner: int) -> None:
+    """Closes the connection and the log, and kills the child process if `owner` is this process's id."""
     connection.close()
     log.close()
     if os.getpid() == owner:  # A forked copy of the parent must leave the child alone.

@@ -1,4 +1,4 @@
-"""The child process behind gl.py. Its arguments are the descriptor of its socket and its parent's process id."""
+"""The child process that renders for `gl.py`. Its arguments are its socket's descriptor and its parent's process id."""
 
 import importlib
 import os
@@ -17,7 +17,9 @@ _PARENT_CHECK_SECONDS = 0.5
 
 def upload_sky(physics: Any, image: np.ndarray | None) -> None:
     """Shows a square image on every side of the skybox, or with None the model's own sky. The model is not changed."""
-    model, texture, context = physics.model.ptr, skybox_id(physics.model.ptr), physics.contexts.mujoco.ptr
+    model = physics.model.ptr
+    texture = skybox_id(physics.model.ptr)
+    context = physics.contexts.mujoco.ptr
     gl: Any = importlib.import_module('OpenGL.GL')
 
     def upload() -> None:
@@ -38,9 +40,11 @@ def upload_sky(physics: Any, image: np.ndarray | None) -> None:
 def labels(physics: Any, size: int, camera: int) -> np.ndarray:
     """Returns OpenGL's segmentation, numbered as Raycaster.render_with_mask numbers it."""
     found = physics.render(size, size, camera, segmentation=True)
-    model, kinds = physics.model, mujoco.mjtObj
+    model = physics.model
+    kinds = mujoco.mjtObj
     counts = {kinds.mjOBJ_GEOM: model.ngeom, kinds.mjOBJ_SITE: model.nsite, kinds.mjOBJ_TENDON: model.ntendon}
-    result, first = np.zeros((size, size), np.uint8), 1
+    result = np.zeros((size, size), np.uint8)
+    first = 1
     for kind, count in counts.items():
         chosen = found[..., 1] == int(kind)
         result[chosen] = first + found[chosen, 0]
@@ -48,14 +52,16 @@ def labels(physics: Any, size: int, camera: int) -> np.ndarray:
     return result
 
 
-class Painter:
-    """A copy of the parent's model and poses. It never simulates."""
+class RenderServer:
+    """Renders a copy of the parent's model, at the poses that the parent sends. It never simulates."""
 
     def __init__(self) -> None:
         self._physics: Any = None
-        self._size, self._camera = 0, -1
+        self._size = 0
+        self._camera = -1
 
     def driver(self) -> str:
+        """Starts OpenGL, and returns its renderer's name and its version."""
         physics = dm_mujoco.Physics.from_xml_string('<mujoco><visual><quality shadowsize="0"/></visual></mujoco>')
         gl: Any = importlib.import_module('OpenGL.GL')
         with physics.contexts.gl.make_current() as thread:
@@ -64,30 +70,38 @@ class Painter:
         return ', OpenGL '.join(names)
 
     def load(self, saved_model: bytes, size: int, camera: int) -> None:
+        """Loads a model that `mj_saveModel` wrote, and sets the image's side and the camera's index."""
         if self._physics is not None:
             self._physics.free()
         self._physics = dm_mujoco.Physics.from_byte_string(saved_model)
-        self._size, self._camera = size, camera
+        self._size = size
+        self._camera = camera
         buffer = self._physics.model.vis.global_
-        buffer.offwidth, buffer.offheight = max(buffer.offwidth, size), max(buffer.offheight, size)
+        buffer.offwidth = max(buffer.offwidth, size)
+        buffer.offheight = max(buffer.offheight, size)
 
     def write(self, arrays: dict[tuple[str, str], bytes]) -> None:
+        """Overwrites arrays of the model and the data with raw bytes, keyed by ('model' or 'data', name)."""
         for (part, name), content in arrays.items():
             array = getattr(getattr(self._physics, part).ptr, name)
             array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)
 
     def set_sky(self, image: np.ndarray | None) -> None:
+        """Shows a square image on the skybox, or with None the model's own sky."""
         upload_sky(self._physics, image)
 
     def pixels(self) -> np.ndarray:
+        """Returns the [size, size, 3] uint8 frame."""
         return np.ascontiguousarray(self._physics.render(self._size, self._size, self._camera))
 
     def labels(self) -> np.ndarray:
+        """Returns the [size, size] uint8 segmentation mask."""
         return labels(self._physics, self._size, self._camera)
 
 
 def serve(connection: Connection, parent: int) -> None:
-    painter = Painter()
+    """Answers each (method, arguments) request with (error message, result), until the process `parent` ends."""
+    server = RenderServer()
     # The socket alone would not show the parent's death if a fork of the parent still held it.
     while os.getppid() == parent:
         if not connection.poll(_PARENT_CHECK_SECONDS):
@@ -97,14 +111,13 @@ def serve(connection: Connection, parent: int) -> None:
         except EOFError:
             return
         try:
-            reply = None, getattr(painter, method)(*arguments)
+            reply = None, getattr(server, method)(*arguments)
         except Exception as error:  # The parent reports it.
             reply = ' '.join(f'{type(error).__name__}: {error}'.split()), None
         connection.send(reply)
 
 
 if __name__ == '__main__':
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C reaches the whole process group, and is the parent's business.
+    # Ctrl-C reaches the whole process group. Only the parent should act on it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     serve(Connection(int(sys.argv[1])), int(sys.argv[2]))

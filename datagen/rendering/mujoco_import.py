@@ -1,7 +1,7 @@
-"""Imports MuJoCo and dm_control without OpenGL. Every module that needs them takes them from here.
+"""Imports MuJoCo and dm_control without loading OpenGL. Every module that needs them takes them from here.
 
-Left to itself dm_control loads a GL driver on import, and Mesa crashes a process that also holds TensorFlow.
-gl_switch.py says when a user's MUJOCO_GL holds. Both packages are typed Any, since they have no stubs.
+By default dm_control loads a GL driver on import, and Mesa crashes a process that has also loaded TensorFlow.
+`gl_switch.py` decides whether a user's MUJOCO_GL is honoured. Both packages are typed Any, since they have no stubs.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""A picture that stands in for a model's skybox."""
+"""An image that replaces a model's skybox."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from .raycast import mipmap
 
 
 class Sky:
-    """What MuJoCo draws when the skybox texture is one square image: the same picture on all six sides.
+    """A square image for all six sides of the skybox, with the mipmaps that the ray caster needs.
 
     Args:
         image: [S, S, 3] uint8 RGB, row 0 at the top. It is kept, not copied, and must not change afterwards.
@@ -24,4 +24,5 @@ class Sky:
 
     @property
     def nbytes(self) -> int:
+        """The memory that the image and its mipmaps take."""
         return self.image.nbytes + self.mipmap.texels.nbytes

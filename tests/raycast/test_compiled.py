@@ -84,10 +84,11 @@ def test_a_broken_compiler_is_reported_in_one_line(tmp_path, monkeypatch):
 def test_each_part_imports_only_what_it_needs():
     script = """if True:
         import sys
-        from pixelroll.datagen import sky
+        from pixelroll.datagen.rendering import sky
         from pixelroll.datagen.rendering.raycast import version
         assert not {'mujoco', 'llvmlite'} & set(sys.modules)
-        from pixelroll.datagen import Raycaster, mujoco_import
+        from pixelroll.datagen import Raycaster
+        from pixelroll.datagen.rendering import mujoco_import
         Raycaster(mujoco_import.dm_mujoco.Physics.from_xml_string('<mujoco/>'), camera_id=-1).render()
         assert not {'numba', 'OpenGL', 'tensorflow'} & set(sys.modules)
     """

@@ -99,7 +99,7 @@ def test_a_crash_is_one_line_and_the_next_frame_starts_afresh():
 def test_the_child_dies_with_its_parent():
     script = """if True:
         import os
-        from pixelroll.datagen import gl
+        from pixelroll.datagen.rendering import gl
         server = gl._Server()
         print(server._process.pid, flush=True)
         os.kill(os.getpid(), 9)

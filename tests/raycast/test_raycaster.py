@@ -143,7 +143,7 @@ def test_a_bad_size_is_refused(size):
 )
 def test_what_cannot_be_drawn_right_is_refused_at_once(cause, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo may log a warning to the working directory.
-    with pytest.raises(UsageError, match=f'^This scene has {cause}.*--renderer=gl.$'):
+    with pytest.raises(UsageError, match=f"^This scene has {cause}.*`renderer='gl'`.$"):
         Raycaster(physics_of(model))
 
 
@@ -180,7 +180,7 @@ def test_a_background_needs_a_skybox():
 def test_tasks_beyond_the_benchmark_draw_unless_they_need_opengl():
     for domain, task in ('cartpole', 'two_poles'), ('manipulator', 'insert_ball'), ('stacker', 'stack_2'):
         assert len(np.unique(Raycaster(load_task(domain, task).physics).render_with_mask()[1])) > 3
-    with pytest.raises(UsageError, match='--renderer=gl'):
+    with pytest.raises(UsageError, match="`renderer='gl'`"):
         Raycaster(load_task('dog', 'stand').physics)
 
 

@@ -1,1 +1,1 @@
-"""Pictures for the background distractor: the built-in clips, or a folder of the user's."""
+"""Images for the background distractor: the built-in procedural clips, or a user's folder of videos and pictures."""

@@ -1,11 +1,11 @@
-"""Recognises DAVIS 2017 (Pont-Tuset et al. 2017), and picks its training videos."""
+"""Recognises the DAVIS 2017 video dataset (Pont-Tuset et al., 2017), and selects its training videos."""
 
 import pathlib
 
 from ...core.errors import require
 
 _SIZES = ('480p', 'Full-Resolution')
-# For when the frames come without DAVIS's own lists, as a download of the 480p folder does.
+# Used when DAVIS's own split lists are absent, as in a download of only the 480p folder.
 _VALIDATION_VIDEOS = frozenset(
     'bike-packing blackswan bmx-trees breakdance camel car-roundabout car-shadow cows dance-twirl dog dogs-jump '  # noqa: SIM905
     'drift-chicane drift-straight goat gold-fish horsejump-high india judo kite-surf lab-coat libby loading '
@@ -14,7 +14,10 @@ _VALIDATION_VIDEOS = frozenset(
 
 
 def frames_folder(folder: pathlib.Path) -> pathlib.Path | None:
-    """The folder of videos, if `folder` is it or a DAVIS root. The annotations beside it have the same layout."""
+    """Returns DAVIS's folder of videos if `folder` is that folder or a DAVIS root, and otherwise None.
+
+    From a root it picks `JPEGImages`, because the annotations beside it have the same layout and must not be used.
+    """
     folder = folder.resolve()
     if folder.name in _SIZES:
         return folder
@@ -25,7 +28,10 @@ def frames_folder(folder: pathlib.Path) -> pathlib.Path | None:
 
 
 def training_videos(frames: pathlib.Path, entries: list[pathlib.Path]) -> list[pathlib.Path]:
-    """Filters the entries of the frames folder. One that holds only validation videos was meant that way."""
+    """Returns the `entries` of the folder `frames` that belong to DAVIS's training split.
+
+    Without DAVIS's list, a folder that has only validation videos is taken to be deliberate, and all are kept.
+    """
     listing = frames.parent.parent / 'ImageSets' / '2017' / 'train.txt'
     if not listing.is_file():
         kept = [entry for entry in entries if entry.name not in _VALIDATION_VIDEOS]

@@ -1,4 +1,4 @@
-"""The clips that an environment draws its backgrounds from, behind a bounded cache."""
+"""The set of background clips that an environment samples from, with a bounded cache of decoded frames."""
 
 import collections
 import functools
@@ -18,14 +18,16 @@ _CLIP_COUNTS = {'easy': 4, 'medium': 8, 'hard': None}
 
 
 class Clip(Protocol):
+    """A sequence of background frames. A still photograph is a clip of length 1."""
+
     def __len__(self) -> int: ...
 
     def frame(self, index: int, side: int) -> np.ndarray:
-        """Returns [side, side, 3] uint8 RGB."""
+        """Returns the frame at `index`, resized to [side, side, 3] uint8 RGB."""
         ...
 
     def fingerprint(self) -> bytes:
-        """Changes whenever the frames do, and not when their files move or are renamed."""
+        """Returns bytes that change whenever the frames do, but not when their files are moved or renamed."""
         ...
 
     def check(self) -> None:
@@ -34,11 +36,20 @@ class Clip(Protocol):
 
 
 def sky_side(image_size: int) -> int:
-    """The side of the first mip level of an 800x800 sky that a frame of this size shows."""
+    """Returns the side at which to decode backgrounds for frames of `image_size`.
+
+    That is the finest mipmap level of an 800x800 sky that such a frame shows.
+    """
     return 200 if image_size <= 90 else 400 if image_size <= 180 else 800
 
 
 class Backgrounds:
+    """Clips, with a least-recently-used cache of their frames that holds at most CACHE_BYTES.
+
+    Attributes:
+        source: 'procedural', 'davis', 'videos' or 'photographs'.
+    """
+
     def __init__(self, source: str, clips: Sequence[Clip]) -> None:
         self.source = source
         self.clips = clips
@@ -46,6 +57,7 @@ class Backgrounds:
         self.cached_bytes = 0
 
     def sky(self, clip: int, frame: int, side: int) -> Sky:
+        """Returns one frame of one clip, both given by index, as a sky of `side` pixels square."""
         key = (clip, frame, side)
         if key in self._cache:
             self._cache.move_to_end(key)
@@ -57,19 +69,24 @@ class Backgrounds:
         return sky
 
     def check(self) -> None:
+        """Raises UsageError, naming the file, unless every frame of every clip can be read."""
         for clip in self.clips:
             clip.check()
 
     def describe(self, held_out: Sequence[Clip] = ()) -> dict[str, Any]:
-        """What a manifest records, of these clips and any that its test split shows."""
+        """Returns the manifest's record of these clips and the test split's `held_out`: source, count and digest."""
         clips = [*self.clips, *held_out]
         digest = hashlib.sha256(b''.join(hashlib.sha256(clip.fingerprint()).digest() for clip in clips))
         return {'source': self.source, 'clips': len(clips), 'digest': digest.hexdigest()}
 
 
 def open_backgrounds(config: EnvConfig) -> Backgrounds:
-    """Easy distractors take the first 4 clips, medium the first 8 and hard all."""
-    count, held_out = _CLIP_COUNTS[config.distractor], config.split == 'test'
+    """Returns the backgrounds for an environment's `background_dir` and split.
+
+    Easy distractors use the first 4 clips, medium the first 8, and hard all of them.
+    """
+    count = _CLIP_COUNTS[config.distractor]
+    held_out = config.split == 'test'
     if config.background_dir is None:
         return _built_in(count, held_out)
     ignore_tags = config.distractor_version == 1

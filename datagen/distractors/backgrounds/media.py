@@ -6,17 +6,20 @@ import hashlib
 import pathlib
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
 from ...core.errors import UsageError
+from ...core.opencv import cv2
 from . import video
 
-_BLOCK_BYTES = 8 * 2**20  # Video decodes forwards only, and a clip also plays backwards, so it is read in blocks.
+# Video decodes only forwards, but a clip is also shown backwards, so frames are decoded in blocks of this size.
+_BLOCK_BYTES = 8 * 2**20
 
 
 class FrameClip:
+    """A `Clip` made of picture files, one for each frame."""
+
     def __init__(self, paths: Sequence[pathlib.Path]) -> None:
         self.paths = paths
         self._stamps = [_stamp(path) for path in paths]
@@ -25,20 +28,26 @@ class FrameClip:
         return len(self.paths)
 
     def frame(self, index: int, side: int) -> np.ndarray:
+        """Returns the frame at `index`, resized to [side, side, 3] uint8 RGB."""
         picture = _read_picture(self.paths[index], side)
         _require_unchanged(self.paths[index], self._stamps[index])
         return _square(picture, side)
 
     def fingerprint(self) -> bytes:
+        """Returns the SHA-256 of each file, concatenated."""
         return b''.join(map(_file_digest, self.paths))
 
     def check(self) -> None:
+        """Decodes every file, and raises UsageError for the first that cannot be read."""
         for path in self.paths:
             _read_picture(path, 1)
 
 
 class VideoClip:
-    """A video file. `ignore_tags` disregards its rotation and colour standard, as format version 1 did."""
+    """A `Clip` made of a video file or an animated GIF.
+
+    `ignore_tags` disregards the file's rotation and colour standard, as `distractor_version` 1 does.
+    """
 
     def __init__(self, path: pathlib.Path, ignore_tags: bool = False) -> None:
         self.path = path
@@ -49,6 +58,7 @@ class VideoClip:
         return len(self.index.times)
 
     def frame(self, index: int, side: int) -> np.ndarray:
+        """Returns the frame at `index`, resized to [side, side, 3] uint8 RGB."""
         count = max(8, _BLOCK_BYTES // (3 * side * side))
         try:
             return _read_block(self, index - index % count, count, side)[index % count]
@@ -56,13 +66,16 @@ class VideoClip:
             _require_unchanged(self.path, self._stamp)
 
     def fingerprint(self) -> bytes:
+        """Returns the file's SHA-256."""
         return _file_digest(self.path)
 
     def check(self) -> None:
+        """Decodes the whole file, and raises UsageError if it cannot be read."""
         len(self)
 
     @functools.cached_property
     def index(self) -> video.Index:
+        """The frames' timestamps and key frames, found by decoding the file once."""
         try:
             return video.scan(self.path)
         except ValueError as error:
@@ -70,13 +83,15 @@ class VideoClip:
 
 
 def is_animation(path: pathlib.Path) -> bool:
+    """Returns whether the file is a GIF with more than one frame."""
     if path.suffix.lower() == '.gif':
-        with contextlib.suppress(OSError), Image.open(path) as picture:  # A corrupt one is named when it is read.
+        with contextlib.suppress(OSError), Image.open(path) as picture:  # A corrupt file is reported when read.
             return getattr(picture, 'is_animated', False)
     return False
 
 
 def _stamp(path: pathlib.Path) -> tuple[int, int]:
+    """Returns the file's size and modification time."""
     try:
         status = path.stat()
     except OSError as error:
@@ -85,7 +100,7 @@ def _stamp(path: pathlib.Path) -> tuple[int, int]:
 
 
 def _require_unchanged(path: pathlib.Path, stamp: tuple[int, int]) -> None:
-    """Files are digested at the start of a run and decoded much later."""
+    """Raises UsageError if the file has changed. Its digest is taken when a run starts, long before it is decoded."""
     if _stamp(path) != stamp:
         raise UsageError(f'The background {path} changed while it was in use; put it back, and start again.')
 
@@ -103,7 +118,7 @@ def _file_digest(path: pathlib.Path) -> bytes:
 
 
 def _square(picture: np.ndarray, side: int) -> np.ndarray:
-    """Stretches, as the Distracting Control Suite does: nothing is cropped."""
+    """Resizes a picture to a square. Like the Distracting Control Suite, it stretches and does not crop."""
     shrinks = min(picture.shape[:2]) >= side
     return cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
@@ -122,14 +137,13 @@ def _read_picture(path: pathlib.Path, side: int) -> np.ndarray:
                 picture = Image.alpha_composite(Image.new('RGBA', picture.size, 'black'), picture.convert('RGBA'))
             return np.asarray(picture.convert('RGB'))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise _unreadable(
-            path, 'not a picture' if isinstance(error, Image.UnidentifiedImageError) else error
-        ) from error
+        cause = 'not a picture' if isinstance(error, Image.UnidentifiedImageError) else error
+        raise _unreadable(path, cause) from error
 
 
 @functools.lru_cache(maxsize=2)
 def _read_block(clip: VideoClip, start: int, count: int, side: int) -> list[np.ndarray]:
-    """Opens the file anew, so that a block never depends on what was read before it."""
+    """Decodes `count` frames from `start` on. It reopens the file, so the result never depends on earlier reads."""
     try:
         pictures = video.read(clip.path, clip.index, start, start + count, clip.ignore_tags)
         return [_square(picture, side) for picture in pictures]

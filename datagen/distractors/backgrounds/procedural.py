@@ -1,15 +1,16 @@
-"""Built-in clips: a textured, cluttered scene that the camera pans across, while objects move in front of it."""
+"""Generates the built-in clips: a camera pans across a textured, cluttered scene while objects move in front of it."""
 
 import functools
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
+from ...core.opencv import cv2
+
 CLIPS = 60  # As many as DAVIS has for training.
-_HELD_OUT = range(2**32, 2**32 + 30)  # Beyond every scene that `distill` can draw.
-VERSION = 1  # Raise it whenever the pictures change: it is all that their digest is made of.
+_HELD_OUT = range(2**32, 2**32 + 30)  # The test split's seeds, beyond any that distillation samples.
+VERSION = 1  # Increase it whenever the pictures change: their digest covers this number, not their pixels.
 _FRAMES = 48
 _SCENE_SIDE = 1.5  # In frame sides.
 
@@ -17,7 +18,7 @@ _SCENE_SIDE = 1.5  # In frame sides.
 class _Sprite(NamedTuple):
     picture: np.ndarray
     mask: np.ndarray
-    path: list[tuple[float, float]]  # The start and the speed in x and in y, as shares of the room to move in.
+    path: list[tuple[float, float]]  # The start and the speed in x and in y, as fractions of the free space.
 
 
 class _Scene(NamedTuple):
@@ -27,6 +28,8 @@ class _Scene(NamedTuple):
 
 
 class ProceduralClip:
+    """A `Clip` that is generated from the seed `index`."""
+
     def __init__(self, index: int) -> None:
         self._index = index
 
@@ -34,6 +37,7 @@ class ProceduralClip:
         return _FRAMES
 
     def frame(self, index: int, side: int) -> np.ndarray:
+        """Returns the frame at `index` as [side, side, 3] uint8 RGB."""
         scene = _scene(self._index, side)
         x, y = (_bounce(0.5 + speed * (index - _FRAMES / 2), len(scene.picture) - side) for speed in scene.pan)
         frame = scene.picture[y : y + side, x : x + side].copy()
@@ -44,27 +48,32 @@ class ProceduralClip:
         return frame
 
     def fingerprint(self) -> bytes:
+        """Returns the generator's version and the seed, which together decide the frames."""
         return f'procedural {VERSION} {self._index}'.encode()
 
     def check(self) -> None:
+        """Does nothing: there is no file that could be unreadable."""
         pass
 
 
 def clips(held_out: bool) -> list[ProceduralClip]:
+    """Returns the built-in clips: the test split's if `held_out`, and otherwise the training ones."""
     return [ProceduralClip(index) for index in (_HELD_OUT if held_out else range(CLIPS))]
 
 
 def _bounce(position: float, room: int) -> int:
+    """Maps a steadily growing position to an offset that moves back and forth between 0 and `room`."""
     return int((1 - abs(position % 2 - 1)) * room)
 
 
 @functools.lru_cache(maxsize=8)
 def _scene(index: int, side: int) -> _Scene:
-    """No draw depends on `side`, so every size shows the same scene."""
+    """Generates a clip's backdrop and sprites. No random number depends on `side`, so all sizes show the same scene."""
     rng = np.random.default_rng([VERSION, index])
     palette = _palette(rng)
     extent = round(side * _SCENE_SIDE)
-    above, below = _texture(rng, palette[:3], extent), _texture(rng, palette[3:], extent)
+    above = _texture(rng, palette[:3], extent)
+    below = _texture(rng, palette[3:], extent)
     horizon = rng.uniform(0.35, 0.65) + 0.2 * _noise(rng, extent, coarsest=3, octaves=3)
     picture = np.where((np.linspace(0, 1, extent)[:, None] < horizon)[..., None], above, below)
     for _ in range(rng.integers(40, 140)):
@@ -77,24 +86,26 @@ def _scene(index: int, side: int) -> _Scene:
 
 
 def _sprite(rng: np.random.Generator, side: int) -> _Sprite:
+    """Generates a textured blob and its path."""
     extent = round(side * rng.uniform(0.1, 0.26))
     mask = np.zeros((extent, extent), np.uint8)
     for _ in range(3):
         _draw_shape(mask, rng, rng.uniform(0.4, 0.6, 2), size=0.35, color=[255])
     picture = _texture(rng, _palette(rng)[:3], extent)
-    starts, speeds = rng.uniform(0.2, 0.8, 2).tolist(), rng.normal(0, 0.012, 2).tolist()
+    starts = rng.uniform(0.2, 0.8, 2).tolist()
+    speeds = rng.normal(0, 0.012, 2).tolist()
     return _Sprite(picture, mask // 128, list(zip(starts, speeds, strict=True)))
 
 
 def _palette(rng: np.random.Generator) -> np.ndarray:
-    """[6, 3]: two families of three related colours, as muted as most of a photograph is."""
+    """Returns [6, 3] RGB colours: two families of three related hues, as muted as those of a typical photograph."""
     hue = np.repeat(rng.uniform(0, 180, 2), 3) + rng.normal(0, 12, 6)
     hsv = np.stack([hue % 180, rng.uniform(20, 190, 6), rng.uniform(45, 250, 6)], axis=1)
     return cv2.cvtColor(hsv.astype(np.uint8)[None], cv2.COLOR_HSV2RGB)[0].astype(np.float32)
 
 
 def _noise(rng: np.random.Generator, extent: int, coarsest: int, octaves: int) -> np.ndarray:
-    """[extent, extent], mostly within [-1, 1], with detail at each scale."""
+    """Returns [extent, extent] fractal noise, mostly within [-1, 1], whose first octave has `coarsest` cells a side."""
     total = np.zeros((1, 1), np.float32)
     for octave in range(octaves):
         cells = coarsest * 2**octave
@@ -104,7 +115,7 @@ def _noise(rng: np.random.Generator, extent: int, coarsest: int, octaves: int) -
 
 
 def _texture(rng: np.random.Generator, colors: np.ndarray, extent: int) -> np.ndarray:
-    """[extent, extent, 3] uint8: clouds of three colours, and half of the time bent stripes over them."""
+    """Returns an [extent, extent, 3] uint8 texture: clouds of three colours, half the time with wavy stripes."""
     field = _noise(rng, extent, coarsest=int(rng.integers(3, 8)), octaves=5)
     if rng.random() < 0.5:
         axis = np.linspace(0, 1, extent, dtype=np.float32)
@@ -115,7 +126,7 @@ def _texture(rng: np.random.Generator, colors: np.ndarray, extent: int) -> np.nd
 
 
 def _draw_shape(canvas: np.ndarray, rng: np.random.Generator, at: np.ndarray, size: float, color: list[float]) -> None:
-    """A triangle, a box, a bar or an ellipse. `at` and `size` are in canvas sides."""
+    """Paints a random triangle, box, bar or ellipse. Its centre `at` and its `size` are fractions of the canvas."""
     corners = rng.choice([3, 4, 4, 20])
     angles = (np.arange(corners) + 0.5) * math.tau / corners
     outline = (np.cos(angles) + 1j * rng.uniform(0.12, 1) * np.sin(angles)) * np.exp(1j * rng.uniform(0, math.tau))

@@ -10,18 +10,22 @@ import av
 import av.error
 import numpy as np
 
-_WHOLE = 0.9  # A header's length is an estimate, so a file counts as torn only below this share of it.
+_MIN_FRACTION = 0.9  # A header's length is an estimate, so a file counts as truncated only below this fraction of it.
 
 
 class Index(NamedTuple):
-    """Each frame's timestamp in the order shown, and the positions of the key frames."""
+    """Each frame's timestamp, in display order, and the positions of the key frames."""
 
     times: list[int | None]
     key_frames: list[int]
 
 
 def scan(path: pathlib.Path) -> Index:
-    """Decodes the whole file, since its header survives a torn download. Raises ValueError if it is unreadable."""
+    """Returns a video's index. It decodes the whole file, because a truncated download still has an intact header.
+
+    Raises:
+        ValueError: if the file is unreadable or truncated.
+    """
     index = Index([], [])
     packets = 0
     end = 0.0
@@ -35,10 +39,10 @@ def scan(path: pathlib.Path) -> Index:
                     if frame.key_frame:
                         index.key_frames.append(len(index.times))
                     index.times.append(frame.pts)
-        if not index.times or packets < _WHOLE * stream.frames:
+        if not index.times or packets < _MIN_FRACTION * stream.frames:
             raise ValueError(f'{len(index.times)} frames decode, of {stream.frames} declared')
         declared = (file.duration or 0) / av.time_base
-        if not stream.frames and 0 < end < _WHOLE * declared:
+        if not stream.frames and 0 < end < _MIN_FRACTION * declared:
             raise ValueError(f'it ends after {end:.1f} s, of {declared:.1f} declared')
     return index
 
@@ -47,7 +51,8 @@ def read(path: pathlib.Path, index: Index, start: int, stop: int, ignore_tags: b
     """Yields the frames from `start` up to `stop`, upright, as [H, W, 3] uint8 RGB.
 
     Args:
-        ignore_tags: convert colours by BT.601 and turn nothing, whatever the file's tags say.
+        index: the file's index, from `scan`.
+        ignore_tags: convert colours by BT.601 and do not rotate, whatever the file's tags say.
     """
     for frame in itertools.islice(_frames_from(path, index, start), stop - start):
         colorspace = 'ITU601' if ignore_tags else None
@@ -57,7 +62,11 @@ def read(path: pathlib.Path, index: Index, start: int, stop: int, ignore_tags: b
 
 
 def _frames_from(path: pathlib.Path, index: Index, start: int) -> Iterator[Any]:
-    """Seeks by the key frame's own timestamp, so a variable frame rate cannot shift the result."""
+    """Yields decoded frames from `start` on.
+
+    It seeks by the preceding key frame's own timestamp, so a variable frame rate cannot shift the result. If the seek
+    lands elsewhere, it decodes from the file's start.
+    """
     key = max((position for position in index.key_frames if position <= start), default=0)
     time = index.times[key]
     if key and time is not None and index.times.count(time) == 1:
@@ -74,6 +83,7 @@ def _frames_from(path: pathlib.Path, index: Index, start: int) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def _opened(path: pathlib.Path) -> Iterator[tuple[Any, Any]]:
+    """Opens a file and its main video stream, and turns FFmpeg's errors into ValueError."""
     try:
         with av.open(f'file:{path}', metadata_errors='ignore') as file:
             stream: Any = file.streams.best('video')

@@ -13,16 +13,16 @@ from .compiled import ENTRY, target_machine
 from .lane_types import primitive
 from .lanes import kernel
 from .mipmap import TEXTURE
-from .records import MAX_LIGHTS, MJ_CAMERA, MJ_GEOM, MJ_LIGHT, SETTINGS, STAGE
-from .staging import can_draw, set_stage
-from .tiles import draw_labels, draw_pixels
+from .records import MAX_LIGHTS, MJ_CAMERA, MJ_GEOM, MJ_LIGHT, SETTINGS, WORLD
+from .scene_setup import can_render, set_up_world
+from .tiles import render_labels, render_pixels
 
 llvm: Any = llvmlite.binding
 
 
 @primitive(lambda address, count, dtype: numba.types.Array(dtype.dtype, 1, 'C'))
 def _array(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
-    """_array(address, count, dtype) is numba.carray, which itself cannot be used without reference counts."""
+    """_array(address, count, dtype) views memory as an array, like `numba.carray` but without reference counts."""
     array = context.make_array(signature.return_type)(context, builder)
     count = context.cast(builder, values[1], signature.args[1], numba.types.intp)
     size = context.get_constant(numba.types.intp, context.get_abi_sizeof(array.data.type.pointee))
@@ -32,8 +32,8 @@ def _array(context: Any, builder: Any, signature: Any, values: Sequence[Any]) ->
 
 
 @kernel
-def draw(
-    stage_at: int,
+def render(
+    world_at: int,
     settings_at: int,
     geoms_at: int,
     lights_at: int,
@@ -45,29 +45,34 @@ def draw(
     pixels_at: int,
     labels_at: int,
 ) -> bool:
-    """Fills the pixels and, unless their address is null, the labels. Returns False, touching neither, if it cannot."""
-    stage, settings = _array(stage_at, 1, STAGE)[0], _array(settings_at, 1, SETTINGS)[0]
-    geoms, eyes = _array(geoms_at, settings.geom_count, MJ_GEOM), _array(eyes_at, 2, MJ_CAMERA)
+    """Renders one frame. Every argument is the address of an array.
+
+    It fills the pixels and, unless `labels_at` is null, the labels. If the scene is unsupported, it returns False and
+    writes neither.
+    """
+    world, settings = _array(world_at, 1, WORLD)[0], _array(settings_at, 1, SETTINGS)[0]
+    geoms = _array(geoms_at, settings.geom_count, MJ_GEOM)
+    eyes = _array(eyes_at, 2, MJ_CAMERA)
     lights = _array(lights_at, min(settings.light_count, MAX_LIGHTS), MJ_LIGHT)
     textures = _array(textures_at, settings.texture_count, TEXTURE)
-    if not can_draw(geoms, lights, eyes[0], textures):
+    if not can_render(geoms, lights, eyes[0], textures):
         return False
-    stage.texel_address = texels_at
-    set_stage(stage, settings, geoms, lights, eyes, textures)
+    world.texel_address = texels_at
+    set_up_world(world, settings, geoms, lights, eyes, textures)
     side = settings.padded_size
     pixels = _array(pixels_at, 3 * side * side, np.uint8)
-    draw_pixels(stage, settings, sky_texels_at, _array(sky_at, 1, TEXTURE)[0], pixels)
+    render_pixels(world, settings, sky_texels_at, _array(sky_at, 1, TEXTURE)[0], pixels)
     if labels_at:
-        draw_labels(stage, side, _array(labels_at, side * side, np.uint8))
+        render_labels(world, side, _array(labels_at, side * side, np.uint8))
     return True
 
 
 def object_code(cpu: str, features: str) -> bytes:
-    """Returns `draw` as machine code that needs nothing but the C library."""
-    signature = (numba.types.intp,) * draw.py_func.__code__.co_argcount
-    draw.compile(signature)
-    module = llvm.parse_assembly(draw.inspect_llvm(signature))
-    module.get_function(draw.overloads[signature].fndesc.mangled_name).name = ENTRY
+    """Returns `render` as an object file for a CPU. The code needs nothing but the C library."""
+    signature = (numba.types.intp,) * render.py_func.__code__.co_argcount
+    render.compile(signature)
+    module = llvm.parse_assembly(render.inspect_llvm(signature))
+    module.get_function(render.overloads[signature].fndesc.mangled_name).name = ENTRY
     # With one way in, LLVM can drop the checks for exceptions that no kernel raises, and pass lanes in registers.
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != ENTRY:

@@ -1,7 +1,7 @@
-"""Teaches Numba two types: a row of SIMD lanes, and a 3-vector of scalars or of lanes.
+"""Adds two types to Numba: a row of SIMD lanes, and a 3-vector of scalars or of lanes.
 
-LLVM's loop vectoriser gives up on branches and texture look-ups, and says nothing when it does. These types are LLVM
-vectors from the start, which it splits to fit whatever registers the CPU has. lanes.py holds their operations.
+LLVM's loop vectoriser silently gives up on branches and texture look-ups. These types are LLVM vectors from the start,
+and LLVM splits them to fit the CPU's registers. `lanes.py` defines their operations.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,28 +19,35 @@ AXES = ('x', 'y', 'z')
 
 
 class Compound(types.Type):
-    """Either of our types. A width of 1 stands for a plain scalar."""
+    """The base of both types. `width` is the number of lanes; 1 means a plain scalar."""
 
     width: int
 
 
 class LanesType(Compound):
+    """Numba's type for `width` float32 lanes, or for as many booleans if `is_mask`."""
+
     def __init__(self, width: int, is_mask: bool = False) -> None:
-        self.width, self.is_mask = width, is_mask
+        self.width = width
+        self.is_mask = is_mask
         super().__init__(f'{"mask" if is_mask else "floats"}{width}')
 
 
 class VecType(Compound):
+    """Numba's type for a 3-vector whose components each have `width` lanes."""
+
     def __init__(self, width: int) -> None:
         self.width = width
         super().__init__(f'vec{width}')
 
 
 def floats_type(width: int) -> Any:
+    """Returns the Numba type of `width` floats: a plain float32 for 1."""
     return types.float32 if width == 1 else LanesType(width)
 
 
 def width_of(*kinds: Any) -> int:
+    """Returns the largest number of lanes among Numba types, which is the width that they broadcast to."""
     return max(kind.width if isinstance(kind, Compound) else 1 for kind in kinds)
 
 
@@ -58,6 +65,8 @@ class _VecModel(models.PrimitiveModel):
 
 @templates.infer_getattr
 class _VecAttributes(templates.AttributeTemplate):
+    """Gives a vector the attributes `x`, `y` and `z`."""
+
     key = VecType
 
     def generic_resolve(self, kind: VecType, name: str) -> Any:
@@ -70,7 +79,7 @@ def _component(context: Any, builder: Any, kind: VecType, value: Any, name: str)
 
 
 def shuffle(builder: Any, value: Any, order: Sequence[int], other: Any = None) -> Any:
-    """Returns the lanes of `value`, followed by those of `other`, that `order` names."""
+    """Emits a selection of lanes. `order` indexes the lanes of `value` followed by those of `other`."""
     indices = ir.Constant(ir.VectorType(INT, len(order)), list(order))
     return builder.shuffle_vector(value, value if other is None else other, indices)
 
@@ -95,6 +104,7 @@ def operand(context: Any, builder: Any, kind: Any, value: Any, width: int, axis:
 
 
 def pack(builder: Any, components: Sequence[Any]) -> Any:
+    """Emits a 3-vector made of three components."""
     result = ir.Constant(ir.ArrayType(components[0].type, 3), None)
     for axis, component in enumerate(components):
         result = builder.insert_value(result, component, axis)
@@ -126,6 +136,7 @@ def primitive(result_type: Callable[..., Any]) -> Callable[[Callable[..., Any]],
 
 
 def broadcast_type(*kinds: Any) -> Any:
+    """Returns the result type of an elementwise operation: a vector if any argument is, at the largest width."""
     width = width_of(*kinds)
     return VecType(width) if any(isinstance(kind, VecType) for kind in kinds) else floats_type(width)
 
@@ -148,7 +159,7 @@ def broadcast(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def define_operator(operation: Any, emit: Callable[..., Any], gives_mask: bool = False) -> None:
-    """Extends a binary operator to every mixture of our types and numbers."""
+    """Defines a binary operator, by `emit(builder, left, right)`, for every mix of lanes, vectors and numbers."""
 
     def result_type(*kinds: Any) -> Any:
         if not any(isinstance(kind, Compound) for kind in kinds):

@@ -1,10 +1,12 @@
-"""Arithmetic on a whole tile at once, for compiled code only.
+"""SIMD arithmetic on a whole tile at once, for compiled code only.
 
-A tile is 4x4 pixels. A value has one lane for each pixel (16, row by row from the bottom) or for each multisample (64:
-every pixel's first sample, then every pixel's second). Operators broadcast as numpy's do: a scalar fills the lanes, a
-pixel's value is shared by its samples, and a Vec takes them component by component. Comparisons give masks.
+A tile is 4x4 pixels. A value (`Floats`) has one lane for each pixel (16, row by row from the bottom) or for each
+multisample (64: every pixel's first sample, then every pixel's second, and so on). A `Vec` is three such values.
+Operators broadcast as numpy's do: a scalar fills the lanes, a pixel's value is shared by its samples, and a `Vec` is
+taken component by component. Comparisons give a `Mask`.
 
-Every operation is a correctly rounded float32 one, never fused or reordered, so the instruction set does not matter.
+Every operation is a correctly rounded float32 operation, never fused or reordered, so results do not depend on the
+instruction set.
 """
 
 import operator
@@ -42,6 +44,7 @@ SAMPLES = 4
 
 # Kernels allocate nothing, so they can do without reference counts, and Python never calls them.
 _OPTIONS: Any = {'error_model': 'numpy', '_nrt': False, 'no_cpython_wrapper': True, 'no_cfunc_wrapper': True}
+# Decorators for compiled functions. An `inlined` one is always inlined into its callers.
 kernel: Callable[[Callable[..., Any]], Any] = numba.njit(**_OPTIONS)
 inlined: Callable[[Callable[..., Any]], Any] = numba.njit(forceinline=True, **_OPTIONS)
 
@@ -60,6 +63,7 @@ define_operator(operator.or_, ir.IRBuilder.or_, gives_mask=True)
 
 
 def _elementwise(emit: Callable[..., Any]) -> Any:
+    """Turns `emit(builder, *operands)` into a function of compiled code that broadcasts its arguments."""
     return primitive(broadcast_type)(broadcast(emit))
 
 
@@ -73,6 +77,7 @@ def _resizing(width: int) -> Callable[[Callable[..., Any]], Any]:
 
 
 def _llvm(builder: Any, name: str, x: Any) -> Any:
+    """Emits a call to one of LLVM's float32 intrinsics, such as `sqrt`."""
     suffix = f'v{x.type.count}f32' if isinstance(x.type, ir.VectorType) else 'f32'
     function = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(x.type, [x.type]), f'llvm.{name}.{suffix}'
@@ -96,6 +101,7 @@ def _fold(builder: Any, x: Any, combine: Callable[..., Any], width: int) -> Any:
 
 
 def _filled(kind: Any, number: float) -> Any:
+    """Returns an LLVM vector constant with `number` in every lane."""
     return ir.Constant(kind, [number] * kind.count)
 
 
@@ -108,6 +114,7 @@ minimum = _elementwise(_smaller)
 maximum = _elementwise(_larger)
 clamp = _elementwise(lambda builder, x, low, high: _smaller(builder, _larger(builder, x, low), high))
 
+# These change the number of lanes: broadcast to 16 or 64, reduce each pixel's samples, or reduce to one scalar.
 per_pixel = _resizing(PIXELS)(lambda builder, x: widen(builder, x, PIXELS))
 per_sample = _resizing(PIXELS * SAMPLES)(lambda builder, x: widen(builder, x, PIXELS * SAMPLES))
 sum_samples = _resizing(PIXELS)(lambda builder, x: _fold(builder, x, ir.IRBuilder.fadd, PIXELS))
@@ -118,12 +125,13 @@ highest = _resizing(1)(lambda builder, x: _fold(builder, x, _larger, 1))
 
 @_elementwise
 def rough_log2(builder: Any, x: Any) -> Any:
-    """Exact at powers of two and linear between them, as Mesa's is when it picks a mipmap."""
+    """Approximates log2(x) as Mesa does to pick a mipmap level: exact at powers of two, and linear in between."""
     as_number = builder.sitofp(builder.bitcast(x, ir.VectorType(INT, x.type.count)), x.type)
     return builder.fsub(builder.fmul(as_number, _filled(x.type, 2.0**-23)), _filled(x.type, 127.0))
 
 
 def _block_difference(offset: int) -> Any:
+    """Returns a function that subtracts each 2x2 block's first lane from the lane `offset` after it."""
     corners = [lane & ~(1 | TILE) for lane in range(PIXELS)]
     neighbours = [corner + offset for corner in corners]
     return _elementwise(lambda builder, x: builder.fsub(shuffle(builder, x, neighbours), shuffle(builder, x, corners)))
@@ -159,6 +167,7 @@ def vec(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> An
 
 @primitive(lambda left, right: floats_type(width_of(left, right)))
 def dot(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
+    """dot(left, right) is the dot product of two vectors, lane by lane."""
     product = VecType(width_of(*signature.args))(*signature.args)
     products = broadcast(ir.IRBuilder.fmul)(context, builder, product, values)
     x, y, z = (builder.extract_value(products, axis) for axis in range(3))
@@ -166,6 +175,8 @@ def dot(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> An
 
 
 def _loader(width: int) -> Any:
+    """Returns a function `load(array, start)` that reads `width` consecutive float32s as lanes."""
+
     @primitive(lambda array, start: LanesType(width))
     def load(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
         data = context.make_array(signature.args[0])(context, builder, values[0]).data
@@ -175,7 +186,7 @@ def _loader(width: int) -> Any:
     return load
 
 
-# load(array, start) reads consecutive float32s.
+# load(array, start) reads 16 consecutive float32s, and load_samples reads 64.
 load = _loader(PIXELS)
 load_samples = _loader(PIXELS * SAMPLES)
 
@@ -184,15 +195,16 @@ load_samples = _loader(PIXELS * SAMPLES)
 def texel_pairs(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
     """texel_pairs(address, stride, row, column) reads each lane's RGBA texel and the one to its right, as 0 to 255."""
     address, stride, row, column = values
-    ints, pair = ir.VectorType(INT, PIXELS), ir.IntType(64)
+    ints = ir.VectorType(INT, PIXELS)
+    pair = ir.IntType(64)
     stride = widen(builder, context.cast(builder, stride, signature.args[1], types.int32), PIXELS)
     index = builder.add(builder.mul(builder.fptosi(row, ints), stride), builder.fptosi(column, ints))
     texels = builder.inttoptr(address, INT.as_pointer())
     # Plain loads, since gather instructions are slower on AMD's cores and on Intel's patched ones.
     pairs = ir.Constant(ir.VectorType(pair, PIXELS), None)
     for lane in map(INT, range(PIXELS)):
-        place = builder.gep(texels, [builder.zext(builder.extract_element(index, lane), pair)])
-        pairs = builder.insert_element(pairs, builder.load(builder.bitcast(place, pair.as_pointer()), align=4), lane)
+        pointer = builder.gep(texels, [builder.zext(builder.extract_element(index, lane), pair)])
+        pairs = builder.insert_element(pairs, builder.load(builder.bitcast(pointer, pair.as_pointer()), align=4), lane)
     words = builder.bitcast(pairs, ir.VectorType(INT, 2 * PIXELS))
 
     def colour(side: int) -> Any:
@@ -209,7 +221,8 @@ def store_tile(context: Any, builder: Any, signature: Any, values: Sequence[Any]
     image, start, stride, value = values
     data = context.make_array(signature.args[0])(context, builder, image).data
     channels = 3 if isinstance(signature.args[3], VecType) else 1
-    ints, byte = ir.VectorType(INT, PIXELS), ir.IntType(8)
+    ints = ir.VectorType(INT, PIXELS)
+    byte = ir.IntType(8)
     packed = _filled(ints, 0)
     for axis in range(channels):
         channel = builder.fptosi(operand(context, builder, signature.args[3], value, PIXELS, axis), ints)
@@ -225,9 +238,11 @@ def store_tile(context: Any, builder: Any, signature: Any, values: Sequence[Any]
 
 @inlined
 def unit(vector: Vec) -> Vec:
+    """Returns the vector scaled to length 1. A zero vector stays zero."""
     return vector * (1.0 / sqrt(maximum(dot(vector, vector), 1e-30)))
 
 
 @inlined
 def put(field: Any, vector: Vec) -> None:
+    """Stores a vector of scalars in a record's field of three floats."""
     field[0], field[1], field[2] = vector.x, vector.y, vector.z

@@ -1,6 +1,6 @@
 """OpenGL's fixed-function lighting, and shadows where MuJoCo's shadow maps would put them."""
 
-from .culling import gather
+from .culling import shapes_in_cone
 from .lanes import (
     Floats,
     Mask,
@@ -31,7 +31,7 @@ _SHADOW_BIAS = 1e-3
 
 @inlined
 def _power(base: Floats, exponent: float) -> Floats:
-    """Exact for a whole exponent, by repeated squaring, and linear between two whole ones."""
+    """Returns base^exponent: exact for a whole exponent, by repeated squaring, and interpolated between whole ones."""
     whole = int(exponent)
     base = maximum(base, _NEGLIGIBLE)
     result = 1.0 + (base - 1.0) * (exponent - whole)
@@ -45,7 +45,7 @@ def _power(base: Floats, exponent: float) -> Floats:
 
 @inlined
 def _incoming(light: Record, point: Vec) -> tuple[Vec, Floats]:
-    """Returns the unit vector towards a light, and the share of its strength that arrives."""
+    """Returns the unit vector from `point` towards a light, and the fraction of its strength that arrives there."""
     if not light.is_spot:
         return per_pixel(0.0 - vec(light.direction)), per_pixel(1.0)
     offset = vec(light.pos) - point
@@ -59,50 +59,62 @@ def _incoming(light: Record, point: Vec) -> tuple[Vec, Floats]:
 
 @kernel
 def illuminate(
-    stage: Record, shape: Record, first: int, last: int, glow: float, rgb: Vec, eye: Vec, point: Vec, normal: Vec
+    world: Record, shape: Record, first: int, last: int, self_lit: float, rgb: Vec, eye: Vec, point: Vec, normal: Vec
 ) -> Vec:
-    """Returns the colour, at most 1, of one drawing pass: `glow` of the shape's own, and lights first to last - 1."""
-    colour = per_pixel(rgb * glow)
+    """Returns the Blinn-Phong colour of one lighting pass, clamped to at most 1. It ignores shadows.
+
+    Args:
+        first, last: the pass sums the lights from `first` to `last` - 1.
+        self_lit: the fraction of the shape's colour that shows without them: emission plus global ambient light.
+        rgb: the shape's colour.
+        eye, point, normal: the camera's position, and the surface's position and normal, in world coordinates.
+    """
+    colour = per_pixel(rgb * self_lit)
     to_eye = unit(eye - point)
     length = dot(normal, normal)
     for index in range(first, last):
-        light = stage.lights[index]
+        light = world.lights[index]
         towards, strength = _incoming(light, point)
         if not bits(strength > 0.0):
             continue
         facing = dot(normal, towards)
         halfway = towards + to_eye
         alignment = dot(normal, halfway) / sqrt(dot(halfway, halfway) * length)
-        gloss = where(facing > 0.0, _power(alignment, shape.shininess), 0.0)
-        matte = rgb * vec(light.ambient) + rgb * vec(light.diffuse) * maximum(facing, 0.0)
-        colour += (matte + vec(light.specular) * shape.specular * gloss) * strength
+        highlight = where(facing > 0.0, _power(alignment, shape.shininess), 0.0)
+        ambient_and_diffuse = rgb * vec(light.ambient) + rgb * vec(light.diffuse) * maximum(facing, 0.0)
+        colour += (ambient_and_diffuse + vec(light.specular) * shape.specular * highlight) * strength
     return minimum(colour, 1.0)
 
 
 @kernel
-def exposure(stage: Record, light: Record, receiver: int, point: Vec, normal: Vec, wanted: Mask) -> Floats:
-    """Returns 0 where a point on shape `receiver` is in shadow, and 1 elsewhere."""
+def light_visibility(world: Record, light: Record, receiver: int, point: Vec, normal: Vec, wanted: Mask) -> Floats:
+    """Returns 0 where a point on the shape with index `receiver` is in the shadow of `light`, and 1 elsewhere.
+
+    It casts shadow rays, but only for `wanted` pixels inside the area that MuJoCo's shadow map would cover.
+    """
     source, direction = vec(light.pos), vec(light.direction)
     offset = point - source
     depth = dot(offset, direction)
-    aside = maximum(absolute(dot(offset, vec(light.map_right))), absolute(dot(offset, vec(light.map_up))))
+    off_axis = maximum(absolute(dot(offset, vec(light.map_right))), absolute(dot(offset, vec(light.map_up))))
     reach = depth * light.map_reach if light.is_spot else per_pixel(light.map_reach)
-    mapped = wanted & (aside < reach) & (depth > stage.near)
+    mapped = wanted & (off_axis < reach) & (depth > world.near)
     if not bits(mapped):
         return per_pixel(1.0)
 
     ray = offset if light.is_spot else direction * depth
-    exposed = per_pixel(1.0)
+    visible = per_pixel(1.0)
     # A solid is convex, so it hides just those of its own points that face away.
-    if stage.shapes[receiver].kind != PLANE and stage.shapes[receiver].casts_shadow:
-        exposed = where(mapped & (dot(normal, ray) > 0.0), 0.0, 1.0)
-    low, high = lowest(where(mapped, point, MISS)), highest(where(mapped, point, -MISS))
-    centre, half = (low + high) * 0.5, (high - low) * 0.5
+    if world.shapes[receiver].kind != PLANE and world.shapes[receiver].casts_shadow:
+        visible = where(mapped & (dot(normal, ray) > 0.0), 0.0, 1.0)
+    low = lowest(where(mapped, point, MISS))
+    high = highest(where(mapped, point, -MISS))
+    centre = (low + high) * 0.5
+    half = (high - low) * 0.5
     axis = unit(source - centre) if light.is_spot else 0.0 - direction
-    count = gather(stage, centre, axis, sqrt(dot(half, half)), 0.0, stage.blockers)
+    count = shapes_in_cone(world, centre, axis, sqrt(dot(half, half)), 0.0, world.blockers)
     for slot in range(count):
-        index = stage.blockers[slot]
-        if index != receiver and stage.shapes[index].casts_shadow:
-            share = hit(stage.shapes[index], point - ray, ray)
-            exposed = where(mapped & (share < 1.0 - _SHADOW_BIAS) & (share * depth > stage.near), 0.0, exposed)
-    return exposed
+        index = world.blockers[slot]
+        if index != receiver and world.shapes[index].casts_shadow:
+            fraction = hit(world.shapes[index], point - ray, ray)
+            visible = where(mapped & (fraction < 1.0 - _SHADOW_BIAS) & (fraction * depth > world.near), 0.0, visible)
+    return visible

@@ -4,8 +4,9 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+
+from ...core.opencv import cv2
 
 MAX_LEVELS = 16
 
@@ -23,10 +24,10 @@ TEXTURE = np.dtype(
 
 
 class Mipmap(NamedTuple):
-    """A level holds its faces one below another, each inside a border one texel wide.
+    """The texels of a texture at all mipmap levels, and their layout.
 
-    The border repeats a cube face's edge and wraps a flat texture round, so the four texels about any point are always
-    two adjacent pairs.
+    Each level stores its faces one below another, each inside a border one texel wide. The border repeats a cube face's
+    edge, and wraps a flat texture around. The four texels around any point are therefore always two adjacent pairs.
     """
 
     texels: np.ndarray  # [N, 4] uint8; the fourth channel is padding.
@@ -46,15 +47,16 @@ def build(faces: Sequence[np.ndarray], is_cube: bool) -> Mipmap:
                 # Mesa also takes one bilinear sample a texel, even where an odd size makes that skip some.
                 image = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR)
             count = (rows + 2) * (columns + 2)
-            place = texels[start + index * count :][:count].reshape(rows + 2, columns + 2, 4)
-            cv2.copyMakeBorder(image, 1, 1, 1, 1, border, dst=place)
+            destination = texels[start + index * count :][:count].reshape(rows + 2, columns + 2, 4)
+            cv2.copyMakeBorder(image, 1, 1, 1, 1, border, dst=destination)
     return Mipmap(texels, layout)
 
 
 @functools.lru_cache(maxsize=32)
 def _plan(width: int, height: int, faces: int, is_cube: bool) -> tuple[np.ndarray, list[tuple[int, int, int]], int]:
     """Returns the layout, each level's (start, columns, rows), and the number of texels."""
-    levels, total = [], 0
+    levels = []
+    total = 0
     for level in range(min(max(width, height).bit_length(), MAX_LEVELS)):
         columns, rows = max(width >> level, 1), max(height >> level, 1)
         levels.append((total, columns, rows))

@@ -1,4 +1,4 @@
-"""The ray caster's public face."""
+"""`Raycaster`, the renderer that runs the compiled kernels."""
 
 from typing import Any
 
@@ -7,15 +7,15 @@ import numpy as np
 from ...core.errors import require
 from ..sky import Sky
 from . import compiled, viewpoint
-from .records import STAGE, padded
+from .records import WORLD, padded
 from .scene import Scene
 
 
 class Raycaster:
-    """Draws what `physics.render(size, size, camera_id)` would, without OpenGL.
+    """Renders what `physics.render(size, size, camera_id)` would, without OpenGL.
 
-    A frame depends only on the model and data as they are when it is drawn. The one exception is the texels of the
-    model's textures, whose changes show after `reset`. One thread at a time may use an instance.
+    A frame depends only on the model and data at the time of the call. The one exception is the texels of the model's
+    textures, whose changes show after `reset`. Only one thread at a time may use an instance.
 
     Args:
         physics: any dm_control Physics whose visible shapes are primitives.
@@ -23,43 +23,54 @@ class Raycaster:
         camera_id: a camera's index or name, or -1 for the free camera.
 
     Raises:
-        UsageError: for a bad size or camera, or a scene that would be drawn wrongly. Drawing raises it too, if the
-            scene becomes one.
+        UsageError: for a bad size or camera, or a scene that it cannot render correctly. Rendering raises it too, if
+            the scene changes into such a one.
     """
 
     def __init__(self, physics: Any, size: int = 84, camera_id: int | str = 0) -> None:
         require(hasattr(physics, 'model'), f'physics must be a dm_control Physics, such as env.physics; got {physics}.')
-        self._physics, self._camera_id = physics, camera_id
+        self._physics = physics
+        self._camera_id = camera_id
         self._size = viewpoint.check_size(size)
         self._side = padded(self._size)
         self._scene: Scene | None = None
         self._current_scene().check()
-        self._stage = np.zeros(1, STAGE)
-        self._draw = compiled.load()
+        self._world = np.zeros(1, WORLD)
+        self._kernel = compiled.load()
 
     def render(self, sky: np.ndarray | Sky | None = None) -> np.ndarray:
-        """Returns new [size, size, 3] uint8 pixels. A square uint8 RGB `sky` replaces each side of the skybox."""
+        """Renders the current state.
+
+        Args:
+            sky: a square uint8 RGB image to show on each side of the skybox, in place of the model's own sky.
+
+        Returns:
+            A new [size, size, 3] uint8 RGB array.
+        """
         return self._render(sky, None)
 
     def render_with_mask(self, sky: np.ndarray | Sky | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the same pixels, and [size, size] uint8 labels of the first shape at each pixel's centre.
+        """Renders the current state with its segmentation mask. `sky` is as in `render`.
 
-        Label 0 is nothing. Geoms count from 1 in the model's order, followed by sites and then tendons.
+        Returns:
+            The pixels, and [size, size] uint8 labels of the nearest shape at each pixel's centre. Label 0 means no
+            shape. Geoms count from 1 in the model's order, followed by sites and then tendons.
         """
         viewpoint.check_labels(self._physics.model.ptr)
         labels = np.empty((self._side, self._side), np.uint8)
         return self._render(sky, labels), self._crop(labels)
 
     def reset(self) -> None:
-        """Takes up any changes to the texels of the model's textures."""
+        """Makes the next frame read the model's textures again, so that changes to their texels show."""
         if self._scene is not None:
             self._scene.forget_textures()
 
     def close(self) -> None:
-        """Lets go of the scene and its textures. Drawing again sets them up anew."""
+        """Frees the scene and its textures. Rendering again sets them up anew."""
         self._scene = None
 
     def _current_scene(self) -> Scene:
+        """Returns the scene, updated to the physics' current state."""
         model = self._physics.model.ptr
         if self._scene is None or self._scene.model is not model:  # Physics can load another model in place.
             self._scene = Scene(model, self._size, viewpoint.find_camera(model, self._camera_id))
@@ -77,10 +88,11 @@ class Raycaster:
         addresses = [
             0 if array is None else array.ctypes.data for array in (*scene.surfaces, *backdrop, pixels, labels)
         ]
-        if not self._draw(self._stage.ctypes.data, *scene.addresses, *addresses):
+        if not self._kernel(self._world.ctypes.data, *scene.addresses, *addresses):
             scene.check()
             raise AssertionError('The kernel refused a scene that Scene.check accepts.')
         return self._crop(pixels)
 
     def _crop(self, image: np.ndarray) -> np.ndarray:
+        """Removes the padding that rounds the image up to whole tiles."""
         return image if self._side == self._size else image[-self._size :, : self._size].copy()

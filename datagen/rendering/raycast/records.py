@@ -1,4 +1,4 @@
-"""The records that the kernels read: MuJoCo's own, and the stage that is set from them for each frame."""
+"""The structs that the kernels read, as numpy dtypes: MuJoCo's own, and the `WORLD` that is filled from them."""
 
 from typing import Any, TypeAlias
 
@@ -9,7 +9,7 @@ from .mipmap import TEXTURE
 # One element of a structured array, which compiled code passes as a pointer.
 Record: TypeAlias = Any
 
-TILE = 4  # Pixels along the side of the square that is drawn at once.
+TILE = 4  # Pixels along the side of the square that is rendered at once.
 MAX_SHAPES = 1024
 MAX_LIGHTS = 8  # OpenGL's fixed pipeline has no more, and MuJoCo ignores the rest.
 NONE = -1
@@ -17,10 +17,14 @@ NONE = -1
 # Values of mjtGeom, mjtObj, mjtLightType and mjtCatBit. Compiled code needs them as plain constants.
 PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX = 0, 2, 3, 4, 5, 6
 GEOM_OBJECT, SITE_OBJECT, TENDON_OBJECT = 5, 6, 18
-SPOT, DIRECTIONAL = 0, 1
+SPOT = 0
+DIRECTIONAL = 1
 DECOR = 4
 
-_INT, _FLOAT, _FLAG, _VEC = np.int32, np.float32, np.bool_, (np.float32, 3)
+_INT = np.int32
+_FLOAT = np.float32
+_FLAG = np.bool_
+_VEC = (np.float32, 3)
 
 
 def padded(size: int) -> int:
@@ -115,6 +119,7 @@ SETTINGS = _record(
 # along the camera's axis, so distances along them are depths.
 VIEW = _record(eye=_VEC, corner=_VEC, right=_VEC, up=_VEC)
 
+# One primitive, ready to intersect and shade.
 SHAPE = _record(
     kind=_INT,
     label=_INT,
@@ -153,11 +158,12 @@ LIGHT = _record(
     map_reach=_FLOAT,
 )
 
-# A capsule round each shape, a field to an array so that one instruction tests many shapes.
+# Each shape's bounding capsule. Every field is an array, so that one instruction tests many shapes.
 _COLUMN = (_FLOAT, MAX_SHAPES)
 BOUNDS = _record(x=_COLUMN, y=_COLUMN, z=_COLUMN, span_x=_COLUMN, span_y=_COLUMN, span_z=_COLUMN, radius=_COLUMN)
 
-STAGE = _record(
+# All that the kernels know about one frame. `scene_setup.py` fills it.
+WORLD = _record(
     camera=VIEW,
     mirror_camera=VIEW,
     near=_FLOAT,
@@ -168,9 +174,9 @@ STAGE = _record(
     shape_count=_INT,
     opaque_count=_INT,
     bounds=BOUNDS,
-    mirror=_INT,
+    mirror=_INT,  # The index of the shape that reflects, or NONE.
     reflectance=_FLOAT,
-    horizon=_INT,  # The endless plane that fades into haze.
+    horizon=_INT,  # The index of the infinite plane that fades into haze, or NONE.
     # Lights that cast no shadows come first.
     lights=(LIGHT, MAX_LIGHTS),
     light_count=_INT,

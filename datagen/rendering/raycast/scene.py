@@ -1,4 +1,4 @@
-"""MuJoCo's list of what to draw, seen as numpy records so that no Python runs for each shape."""
+"""MuJoCo's list of visible geoms and lights (`mjvScene`), viewed as numpy records so that no Python runs per shape."""
 
 import ctypes
 import functools
@@ -12,12 +12,16 @@ from . import records
 from .mipmap import Mipmap
 from .textures import atlas, skybox_id
 
-_DRAWN = (records.PLANE, records.SPHERE, records.CAPSULE, records.ELLIPSOID, records.CYLINDER, records.BOX)
+_SUPPORTED = (records.PLANE, records.SPHERE, records.CAPSULE, records.ELLIPSOID, records.CYLINDER, records.BOX)
 _NAMES = {'HFIELD': 'a height field', 'SDF': 'a signed distance field'}
 
 
 def _view(structs: Any, count: int, dtype: np.dtype, last_array: str) -> np.ndarray:
-    """Returns the C array behind a sequence of MuJoCo's structs, whose bindings give the address of array fields."""
+    """Returns a numpy view of the C array behind a sequence of MuJoCo's structs.
+
+    The bindings expose only the addresses of array fields, so the array's start is worked out from one. The address of
+    `last_array` in the second struct checks that `dtype` matches MuJoCo's layout.
+    """
 
     def address(index: int, field: str) -> int:
         assert dtype.fields is not None
@@ -40,9 +44,12 @@ class Scene:
         self._camera = mujoco.MjvCamera()
         self._is_free = camera_id == -1
         if not self._is_free:
-            self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera_id
+            self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+            self._camera.fixedcamid = camera_id
         self._everything = int(mujoco.mjtCatBit.mjCAT_ALL)
-        self._quality, self._map, self._stat = model.vis.quality, model.vis.map, model.stat
+        self._quality = model.vis.quality
+        self._map = model.vis.map
+        self._stat = model.stat
         self._haze_rgb = model.vis.rgba.haze[:3]
         self._sizes = size, records.padded(size), model.ntex
 
@@ -58,28 +65,31 @@ class Scene:
 
     @functools.cached_property
     def sky(self) -> Mipmap:
+        """The mipmaps of the model's own skybox."""
         return atlas(self.model, [self._skybox])
 
     @functools.cached_property
     def surfaces(self) -> Mipmap:
-        """The textures by id. The sky is large and may never be needed, so it is left out unless a material has it."""
+        """The mipmaps of the model's textures, by id. The large skybox is left out unless a material uses it."""
         skipped = None if self._skybox in self.model.mat_texid else self._skybox
         return atlas(self.model, [None if texture == skipped else texture for texture in range(self.model.ntex)])
 
     def forget_textures(self) -> None:
-        """Has them read again when next needed. That takes a millisecond, which is too long for every frame."""
+        """Drops the cached mipmaps. Reading textures takes a millisecond, which is too long to do for every frame."""
         for name in 'sky', 'surfaces':
             self.__dict__.pop(name, None)
 
     def update(self, data: Any) -> None:
+        """Lists the geoms, lights and camera for the state in `data`, an `mjData`."""
         model, scene = self.model, self._scene
         if self._is_free:
             mujoco.mjv_defaultFreeCamera(model, self._camera)
-        # MuJoCo centres an endless plane on the frame before's camera. In dm_control, every frame is the first.
+        # MuJoCo centres an infinite plane on the previous frame's camera. dm_control makes a new scene for each
+        # frame, where that position is zero, so do the same.
         self._eye_positions.fill(0)
         mujoco.mjv_updateScene(model, data, self._option, None, self._camera, self._everything, scene)
         if scene.ngeom > records.MAX_SHAPES:
-            raise _refuse(f'more than {records.MAX_SHAPES} shapes')
+            raise _unsupported(f'more than {records.MAX_SHAPES} shapes')
         self.settings[0] = (
             *self._sizes,
             scene.ngeom,
@@ -95,21 +105,22 @@ class Scene:
         )
 
     def check(self) -> None:
-        """Raises UsageError if the last update listed anything that would be drawn wrongly."""
-        geoms, lens = self.geoms[: self._scene.ngeom], self.eyes[0]
-        for kind in geoms['type'][~np.isin(geoms['type'], _DRAWN)]:
+        """Raises UsageError if the last update listed anything that the ray caster does not support."""
+        geoms = self.geoms[: self._scene.ngeom]
+        lens = self.eyes[0]
+        for kind in geoms['type'][~np.isin(geoms['type'], _SUPPORTED)]:
             name = mujoco.mjtGeom(kind).name.removeprefix('mjGEOM_')
-            raise _refuse(_NAMES.get(name, f'a {name.lower()}'))
+            raise _unsupported(_NAMES.get(name, f'a {name.lower()}'))
         if lens['orthographic']:
-            raise _refuse('an orthographic camera')
+            raise _unsupported('an orthographic camera')
         if lens['projection'] or lens['distortion'].any():
-            raise _refuse('a camera with lens distortion')
+            raise _unsupported('a camera with lens distortion')
         if not np.isin(self.lights[: self._scene.nlight]['type'], (records.SPOT, records.DIRECTIONAL)).all():
-            raise _refuse('a point or image light')
+            raise _unsupported('a point or image light')
         used = geoms['texid'][(geoms['matid'] >= 0) & (geoms['texid'] >= 0)]
         if not self.surfaces.layout['levels'][used].all():
-            raise _refuse('a texture that is not opaque RGB')
+            raise _unsupported('a texture that is not opaque RGB')
 
 
-def _refuse(what: str) -> UsageError:
-    return UsageError(f'This scene has {what}, which the ray caster cannot draw; use --renderer=gl.')
+def _unsupported(what: str) -> UsageError:
+    return UsageError(f"This scene has {what}, which the ray caster cannot render; use `renderer='gl'`.")

@@ -1,4 +1,4 @@
-"""The colour of one shape over a tile. As in multisampling, a shape is shaded once a pixel, at the pixel's centre."""
+"""Computes one shape's colour over a tile. As in multisampling, a shape is shaded once per pixel, at its centre."""
 
 from typing import NamedTuple
 
@@ -25,35 +25,35 @@ from .lanes import (
     vec,
     where,
 )
-from .lighting import exposure, illuminate
+from .lighting import illuminate, light_visibility
 from .records import Record
 from .sampling import sample_cube, sample_flat
-from .shapes import outward, to_local, to_world
-from .wrapping import cube_direction, flat_place
+from .shapes import outward_normal, to_local, to_world
+from .texture_mapping import cube_direction, flat_coordinates
 
 # MuJoCo's facets are never quite edge-on, which limits how far their colours are extrapolated.
 _LEAST_COSINE = 0.2
 # Nor do a facet's normals follow a sharp bend. This is the tangent of the most that a normal is turned.
 _MOST_TURN = 1.5
 # A colour that is extrapolated past black or white is clipped, so a little less than the whole turn fits best.
-_TURN_SHARE = 0.9
+_TURN_FRACTION = 0.9
 
 
-class Pass(NamedTuple):
-    """How a shape is lit."""
+class Lighting(NamedTuple):
+    """How to light the shapes of one layer: the direct view, the translucent shapes or the reflection."""
 
-    plain_lights: int  # This many lights are summed before clamping. Each of the rest is added on, behind its shadows.
+    plain_lights: int  # The first pass sums this many lights. Each later light has its own pass, with shadows.
     tint: Floats  # Scales the shape's own colour, but not its highlights.
 
 
 @kernel
-def _texture(stage: Record, shape: Record, place: Vec, right: Vec, up: Vec, wanted: Mask) -> Vec:
-    """Returns the texture's colour, from 0 to 255, at a place that changes by `right` and `up` a pixel."""
+def _texture(world: Record, shape: Record, coordinates: Vec, right: Vec, up: Vec, wanted: Mask) -> Vec:
+    """Returns the texture's colour, from 0 to 255, at coordinates that change by `right` and `up` per pixel."""
     scale = vec(shape.texture_scale)
-    place, right, up = place * scale, right * scale, up * scale
+    coordinates, right, up = coordinates * scale, right * scale, up * scale
     if shape.texture.is_cube:
-        return sample_cube(stage.texel_address, shape.texture, place, right, up, wanted)
-    return sample_flat(stage.texel_address, shape.texture, place + vec(shape.texture_shift), right, up, wanted)
+        return sample_cube(world.texel_address, shape.texture, coordinates, right, up, wanted)
+    return sample_flat(world.texel_address, shape.texture, coordinates + vec(shape.texture_shift), right, up, wanted)
 
 
 @inlined
@@ -66,7 +66,7 @@ def _grid_lines(coordinate: Floats, half_size: float, spacing: float) -> tuple[F
 
 @inlined
 def _triangle(shape: Record, local: Vec) -> tuple[tuple[Vec, Vec, Vec], tuple[Floats, Floats, Floats]]:
-    """Returns the corners, in the world, of the plane's triangle that holds each point, and their weights."""
+    """Returns the world corners of the plane's triangle that contains each point, and their barycentric weights."""
     left, right = _grid_lines(local.x, shape.size[0], shape.cell[0])
     bottom, top = _grid_lines(local.y, shape.size[1], shape.cell[1])
     across, up = (local.x - left) / (right - left), (local.y - bottom) / (top - bottom)
@@ -81,30 +81,44 @@ def _triangle(shape: Record, local: Vec) -> tuple[tuple[Vec, Vec, Vec], tuple[Fl
 
 
 @kernel
-def shade_plane(stage: Record, index: int, view: Record, centres: Vec, wanted: Mask, how: Pass) -> Vec:
-    """Lights a plane at the vertices of its grid, which is why a coarse floor shows no pool of light."""
-    shape, eye = stage.shapes[index], vec(view.eye)
-    origin, ray = to_local(shape, eye - vec(shape.pos)), to_local(shape, centres)
+def shade_plane(world: Record, index: int, view: Record, centres: Vec, wanted: Mask, lighting: Lighting) -> Vec:
+    """Returns a plane's colour at each pixel, from 0 to 255.
+
+    Like OpenGL, it lights the vertices of the plane's grid and interpolates, so a coarse floor shows no pool of light.
+
+    Args:
+        index: the plane's index in `world.shapes`.
+        centres: the rays through the pixels' centres.
+        wanted: the pixels whose colour will be used.
+    """
+    shape = world.shapes[index]
+    eye = vec(view.eye)
+    origin = to_local(shape, eye - vec(shape.pos))
+    ray = to_local(shape, centres)
     # A pixel on the horizon may have its centre in the sky.
-    depth = minimum(absolute(origin.z / ray.z), stage.far * 16.0)
+    depth = minimum(absolute(origin.z / ray.z), world.far * 16.0)
     local = origin + ray * depth
     corners, weights = _triangle(shape, local)
-    normal, rgb = per_pixel(vec(shape.z_axis)), vec(shape.rgb) * how.tint
+    normal = per_pixel(vec(shape.z_axis))
+    rgb = vec(shape.rgb) * lighting.tint
 
     colour = per_pixel(vec(0.0, 0.0, 0.0))
-    for last in range(how.plain_lights, stage.light_count + 1):
-        first = 0 if last == how.plain_lights else last - 1
-        glow = np.float32(shape.emission + stage.ambient if last == how.plain_lights else 0)
-        share = per_pixel(vec(0.0, 0.0, 0.0))
+    # One pass for all the lights without shadows, and then one for each light that has them.
+    for last in range(lighting.plain_lights, world.light_count + 1):
+        first = 0 if last == lighting.plain_lights else last - 1
+        self_lit = np.float32(shape.emission + world.ambient if last == lighting.plain_lights else 0)
+        contribution = per_pixel(vec(0.0, 0.0, 0.0))
         for corner in range(3):
-            share += illuminate(stage, shape, first, last, glow, rgb, eye, corners[corner], normal) * weights[corner]
-        share = clamp(share, 0.0, 1.0)
-        if last > how.plain_lights and bits(share.x + share.y + share.z > 0.0):
-            share *= exposure(stage, stage.lights[first], index, eye + centres * depth, normal, wanted)
-        colour += share
+            at_corner = illuminate(world, shape, first, last, self_lit, rgb, eye, corners[corner], normal)
+            contribution += at_corner * weights[corner]
+        contribution = clamp(contribution, 0.0, 1.0)
+        if last > lighting.plain_lights and bits(contribution.x + contribution.y + contribution.z > 0.0):
+            contribution *= light_visibility(world, world.lights[first], index, eye + centres * depth, normal, wanted)
+        colour += contribution
     if shape.textured:
-        place = vec(local.x, local.y, 0.0)
-        return minimum(colour * _texture(stage, shape, place, step_right(place), step_up(place), wanted), 255.0)
+        coordinates = vec(local.x, local.y, 0.0)
+        texel = _texture(world, shape, coordinates, step_right(coordinates), step_up(coordinates), wanted)
+        return minimum(colour * texel, 255.0)
     return minimum(colour, 1.0) * 255.0
 
 
@@ -115,21 +129,24 @@ def _surface(shape: Record, eye: Vec, centres: Vec, rays: Vec, depth: Floats, co
     OpenGL extends the facet under each sample to the pixel's centre, even past the outline. The tangent plane stands in
     for the facet, and a normal that is left at the length this gives it extends the diffuse light in the same way.
     """
-    origin, centre, ray = to_local(shape, eye - vec(shape.pos)), to_local(shape, centres), to_local(shape, rays)
+    origin = to_local(shape, eye - vec(shape.pos))
+    centre = to_local(shape, centres)
+    ray = to_local(shape, rays)
     point = origin + ray * depth
-    normal = outward(shape, point, point)
+    normal = outward_normal(shape, point, point)
     scale = 1.0 / sqrt(dot(normal, normal))
     normal *= scale
     centre_depth = depth + depth * dot(normal, ray - centre) / minimum(dot(normal, centre), -_LEAST_COSINE)
-    turn = outward(shape, point, origin + centre * centre_depth) * scale
+    turn = outward_normal(shape, point, origin + centre * centre_depth) * scale
     turn -= normal * dot(turn, normal)
-    normal += turn * minimum(_MOST_TURN / sqrt(dot(turn, turn)), _TURN_SHARE)
-    share = 1.0 / maximum(sum_samples(where(covered, 1.0, 0.0)), 1.0)
-    return sum_samples(where(covered, centre_depth, 0.0)) * share, sum_samples(where(covered, normal, 0.0)) * share
+    normal += turn * minimum(_MOST_TURN / sqrt(dot(turn, turn)), _TURN_FRACTION)
+    weight = 1.0 / maximum(sum_samples(where(covered, 1.0, 0.0)), 1.0)
+    return sum_samples(where(covered, centre_depth, 0.0)) * weight, sum_samples(where(covered, normal, 0.0)) * weight
 
 
 @kernel
-def _solid_texture(stage: Record, shape: Record, view: Record, centres: Vec, depth: Floats, normal: Vec) -> Vec:
+def _solid_texture(world: Record, shape: Record, view: Record, centres: Vec, depth: Floats, normal: Vec) -> Vec:
+    """Returns a solid's texture colour at each pixel, given the depth and the world normal there."""
     size = vec(shape.size)
     point = to_local(shape, vec(view.eye) + centres * depth - vec(shape.pos))
     # The neighbouring pixels may miss the shape, so the steps to them are taken on the tangent plane.
@@ -137,27 +154,43 @@ def _solid_texture(stage: Record, shape: Record, view: Record, centres: Vec, dep
     right = to_local(shape, (vec(view.right) - slide * dot(normal, vec(view.right))) * depth)
     up = to_local(shape, (vec(view.up) - slide * dot(normal, vec(view.up))) * depth)
     if shape.texture.is_cube:
-        place, right, up = cube_direction(shape, point), right / size, up / size
+        coordinates = cube_direction(shape, point)
+        right = right / size
+        up = up / size
     else:
-        place = flat_place(shape, point, point)
-        right, up = flat_place(shape, point, point + right) - place, flat_place(shape, point, point + up) - place
-    return _texture(stage, shape, place, right, up, depth > 0.0)
+        coordinates = flat_coordinates(shape, point, point)
+        right, up = (
+            flat_coordinates(shape, point, point + right) - coordinates,
+            flat_coordinates(shape, point, point + up) - coordinates,
+        )
+    return _texture(world, shape, coordinates, right, up, depth > 0.0)
 
 
 @kernel
 def shade_solid(
-    stage: Record, index: int, view: Record, centres: Vec, rays: Vec, depths: Floats, covered: Mask, how: Pass
+    world: Record, index: int, view: Record, centres: Vec, rays: Vec, depths: Floats, covered: Mask, lighting: Lighting
 ) -> Vec:
-    """Lights a solid at each pixel. OpenGL does it at vertices, which on a solid are about as dense."""
-    shape, eye = stage.shapes[index], vec(view.eye)
-    depth, normal = _surface(shape, eye, centres, rays, depths, covered)
-    point, normal, rgb = eye + centres * depth, to_world(shape, normal), vec(shape.rgb) * how.tint
+    """Returns a solid's colour at each pixel, from 0 to 255.
 
-    colour = illuminate(stage, shape, 0, how.plain_lights, shape.emission + stage.ambient, rgb, eye, point, normal)
-    for light in range(how.plain_lights, stage.light_count):
-        share = illuminate(stage, shape, light, light + 1, np.float32(0), rgb, eye, point, normal)
-        lit = (depth > 0.0) & (share.x + share.y + share.z > 0.0)
-        colour += share * exposure(stage, stage.lights[light], index, point, normal, lit)
+    It lights every pixel. OpenGL lights the vertices, which on a solid are about as dense.
+
+    Args:
+        index: the solid's index in `world.shapes`.
+        centres: the rays through the pixels' centres.
+        rays, depths, covered: each sample's ray, the depth of its hit, and whether it hits this solid.
+    """
+    shape = world.shapes[index]
+    eye = vec(view.eye)
+    depth, normal = _surface(shape, eye, centres, rays, depths, covered)
+    point = eye + centres * depth
+    normal = to_world(shape, normal)
+    rgb = vec(shape.rgb) * lighting.tint
+
+    colour = illuminate(world, shape, 0, lighting.plain_lights, shape.emission + world.ambient, rgb, eye, point, normal)
+    for light in range(lighting.plain_lights, world.light_count):
+        contribution = illuminate(world, shape, light, light + 1, np.float32(0), rgb, eye, point, normal)
+        lit = (depth > 0.0) & (contribution.x + contribution.y + contribution.z > 0.0)
+        colour += contribution * light_visibility(world, world.lights[light], index, point, normal, lit)
     if shape.textured:
-        return minimum(colour * _solid_texture(stage, shape, view, centres, depth, normal), 255.0)
+        return minimum(colour * _solid_texture(world, shape, view, centres, depth, normal), 255.0)
     return minimum(colour, 1.0) * 255.0

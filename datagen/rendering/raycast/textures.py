@@ -1,4 +1,4 @@
-"""A model's own textures, as mipmaps."""
+"""Converts a MuJoCo model's textures to mipmaps."""
 
 import dataclasses
 import functools
@@ -16,7 +16,7 @@ _FROM_SRGB = np.round(255 * _LINEAR).astype(np.uint8)
 
 
 def skybox_id(model: Any) -> int | None:
-    """Returns the texture that MuJoCo draws as the sky."""
+    """Returns the id of the texture that MuJoCo renders as the sky, or None if there is none."""
     found = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX)
     return int(found[0]) if len(found) else None
 
@@ -32,6 +32,8 @@ def atlas(model: Any, texture_ids: list[int | None]) -> mipmap.Mipmap:
 
 @dataclasses.dataclass(frozen=True)
 class _Texture:
+    """A texture as a cache key: it is compared by its checksum, not by its texels."""
+
     image: np.ndarray = dataclasses.field(compare=False)
     shape: tuple[int, ...]
     checksum: int
@@ -49,7 +51,10 @@ def _describe(model: Any, texture: int) -> _Texture:
 
 @functools.lru_cache(maxsize=4)
 def _build(textures: tuple[_Texture | None, ...]) -> mipmap.Mipmap:
-    layouts, parts, total = np.zeros(len(textures), mipmap.TEXTURE), [np.empty((0, 4), np.uint8)], 0
+    """Packs the textures' mipmaps into one array."""
+    layouts = np.zeros(len(textures), mipmap.TEXTURE)
+    parts = [np.empty((0, 4), np.uint8)]
+    total = 0
     for slot, texture in enumerate(textures):
         if texture is None or texture.shape[2] < 3 or (texture.image[..., 3:] < 255).any():
             continue

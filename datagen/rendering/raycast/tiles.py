@@ -1,9 +1,9 @@
-"""Draws the image a tile at a time, in the layers that MuJoCo's passes would leave in the frame buffer."""
+"""Renders the image one 4x4 tile at a time, layering shapes, haze, reflection and sky as MuJoCo's passes do."""
 
 import numpy as np
 
 from .backdrop import haze_opacity, sky_colour, sky_depth
-from .culling import gather
+from .culling import shapes_in_cone
 from .lanes import (
     PIXELS,
     SAMPLES,
@@ -27,7 +27,7 @@ from .lanes import (
     where,
 )
 from .records import BOX, NONE, PLANE, TILE, Record
-from .shading import Pass, shade_plane, shade_solid
+from .shading import Lighting, shade_plane, shade_solid
 from .shapes import height_above, hit
 
 _CENTRE_X = (np.arange(PIXELS) % TILE + 0.5).astype(np.float32)
@@ -41,82 +41,93 @@ _TILE_RADIUS = 2.55
 
 @inlined
 def _ray(view: Record, x: Floats, y: Floats) -> Vec:
+    """Returns the ray through image point (x, y), measured in pixels from the bottom left."""
     return vec(view.corner) + vec(view.right) * x + vec(view.up) * y
 
 
 @inlined
 def _centre_rays(view: Record, left: int, bottom: int) -> Vec:
+    """Returns the 16 rays through the pixel centres of the tile whose corner is at (left, bottom)."""
     return _ray(view, load(_CENTRE_X, 0) + left, load(_CENTRE_Y, 0) + bottom)
 
 
 @inlined
 def _sample_rays(view: Record, centres: Vec, multisample: bool) -> Vec:
+    """Returns a tile's 64 sample rays. Without multisampling, a pixel's four samples are all at its centre."""
     if not multisample:
         return per_sample(centres)
     return centres + (vec(view.right) * load_samples(_SAMPLE_X, 0) + vec(view.up) * load_samples(_SAMPLE_Y, 0))
 
 
 @kernel
-def _list_shapes(stage: Record, view: Record, left: int, bottom: int, skip: int) -> int:
-    """Fills stage.in_tile with the shapes that may show in a tile, and returns their number."""
-    eye, axis = vec(view.eye), unit(_ray(view, left + TILE / 2, bottom + TILE / 2))
+def _list_shapes(world: Record, view: Record, left: int, bottom: int, skip: int) -> int:
+    """Fills `world.in_tile` with the shapes that may show in a tile, except `skip`. Returns their number."""
+    eye = vec(view.eye)
+    axis = unit(_ray(view, left + TILE / 2, bottom + TILE / 2))
     kept = 0
-    for slot in range(gather(stage, eye, axis, np.float32(0), stage.pixel_width * _TILE_RADIUS, stage.in_tile)):
-        index = stage.in_tile[slot]
-        shape = stage.shapes[index]
-        # A plane has only the side that the camera itself sees, even in the mirror.
+    for slot in range(shapes_in_cone(world, eye, axis, np.float32(0), world.pixel_width * _TILE_RADIUS, world.in_tile)):
+        index = world.in_tile[slot]
+        shape = world.shapes[index]
+        # Only the side of a plane that faces the real camera is rendered, even in the reflection.
         if index != skip and (shape.kind != PLANE or (height_above(shape, eye) < 0) == shape.from_behind):
-            stage.in_tile[kept] = index
+            world.in_tile[kept] = index
             kept += 1
     return kept
 
 
 @kernel
-def _nearest(stage: Record, count: int, eye: Vec, rays: Vec, near: Floats, depth: Floats) -> tuple[Floats, Floats]:
-    """Returns each sample's first shape, of the first `count` in the tile, and its depth; else NONE and `depth`."""
-    owner = per_sample(NONE)
+def _nearest(world: Record, count: int, eye: Vec, rays: Vec, near: Floats, depth: Floats) -> tuple[Floats, Floats]:
+    """Intersects the rays with the first `count` shapes of `world.in_tile`, between the depths `near` and `depth`.
+
+    Returns each sample's nearest shape and its depth; or NONE and `depth` where nothing is hit.
+    """
+    hit_shape = per_sample(NONE)
     for slot in range(count):
-        index = stage.in_tile[slot]
-        distance = hit(stage.shapes[index], eye, rays)
+        index = world.in_tile[slot]
+        distance = hit(world.shapes[index], eye, rays)
         closer = (distance >= near) & (distance <= depth)
-        owner, depth = where(closer, index, owner), where(closer, distance, depth)
-    return owner, depth
+        hit_shape, depth = where(closer, index, hit_shape), where(closer, distance, depth)
+    return hit_shape, depth
 
 
 @inlined
 def _shade(
-    stage: Record, index: int, view: Record, centres: Vec, rays: Vec, depth: Floats, covered: Mask, how: Pass
+    world: Record, index: int, view: Record, centres: Vec, rays: Vec, depth: Floats, covered: Mask, lighting: Lighting
 ) -> Vec:
-    if stage.shapes[index].kind == PLANE:
-        return shade_plane(stage, index, view, centres, sum_samples(where(covered, 1.0, 0.0)) > 0.0, how)
-    return shade_solid(stage, index, view, centres, rays, depth, covered, how)
+    """Returns the colour of the shape `index` at each pixel, from 0 to 255."""
+    if world.shapes[index].kind == PLANE:
+        return shade_plane(world, index, view, centres, sum_samples(where(covered, 1.0, 0.0)) > 0.0, lighting)
+    return shade_solid(world, index, view, centres, rays, depth, covered, lighting)
 
 
 @kernel
 def _blend(
-    stage: Record, slots: range, view: Record, centres: Vec, rays: Vec, near: Floats, depth: Floats, tint: float
+    world: Record, slots: range, view: Record, centres: Vec, rays: Vec, near: Floats, depth: Floats, tint: float
 ) -> tuple[Vec, Floats]:
-    """Returns the colour that translucent shapes add to each sample, and the share of the rest that they let through.
+    """Alpha-blends translucent shapes. Returns the colour that they add to each sample, and the fraction they transmit.
 
-    MuJoCo draws them twice, from near to far and then back, so each is both the `inner` and the `outer` coat.
+    MuJoCo renders them twice, from near to far and then back, so each shape is in both the `inner` and the `outer`
+    layer.
     """
     inner = outer = per_sample(vec(0.0, 0.0, 0.0))
-    clear = per_sample(1.0)
+    transmitted = per_sample(1.0)
     for slot in slots:
-        index = stage.in_tile[slot]
-        distance = hit(stage.shapes[index], vec(view.eye), rays)
+        index = world.in_tile[slot]
+        distance = hit(world.shapes[index], vec(view.eye), rays)
         covered = (distance >= near) & (distance <= depth)
         if bits(covered):
-            alpha = where(covered, stage.shapes[index].alpha, 0.0)
-            colour = _shade(stage, index, view, centres, rays, distance, covered, Pass(stage.light_count, tint))
-            coat = where(covered, colour * alpha, 0.0)
-            inner, outer, clear = inner * (1.0 - alpha) + coat, outer + coat * clear, clear * (1.0 - alpha)
-    return outer + inner * clear, clear * clear
+            alpha = where(covered, world.shapes[index].alpha, 0.0)
+            colour = _shade(world, index, view, centres, rays, distance, covered, Lighting(world.light_count, tint))
+            layer = where(covered, colour * alpha, 0.0)
+            inner = inner * (1.0 - alpha) + layer
+            outer = outer + layer * transmitted
+            transmitted = transmitted * (1.0 - alpha)
+    return outer + inner * transmitted, transmitted * transmitted
 
 
 @kernel
 def _trace(
-    stage: Record,
+    world: Record,
     settings: Record,
     view: Record,
     count: int,
@@ -124,96 +135,111 @@ def _trace(
     near: Floats,
     far: Floats,
     weight: Floats,
-    how: Pass,
+    lighting: Lighting,
     hazy: bool,
 ) -> tuple[Vec, Floats, Floats, Floats]:
-    """Draws the tile's shapes from one view, with each sample counting for `weight` of its pixel.
+    """Renders the `count` shapes of `world.in_tile` from one view, with each sample worth `weight` of its pixel.
 
-    Returns the pixels' colour and, for each sample, its opaque shape, that shape's depth and the weight left to it.
+    Returns:
+        The pixels' colour; and for each sample its opaque shape, that shape's depth, and the weight that remains after
+        translucent shapes and haze.
     """
     rays = _sample_rays(view, centres, settings.multisample)
     opaque = count
-    while opaque and stage.in_tile[opaque - 1] >= stage.opaque_count:
+    while opaque and world.in_tile[opaque - 1] >= world.opaque_count:
         opaque -= 1
-    owner, depth = _nearest(stage, opaque, vec(view.eye), rays, near, far)
+    hit_shape, depth = _nearest(world, opaque, vec(view.eye), rays, near, far)
 
     colour = per_pixel(vec(0.0, 0.0, 0.0))
     if opaque < count:
-        coats, clear = _blend(stage, range(opaque, count), view, centres, rays, near, depth, how.tint)
-        colour, weight = sum_samples(coats * weight), weight * clear
+        translucent, transmitted = _blend(world, range(opaque, count), view, centres, rays, near, depth, lighting.tint)
+        colour = sum_samples(translucent * weight)
+        weight = weight * transmitted
     if hazy:
-        haze = haze_opacity(stage, settings.haze_width, centres, rays, depth) * weight
-        colour, weight = colour + vec(settings.haze_rgb) * 255.0 * sum_samples(haze), weight - haze
+        haze = haze_opacity(world, settings.haze_width, centres, rays, depth) * weight
+        colour = colour + vec(settings.haze_rgb) * 255.0 * sum_samples(haze)
+        weight = weight - haze
     for slot in range(opaque):
-        index = stage.in_tile[slot]
-        covered = (owner == index) & (weight > 0.0)
+        index = world.in_tile[slot]
+        covered = (hit_shape == index) & (weight > 0.0)
         if bits(covered):
-            share = sum_samples(where(covered, weight, 0.0))
-            colour += where(share > 0.0, _shade(stage, index, view, centres, rays, depth, covered, how) * share, 0.0)
-    return colour, owner, depth, weight
+            coverage = sum_samples(where(covered, weight, 0.0))
+            shaded = _shade(world, index, view, centres, rays, depth, covered, lighting)
+            colour += where(coverage > 0.0, shaded * coverage, 0.0)
+    return colour, hit_shape, depth, weight
 
 
 @inlined
-def _on_mirror(stage: Record, settings: Record, centres: Vec, owner: Floats, depth: Floats) -> Mask:
-    mirror = stage.shapes[stage.mirror]
+def _on_mirror(world: Record, settings: Record, centres: Vec, hit_shape: Floats, depth: Floats) -> Mask:
+    """Returns which samples hit the reflecting surface."""
+    mirror = world.shapes[world.mirror]
     if mirror.kind != BOX:
-        return owner == stage.mirror
+        return hit_shape == world.mirror
     # Only a box's top reflects.
-    point = vec(stage.camera.eye) + _sample_rays(stage.camera, centres, settings.multisample) * depth
-    return (owner == stage.mirror) & (absolute(height_above(mirror, point) - mirror.size[2]) < depth * 1e-5)
+    point = vec(world.camera.eye) + _sample_rays(world.camera, centres, settings.multisample) * depth
+    return (hit_shape == world.mirror) & (absolute(height_above(mirror, point) - mirror.size[2]) < depth * 1e-5)
 
 
 @inlined
-def _far(stage: Record, settings: Record, centres: Vec) -> Floats:
-    return per_sample(sky_depth(stage, centres)) if settings.has_sky else per_sample(stage.far)
+def _far(world: Record, settings: Record, centres: Vec) -> Floats:
+    """Returns the depth beyond which shapes are hidden: the sky's if there is one, or else the far clipping plane."""
+    return per_sample(sky_depth(world, centres)) if settings.has_sky else per_sample(world.far)
 
 
 @inlined
-def _draw_shapes(stage: Record, settings: Record, left: int, bottom: int, centres: Vec) -> tuple[Vec, Floats]:
-    """Returns the colour of everything but the sky, and the share of each pixel that is left to the sky."""
-    count = _list_shapes(stage, stage.camera, left, bottom, np.int32(NONE))
-    hazy = stage.horizon != NONE
+def _render_shapes(world: Record, settings: Record, left: int, bottom: int, centres: Vec) -> tuple[Vec, Floats]:
+    """Returns a tile's colour without the sky, and the fraction of each pixel through which the sky shows."""
+    count = _list_shapes(world, world.camera, left, bottom, np.int32(NONE))
+    hazy = world.horizon != NONE
     if count == 0 and not hazy:
         return per_pixel(vec(0.0, 0.0, 0.0)), per_pixel(1.0)
-    near, far, weight = per_sample(stage.near), _far(stage, settings, centres), per_sample(1.0 / SAMPLES)
-    how = Pass(stage.plain_light_count, np.float32(1))
-    colour, owner, depth, weight = _trace(stage, settings, stage.camera, count, centres, near, far, weight, how, hazy)
+    near = per_sample(world.near)
+    far = _far(world, settings, centres)
+    weight = per_sample(1.0 / SAMPLES)
+    lighting = Lighting(world.plain_light_count, np.float32(1))
+    colour, hit_shape, depth, weight = _trace(
+        world, settings, world.camera, count, centres, near, far, weight, lighting, hazy
+    )
 
-    if stage.mirror != NONE and bits(owner == stage.mirror):
-        view = stage.mirror_camera
-        count = _list_shapes(stage, view, left, bottom, stage.mirror)
+    if world.mirror != NONE and bits(hit_shape == world.mirror):
+        view = world.mirror_camera
+        count = _list_shapes(world, view, left, bottom, world.mirror)
         if count:
-            reflected = where(_on_mirror(stage, settings, centres, owner, depth), weight, 0.0)
-            centres, far = _centre_rays(view, left, bottom), per_sample(stage.far)
-            how = Pass(stage.light_count, stage.reflectance)
-            colour += _trace(stage, settings, view, count, centres, depth, far, reflected, how, np.bool_(False))[0]
-    return colour, sum_samples(where(owner == NONE, weight, 0.0))
+            reflected = where(_on_mirror(world, settings, centres, hit_shape, depth), weight, 0.0)
+            centres = _centre_rays(view, left, bottom)
+            far = per_sample(world.far)
+            lighting = Lighting(world.light_count, world.reflectance)
+            colour += _trace(world, settings, view, count, centres, depth, far, reflected, lighting, np.bool_(False))[0]
+    return colour, sum_samples(where(hit_shape == NONE, weight, 0.0))
 
 
 @kernel
-def draw_pixels(stage: Record, settings: Record, sky_address: int, sky: Record, pixels: np.ndarray) -> None:
-    """Fills the bytes of a square of whole tiles, top row first. The image is at its bottom left."""
+def render_pixels(world: Record, settings: Record, sky_address: int, sky: Record, pixels: np.ndarray) -> None:
+    """Renders the frame into `pixels`, the flat bytes of a [padded_size, padded_size, 3] image, top row first.
+
+    The square is padded to whole tiles, and the requested image is at its bottom left.
+    """
     side = settings.padded_size
     for bottom in range(0, side, TILE):
         for left in range(0, side, TILE):
-            centres = _centre_rays(stage.camera, left, bottom)
-            colour, open_air = _draw_shapes(stage, settings, left, bottom, centres)
-            if settings.has_sky and bits(open_air > 0.0):
-                colour += sky_colour(stage.camera, sky_address, sky, centres, open_air > 0.0) * open_air
+            centres = _centre_rays(world.camera, left, bottom)
+            colour, sky_weight = _render_shapes(world, settings, left, bottom, centres)
+            if settings.has_sky and bits(sky_weight > 0.0):
+                colour += sky_colour(world.camera, sky_address, sky, centres, sky_weight > 0.0) * sky_weight
             store_tile(pixels, 3 * ((side - 1 - bottom) * side + left), -3 * side, clamp(colour + 0.5, 0.0, 255.0))
 
 
 @kernel
-def draw_labels(stage: Record, side: int, labels: np.ndarray) -> None:
-    """Labels the same square by the first shape, translucent or not, at each pixel's centre."""
-    view = stage.camera
+def render_labels(world: Record, side: int, labels: np.ndarray) -> None:
+    """Fills the flat [side, side] `labels` with each pixel's nearest shape, even a translucent one."""
+    view = world.camera
     for bottom in range(0, side, TILE):
         for left in range(0, side, TILE):
-            count = _list_shapes(stage, view, left, bottom, np.int32(NONE))
+            count = _list_shapes(world, view, left, bottom, np.int32(NONE))
             rays = per_sample(_centre_rays(view, left, bottom))
-            owner, _ = _nearest(stage, count, vec(view.eye), rays, per_sample(stage.near), per_sample(stage.far))
+            hit_shape, _ = _nearest(world, count, vec(view.eye), rays, per_sample(world.near), per_sample(world.far))
             label = per_pixel(0.0)
             for slot in range(count):
-                index = stage.in_tile[slot]
-                label = where(first_sample(owner) == index, stage.shapes[index].label, label)
+                index = world.in_tile[slot]
+                label = where(first_sample(hit_shape) == index, world.shapes[index].label, label)
             store_tile(labels, (side - 1 - bottom) * side + left, -side, label)

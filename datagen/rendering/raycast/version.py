@@ -1,4 +1,4 @@
-"""The ray caster's version, apart from its code so that reading it loads neither LLVM nor MuJoCo."""
+"""The ray caster's version. It has its own module so that reading it loads neither LLVM nor MuJoCo."""
 
 VERSION = 1
-"""Raised whenever the same scene would give other pixels or labels."""
+"""Increase it whenever the same scene would give different pixels or labels."""

@@ -11,6 +11,7 @@ MAX_LABELS = 255
 
 
 def check_size(size: Any) -> int:
+    """Returns an image's side as an int. Raises UsageError unless it is a whole number from 1 to MAX_SIZE."""
     size = int(size) if isinstance(size, numbers.Integral) and not isinstance(size, bool) else size
     require_int('The image size', size, 1, MAX_SIZE)
     return size
@@ -32,12 +33,14 @@ def find_camera(model: Any, camera_id: Any) -> int:
 
 
 def check_labels(model: Any) -> None:
+    """Raises UsageError if the model has more geoms, sites and tendons than a uint8 mask can label."""
     count = model.ngeom + model.nsite + model.ntendon
     require(
         count <= MAX_LABELS,
-        f'A mask has room for {MAX_LABELS} geoms, sites and tendons, and this model has {count}; leave out --masks.',
+        f'A mask has room for {MAX_LABELS} geoms, sites and tendons, and this model has {count}; leave out `masks`.',
     )
 
 
 def check_skybox(has_skybox: bool) -> None:
+    """Raises UsageError if the model has no skybox on which to show a background."""
     require(has_skybox, 'This model has no skybox to show a background on; give it a texture of type "skybox".')

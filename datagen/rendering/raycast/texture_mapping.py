@@ -1,8 +1,8 @@
-"""How MuJoCo lays a texture on a solid. Points are in the solid's frame."""
+"""Computes texture coordinates on solids, as MuJoCo does. Points are in the solid's own frame."""
 
 from .lanes import Floats, Vec, absolute, clamp, floor, inlined, kernel, maximum, minimum, sqrt, vec, where
 from .records import BOX, CAPSULE, CYLINDER, Record
-from .shapes import outward
+from .shapes import outward_normal
 
 
 @kernel
@@ -19,7 +19,7 @@ def _turns(y: Floats, x: Floats) -> Floats:
 
 @inlined
 def cube_direction(shape: Record, point: Vec) -> Vec:
-    """A cube texture is projected on the unit shape, before that is stretched to size."""
+    """Returns the direction in which to sample a cube texture: the point, scaled back onto the unit shape."""
     size = vec(shape.size)
     if shape.kind == CAPSULE:
         level = clamp(point.z, -size.z, size.z)
@@ -28,22 +28,34 @@ def cube_direction(shape: Record, point: Vec) -> Vec:
 
 
 @kernel
-def flat_place(shape: Record, point: Vec, nearby: Vec) -> Vec:
-    """Returns (u, v, 0) for `nearby`, on the face that holds `point`. Each face takes the whole of a flat texture."""
-    place, face = nearby / vec(shape.size), outward(shape, point, point)
-    middle = 0.5 + place * vec(0.5, 0.5, -0.5)
+def flat_coordinates(shape: Record, point: Vec, nearby: Vec) -> Vec:
+    """Returns the 2D texture coordinates (u, v, 0) of `nearby`, on the face that contains `point`.
+
+    Each face shows the whole texture.
+    """
+    coordinates = nearby / vec(shape.size)
+    face = outward_normal(shape, point, point)
+    middle = 0.5 + coordinates * vec(0.5, 0.5, -0.5)
     if shape.kind == BOX:
         u = where(face.x == 0.0, middle.x, middle.y)
         return vec(u, where(face.z == 0.0, middle.z, 1.0 - middle.y), 0.0)
     # The longitude is measured on from the point's own, so that the seam never comes between the two.
     own = point / vec(shape.size)
     start = _turns(own.y, own.x)
-    longitude = start - floor(start) + _turns(own.x * place.y - own.y * place.x, own.x * place.x + own.y * place.y)
+    longitude = (
+        start
+        - floor(start)
+        + _turns(own.x * coordinates.y - own.y * coordinates.x, own.x * coordinates.x + own.y * coordinates.y)
+    )
     if shape.kind == CYLINDER:
         return where(face.z == 0.0, vec(longitude, middle.z, 0.0), vec(middle.x, middle.y, 0.0))
     if shape.kind == CAPSULE:
-        normal = outward(shape, point, nearby)
+        normal = outward_normal(shape, point, nearby)
         latitude = _turns(normal.z, sqrt(normal.x * normal.x + normal.y * normal.y))
         on_end = where(face.z > 0.0, 1.0, 0.0) - 4.0 * latitude
         return vec(longitude, where(face.z == 0.0, middle.z, on_end), 0.0)
-    return vec(longitude, 0.5 - 2.0 * _turns(place.z, sqrt(place.x * place.x + place.y * place.y)), 0.0)
+    return vec(
+        longitude,
+        0.5 - 2.0 * _turns(coordinates.z, sqrt(coordinates.x * coordinates.x + coordinates.y * coordinates.y)),
+        0.0,
+    )
