@@ -1,1 +1,1 @@
-"""Learners, and the networks, losses and optimiser that they share."""
+"""The learning algorithms, and the networks, losses and optimiser that they share."""

@@ -1,21 +1,23 @@
-"""What each actor-critic is made of. Their numbers are presets, in `algorithms.py`."""
+"""Each actor-critic algorithm, as a critic loss and an actor loss.
+
+Their hyperparameters are the presets in `training/algorithms.py`.
+"""
 
 from functools import partial
 
-from . import actor_losses
-from . import critic_losses as fits
+from . import actor_losses, critic_losses
 from .actor_critic import ActorCritic
 
-sac = partial(ActorCritic, fits.TWIN_Q, actor_losses.ascend_soft_q)
-pc_sac = partial(ActorCritic, fits.TWIN_Q, actor_losses.match_soft_advantage)
-crossnorm_sac = partial(ActorCritic, fits.CROSS_NORM, actor_losses.ascend_soft_q)
-sac_v1 = partial(ActorCritic, fits.SEPARATE_VALUE, actor_losses.ascend_soft_q)
-asac = partial(ActorCritic, fits.DISCRIMINATOR, actor_losses.ascend_soft_q)
-ddpg = partial(ActorCritic, fits.TWIN_Q, actor_losses.ascend_q)
-crossnorm_ddpg = partial(ActorCritic, fits.CROSS_NORM, actor_losses.ascend_q)
-crr = partial(ActorCritic, fits.TWIN_Q, actor_losses.clone_the_best)
-awr = partial(ActorCritic, fits.TWIN_Q, actor_losses.clone_by_advantage)
-pcl = partial(ActorCritic, fits.PATH_CONSISTENCY, actor_losses.close_path_error)
-td3_bc = partial(ActorCritic, fits.SMOOTHED, actor_losses.ascend_q_and_clone)
-cql = partial(ActorCritic, fits.CONSERVATIVE, actor_losses.ascend_soft_q)
-iql = partial(ActorCritic, fits.IN_SAMPLE, actor_losses.clone_above_the_value)
+sac = partial(ActorCritic, critic_losses.TWIN_Q, actor_losses.sac_loss)
+pc_sac = partial(ActorCritic, critic_losses.TWIN_Q, actor_losses.pc_sac_loss)
+crossnorm_sac = partial(ActorCritic, critic_losses.CROSS_NORM, actor_losses.sac_loss)
+sac_v1 = partial(ActorCritic, critic_losses.SEPARATE_VALUE, actor_losses.sac_loss)
+asac = partial(ActorCritic, critic_losses.DISCRIMINATOR, actor_losses.sac_loss)
+ddpg = partial(ActorCritic, critic_losses.TWIN_Q, actor_losses.ddpg_loss)
+crossnorm_ddpg = partial(ActorCritic, critic_losses.CROSS_NORM, actor_losses.ddpg_loss)
+crr = partial(ActorCritic, critic_losses.TWIN_Q, actor_losses.crr_loss)
+awr = partial(ActorCritic, critic_losses.TWIN_Q, actor_losses.awr_loss)
+pcl = partial(ActorCritic, critic_losses.PATH_CONSISTENCY, actor_losses.pcl_loss)
+td3_bc = partial(ActorCritic, critic_losses.SMOOTHED, actor_losses.td3_bc_loss)
+cql = partial(ActorCritic, critic_losses.CONSERVATIVE, actor_losses.sac_loss)
+iql = partial(ActorCritic, critic_losses.IN_SAMPLE, actor_losses.iql_loss)

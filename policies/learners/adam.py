@@ -1,4 +1,4 @@
-"""Adam on TensorFlow's fused kernel, with all its state in variables from the start."""
+"""The Adam optimiser, on TensorFlow's fused kernel."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,19 @@ _BETA2 = 0.999
 
 
 class Adam(tf.Module):
+    """Adam (Kingma and Ba, 2015). It creates all its state at once, so a checkpoint restores before the first step.
+
+    Args:
+        variables: the variables to train.
+        rate: the learning rate.
+        max_norm: if given, gradients are clipped to this global norm.
+        weight_decay: decoupled weight decay, as in AdamW.
+
+    Attributes:
+        count: the number of steps taken.
+        means, squares: the first and second moment estimates of each variable's gradient.
+    """
+
     def __init__(
         self,
         variables: Sequence[Tensor],
@@ -18,19 +31,23 @@ class Adam(tf.Module):
         weight_decay: float = 0.0,
     ) -> None:
         super().__init__()
-        # Behind a function, so that checkpoints do not hold the weights under a second name.
+        # The lambda hides the variables from `tf.Module`, so that checkpoints do not list them under a second name.
         self._variables = lambda: list(variables)
-        self._rate, self._epsilon, self._max_norm, self._beta1 = rate, epsilon, max_norm, beta1
+        self._rate = rate
+        self._epsilon = epsilon
+        self._max_norm = max_norm
+        self._beta1 = beta1
         self._weight_decay = weight_decay
         self.count = tf.Variable(0, dtype=tf.int64, trainable=False)
         self.means = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
         self.squares = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
 
     def gradients(self, loss: Tensor, tape: Tensor) -> list[Tensor]:
-        """With respect to this optimiser's own variables, and no others. Those that the loss leaves out get 0."""
+        """Returns the gradient of `loss` for each of this optimiser's variables; zero where `loss` does not use one."""
         return tape.gradient(loss, self._variables(), unconnected_gradients='zero')
 
     def apply(self, gradients: Sequence[Tensor]) -> None:
+        """Takes one step along `gradients`, which are in the order of the variables."""
         variables = self._variables()
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self._max_norm)

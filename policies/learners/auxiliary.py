@@ -1,4 +1,4 @@
-"""Extra losses that shape an encoder. Each maps its features, and what it needs of the batch, to a scalar."""
+"""Auxiliary losses that train an encoder beside the policy's own loss."""
 
 import math
 
@@ -13,7 +13,7 @@ from .networks import move_towards
 
 
 class StatePrediction(tf.Module):
-    """Regresses the simulator's state. Each of its numbers is standardised, so fast joints do not drown the angles."""
+    """Predicts the simulator's state from an encoder's features."""
 
     def __init__(self, rng: np.random.Generator, features: int, state_size: int, width: int) -> None:
         super().__init__()
@@ -21,33 +21,44 @@ class StatePrediction(tf.Module):
         self.head = Dense(rng, width, state_size)
 
     def __call__(self, features: Tensor, observation: Batch) -> Tensor:
-        # The floor keeps a number that hardly varies from being blown up into noise.
+        """Returns the mean squared error in `observation['state']`, given [B, features].
+
+        Each dimension is standardised over the batch, so that large velocities do not outweigh the angles.
+        """
+        # The floor keeps a dimension that hardly varies from being blown up into noise.
         target = losses.standardized(observation['state'], floor=1e-2)
         return tf.reduce_mean(tf.square(self.head(self.trunk(features)) - target))
 
 
 def part_loss(attended: Attended, segmentation: Tensor) -> Tensor:
-    """The divergence of each spot from the pixels of its part, in [B, H, W] labels. Label 0, the sky, has no spot.
+    """Returns the mean KL divergence from each body part's pixels to its attention head's map.
 
-    A pixel is shared between the cells around it, so the spot's mean falls on the part's, and not on a cell's.
+    Each pixel is spread bilinearly over the cells around it. The target's mean is then the part's centroid, not a
+    cell's centre.
+
+    Args:
+        attended: the output of `PartsEncoder.attend`.
+        segmentation: [B, H, W] labels. Head i belongs to label i + 1; label 0, the sky, has no head.
     """
-    spots, cells = attended.log_weights.shape[1:]
-    side, stride = math.isqrt(cells), PartsEncoder.STRIDE
+    heads, cells = attended.log_weights.shape[1:]
+    side = math.isqrt(cells)
+    stride = PartsEncoder.STRIDE
     centers = np.arange(0, segmentation.shape[1], 2) + 0.5  # Every other pixel is enough.
-    shares = np.maximum(1e-6, 1 - np.abs((centers[:, None] - stride / 4) / stride - np.arange(side)))
-    shares = (shares / shares.sum(1, keepdims=True)).astype(np.float32)
-    mass = tf.one_hot(tf.cast(segmentation[:, ::2, ::2], tf.int32) - 1, spots, axis=1)
+    fractions = np.maximum(1e-6, 1 - np.abs((centers[:, None] - stride / 4) / stride - np.arange(side)))
+    fractions = (fractions / fractions.sum(1, keepdims=True)).astype(np.float32)
+    mass = tf.one_hot(tf.cast(segmentation[:, ::2, ::2], tf.int32) - 1, heads, axis=1)
     for rows in (len(centers), side):
-        mass = tf.transpose(tf.reshape(tf.reshape(mass, [-1, len(centers)]) @ shares, [-1, rows, side]), [0, 2, 1])
-    mass = tf.reshape(mass, [-1, spots, cells])
-    target = mass / (tf.reduce_sum(mass, -1, keepdims=True) + 1e-6)  # All zero for a part that is not in sight.
+        mass = tf.transpose(tf.reshape(tf.reshape(mass, [-1, len(centers)]) @ fractions, [-1, rows, side]), [0, 2, 1])
+    mass = tf.reshape(mass, [-1, heads, cells])
+    target = mass / (tf.reduce_sum(mass, -1, keepdims=True) + 1e-6)  # All zero for a part that is not visible.
     return tf.reduce_mean(tf.reduce_sum(target * (tf.math.log(target + 1e-9) - attended.log_weights), -1))
 
 
 class LastAction(tf.Module):
-    """Tells the last action from what lies at one spot, which therefore settles on what the actions move.
+    """Predicts the previous action from the features under one attention head.
 
-    After the attentive dynamics model of Choi et al. (2019).
+    The head therefore learns to attend to whatever the actions move, which is the player. This follows the attentive
+    dynamics model of Choi et al. (2019).
     """
 
     _GAIN = 4.0
@@ -57,46 +68,60 @@ class LastAction(tf.Module):
         self.head = Dense(rng, CenteredEncoder.CHANNELS, actions, 0.3)
 
     def __call__(self, attended: Attended, action: Tensor) -> Tensor:
-        """`action` is -1, and counts for nothing, where no step led to the frame."""
-        log_probs = tf.nn.log_softmax(self._GAIN * self.head(attended.seen[:, 0]))
+        """Returns the mean cross-entropy of the [B] actions. An action of -1 marks a first frame, and adds no loss."""
+        log_probs = tf.nn.log_softmax(self._GAIN * self.head(attended.values_attended[:, 0]))
         return -tf.reduce_mean(tf.reduce_sum(tf.one_hot(action, log_probs.shape[1]) * log_probs, 1))
 
 
 class ValueBins(tf.Module):
-    """Generalised similarity functions (Mazoure et al., 2022): observations of different levels should look alike
-    when they stand at the same quantile of their own level's values.
+    """The auxiliary loss of generalised similarity functions (GSF; Mazoure et al., 2022).
 
-    A value of the data's policy is fitted for each level, and so are its quantiles. Only the bins train the encoder.
+    Observations from different levels should have similar features when they lie in the same quantile of their own
+    level's values. For each level, this fits the behaviour policy's value function and its quantiles. A classifier then
+    predicts the quantile bin, and only its loss reaches the encoder.
     """
 
     def __init__(self, rng: np.random.Generator, features: int, width: int, levels: int, bins: int) -> None:
         super().__init__()
-        self.values, self.slow_values = (_LevelValues(rng, features, width, levels) for _ in range(2))
+        # `slow_values` is the target network, and `edges` holds the quantiles. The names are checkpoint keys.
+        self.values = _LevelValues(rng, features, width, levels)
+        self.slow_values = _LevelValues(rng, features, width, levels)
         move_towards(self.slow_values, self.values, 1.0)
         self.edges = tf.Variable(tf.zeros((levels, bins - 1)))
-        self.trunk, self.head = Mlp(rng, features, (width,)), Dense(rng, width, bins)
+        self.trunk = Mlp(rng, features, (width,))
+        self.head = Dense(rng, width, bins)
 
     @property
     def trained(self) -> tuple[Tensor, ...]:
+        """The variables for the optimiser: all but the target network's."""
         return self.edges, *self.values.variables, *self.trunk.variables, *self.head.variables
 
     def __call__(self, features: Tensor, next_features: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Returns the loss of the values and their quantiles, and that of telling the bins."""
+        """Returns two losses: the TD and quantile regression loss of the values, and the bins' cross-entropy.
+
+        Args:
+            features, next_features: [B, features], before and after the transition.
+            batch: has `level`, `n_step_return` and `n_step_discount`, each [B].
+        """
         level = tf.one_hot(batch['level'], self.edges.shape[0])
         value = self.values(tf.stop_gradient(features), level)
         target = batch['n_step_return'] + batch['n_step_discount'] * self.slow_values(next_features, level)
-        above = tf.stop_gradient(value)[:, None] - level @ self.edges
-        shares = np.linspace(0, 1, self.edges.shape[1] + 2, dtype=np.float32)[1:-1]
-        quantile_loss = tf.reduce_mean(tf.maximum(shares * above, (shares - 1) * above))
-        labels = tf.reduce_sum(tf.cast(above > 0, tf.int32), 1)
+        excess = tf.stop_gradient(value)[:, None] - level @ self.edges
+        fractions = np.linspace(0, 1, self.edges.shape[1] + 2, dtype=np.float32)[1:-1]
+        quantile_loss = tf.reduce_mean(tf.maximum(fractions * excess, (fractions - 1) * excess))
+        labels = tf.reduce_sum(tf.cast(excess > 0, tf.int32), 1)
         bin_loss = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, self.head(self.trunk(features)))
         return losses.critic_loss(value[None], tf.stop_gradient(target)) + quantile_loss, tf.reduce_mean(bin_loss)
 
 
 class _LevelValues(tf.Module):
+    """A value network with one output for each level."""
+
     def __init__(self, rng: np.random.Generator, features: int, width: int, levels: int) -> None:
         super().__init__()
-        self.trunk, self.head = Mlp(rng, features, (width,)), Dense(rng, width, levels, gain=0.01)
+        self.trunk = Mlp(rng, features, (width,))
+        self.head = Dense(rng, width, levels, gain=0.01)
 
     def __call__(self, features: Tensor, level: Tensor) -> Tensor:
+        """Returns [B] values, given [B, features] and one-hot [B, levels]."""
         return tf.reduce_sum(self.head(self.trunk(features)) * level, 1)

@@ -16,21 +16,27 @@ from .layers import Standardized
 from .learner import Batch
 from .networks import Actor, keep_average, move_towards
 
-_STD = 0.01  # A continuous clone is all but deterministic, and still has a density.
+_STD = 0.01  # Nearly deterministic, but continuous actions still have a log-probability.
 
 
 class Cloning(tf.Module):
-    """Squared error on continuous actions, and cross-entropy on discrete ones. The actor is a running average."""
+    """Imitates a dataset's actions: by squared error if they are continuous, and by cross-entropy if discrete.
+
+    `student` takes the gradient steps. `actor`, which checkpoints export, is its running average.
+    """
 
     def __init__(self, spaces: Spaces, network: NetworkSettings, settings: CloningSettings, seed: int) -> None:
         super().__init__()
         rng = np.random.default_rng(seed)
-        self._settings, self._seen = settings, spaces.seen
+        self._settings = settings
+        self._input_key = spaces.seen
         self.method = f'from {spaces.seen} alone'
         self.generator = tf.random.Generator.from_seed(seed)
-        self.student, self.actor = (Actor(rng, spaces, network, _STD) for _ in range(2))
+        self.student = Actor(rng, spaces, network, _STD)
+        self.actor = Actor(rng, spaces, network, _STD)
         if spaces.seen == 'state':
-            self.student.encoder, self.actor.encoder = (Standardized(self.actor.encoder.size) for _ in range(2))
+            self.student.encoder = Standardized(self.actor.encoder.size)
+            self.actor.encoder = Standardized(self.actor.encoder.size)
         move_towards(self.actor, self.student, 1.0)
         centered = isinstance(self.student.encoder, CenteredEncoder)
         self.last_action = LastAction(rng, spaces.action_size) if centered else None
@@ -39,13 +45,15 @@ class Cloning(tf.Module):
 
     @tf.function(autograph=False)
     def update(self, batch: Batch) -> Batch:
-        settings, seen = self._settings, batch['observation'][self._seen]
+        """Takes one gradient step on a batch of transitions. Returns the losses to log."""
+        settings = self._settings
+        inputs = batch['observation'][self._input_key]
         if isinstance(self.student.encoder, Standardized):
-            self.student.encoder.track(seen)
+            self.student.encoder.track(inputs)
         elif settings.shift:
-            seen = random_shift(seen, settings.shift, self.generator)
+            inputs = random_shift(inputs, settings.shift, self.generator)
         with tf.GradientTape() as tape:
-            logged = {'action_loss': self._loss(seen, batch['action'])}
+            logged = {'action_loss': self._loss(inputs, batch['action'])}
             if self.last_action and isinstance(encoder := self.student.encoder, CenteredEncoder):
                 after = encoder.attend(batch['next_observation']['pixels'])
                 taken = tf.where(batch['next_observation_valid'], batch['action'], -1)
@@ -55,8 +63,8 @@ class Cloning(tf.Module):
         keep_average(self.actor, self.student, settings.tau, self.optimizer.count)
         return logged
 
-    def _loss(self, seen: Tensor, action: Tensor) -> Tensor:
-        policy = self.student(seen)
+    def _loss(self, inputs: Tensor, action: Tensor) -> Tensor:
+        policy = self.student(inputs)
         if isinstance(policy, Categorical):
             return -tf.reduce_mean(policy.log_prob(action))
         return losses.squared_distance(policy.action(policy.mean), action) + losses.saturation_penalty(policy.mean)

@@ -1,4 +1,8 @@
-"""The ways in which an actor-critic evaluates its policy: a network, what has a slow copy, and a loss."""
+"""The critic losses of `ActorCritic`, each with the network that it trains.
+
+In the formulas, `a` is the replayed action, `a'` is sampled from the policy at the next observation, and a bar (`Qbar`,
+`Vbar`) marks a target network. `discount` includes gamma.
+"""
 
 import dataclasses
 import functools
@@ -13,32 +17,38 @@ from .distributions import SquashedNormal
 from .networks import CriticAndValue, TwinCritic, Value
 
 
-class Choice(NamedTuple):
-    """The policy at a batch of observations, and the action that it takes there now."""
+class PolicyStep(NamedTuple):
+    """The policy at a batch of observations, and an action sampled from it."""
 
-    features: Tensor  # What the critic reads.
+    features: Tensor  # The critic's input: the encoder's features, or the state.
     policy: SquashedNormal
     action: Tensor  # [B, A]; gradients flow through it to the actor.
     log_prob: Tensor  # [B]
 
 
 class Transitions(NamedTuple):
-    now: Choice
+    """A replayed batch, with the current policy evaluated before (`now`) and after (`following`) each transition."""
+
+    now: PolicyStep
     action: Tensor  # [B, A], as replayed
     reward: Tensor  # [B]
     discount: Tensor  # [B], gamma included
-    following: Choice
+    following: PolicyStep
     alpha: Tensor  # The temperature; 0 in an algorithm that has none.
-    generator: Any
+    generator: Any  # A `tf.random.Generator`.
 
     def soft_target(self, next_q: Tensor) -> Tensor:
+        """Returns [B] targets r + discount (min Q' - alpha log pi(a'|s')), given [critics, B] next Q-values."""
         return losses.soft_target(self.reward, self.discount, next_q, self.following.log_prob, self.alpha)
 
     def plain_target(self, next_value: Tensor) -> Tensor:
+        """Returns [B] targets r + discount V', given [B] next values. No gradient flows through them."""
         return tf.stop_gradient(self.reward + self.discount * next_value)
 
 
 class Estimate(NamedTuple):
+    """A critic's scalar loss on one batch, with the Q-values and targets, which some actor losses reuse."""
+
     loss: Tensor
     q: Tensor  # [critics, B], of the replayed actions
     target: Tensor  # [B]
@@ -46,94 +56,124 @@ class Estimate(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class CriticLoss:
-    """
+    """How one algorithm builds and trains its critic.
+
     Attributes:
-        build: takes a numpy generator, the encoder, the action size and the network settings to a critic.
-        followed: picks the part of a critic that has a target network; None where no part has.
-        estimate: takes the critic, that target network, the transitions and the settings.
+        build: returns a critic, given a numpy generator, the encoder, the action size and the network settings.
+        with_target: returns the part of a critic that has a target network; None if the algorithm has none.
+        estimate: computes the loss, given the critic, the target network, the transitions and the settings.
     """
 
     build: Callable[..., Any]
-    followed: Callable[[Any], Any] | None
+    with_target: Callable[[Any], Any] | None
     estimate: Callable[[Any, Any, Transitions, ActorCriticSettings], Estimate]
 
 
-def _temporal_difference(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
-    target = step.soft_target(slow(step.following.features, step.following.action))
-    q = critic(step.now.features, step.action)
+def _soft_td(critic: Any, target_network: Any, batch: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """SAC (Haarnoja et al., 2018): regresses Q(s, a) on r + discount (min Qbar(s', a') - alpha log pi(a'|s'))."""
+    target = batch.soft_target(target_network(batch.following.features, batch.following.action))
+    q = critic(batch.now.features, batch.action)
     return Estimate(losses.critic_loss(q, target), q, target)
 
 
-def _cross_normalized(critic: Any, slow: None, step: Transitions, settings: ActorCriticSettings) -> Estimate:
-    """One pass over both halves, so that replayed and fresh actions are normalised by the same statistics."""
-    features = tf.concat([step.now.features, step.following.features], 0)
-    q, next_q = tf.split(critic(features, tf.concat([step.action, step.following.action], 0), training=True), 2, 1)
-    target = step.soft_target(next_q)
+def _crossnorm(critic: Any, target_network: None, batch: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """CrossNorm (Bhatt et al., 2019): SAC's loss, with batch normalisation in place of a target network.
+
+    (s, a) and (s', a') pass through the critic as one batch, so that the same statistics normalise both.
+    """
+    features = tf.concat([batch.now.features, batch.following.features], 0)
+    q, next_q = tf.split(critic(features, tf.concat([batch.action, batch.following.action], 0), training=True), 2, 1)
+    target = batch.soft_target(next_q)
     return Estimate(losses.critic_loss(q, target), q, target)
 
 
-def _through_a_value(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
-    now, target = step.now, step.plain_target(slow(step.following.features))
-    q = critic(now.features, step.action)
-    value_target = tf.stop_gradient(losses.soft_value(critic(now.features, now.action), now.log_prob, step.alpha))
+def _sac_v1(critic: Any, target_network: Any, batch: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """The first version of SAC (Haarnoja et al., 2018), which has a value network.
+
+    Regresses Q(s, a) on r + discount Vbar(s'), and V(s) on min Q(s, a_pi) - alpha log pi(a_pi|s), where a_pi is sampled
+    from the policy.
+    """
+    now = batch.now
+    target = batch.plain_target(target_network(batch.following.features))
+    q = critic(now.features, batch.action)
+    value_target = tf.stop_gradient(losses.soft_value(critic(now.features, now.action), now.log_prob, batch.alpha))
     value_loss = losses.critic_loss(critic.value(now.features)[None], value_target)
     return Estimate(losses.critic_loss(q, target) + value_loss, q, target)
 
 
-def _discriminating(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
+def _adversarial(critic: Any, target_network: Any, batch: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """Adversarial SAC: `losses.discriminator_loss`, with the target r + discount min Qbar(s', a')."""
     assert settings.discriminator_scale is not None
-    target = step.plain_target(tf.reduce_min(slow(step.following.features, step.following.action), 0))
-    q, policy_q = (critic(step.now.features, each) for each in (step.action, tf.stop_gradient(step.now.action)))
+    target = batch.plain_target(tf.reduce_min(target_network(batch.following.features, batch.following.action), 0))
+    q, policy_q = (critic(batch.now.features, each) for each in (batch.action, tf.stop_gradient(batch.now.action)))
     return Estimate(losses.discriminator_loss(q, target, policy_q, settings.discriminator_scale), q, target)
 
 
-def _path_consistent(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
-    """At the optimum Q = V + alpha log pi, so the policy stands in for a Q network."""
-    target = step.plain_target(slow(step.following.features))
-    q = (critic(step.now.features) + tf.stop_gradient(step.alpha * step.now.policy.action_log_prob(step.action)))[None]
+def _pcl(critic: Any, target_network: Any, batch: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """Path consistency learning (Nachum et al., 2017): regresses V(s) + alpha log pi(a|s) on r + discount Vbar(s').
+
+    At the optimum Q = V + alpha log pi, so no Q network is needed.
+    """
+    target = batch.plain_target(target_network(batch.following.features))
+    q = (critic(batch.now.features) + tf.stop_gradient(batch.alpha * batch.now.policy.action_log_prob(batch.action)))[
+        None
+    ]
     return Estimate(losses.critic_loss(q, target), q, target)
 
 
-def _smoothed(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
+def _td3(critic: Any, target_network: Any, batch: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """TD3 (Fujimoto et al., 2018): the TD loss, with clipped Gaussian noise added to a'."""
     assert settings.target_noise is not None
-    following = step.following
-    noise = settings.target_noise * tf.clip_by_value(step.generator.normal(tf.shape(following.action)), -2.5, 2.5)
+    following = batch.following
+    noise = settings.target_noise * tf.clip_by_value(batch.generator.normal(tf.shape(following.action)), -2.5, 2.5)
     noisy = following._replace(action=tf.clip_by_value(following.action + noise, -1, 1))
-    return _temporal_difference(critic, slow, step._replace(following=noisy), settings)
+    return _soft_td(critic, target_network, batch._replace(following=noisy), settings)
 
 
-def _conservative(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
-    """The soft maximum over all actions is estimated from uniform ones and the policy's, by their densities."""
+def _cql(critic: Any, target_network: Any, batch: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """Conservative Q-learning (Kumar et al., 2020): the TD loss + conservatism (logsumexp_b Q(s, b) - Q(s, a)).
+
+    The logsumexp over all actions is estimated by importance sampling, from uniform actions and from the policy's. The
+    TD target has no entropy term.
+    """
     assert settings.samples and settings.conservatism is not None
-    loss, q, target = _temporal_difference(critic, slow, step._replace(alpha=0.0), settings)
-    policy, actions, log_probs = step.now.policy, [], []
+    loss, q, target = _soft_td(critic, target_network, batch._replace(alpha=0.0), settings)
+    policy = batch.now.policy
+    actions = []
+    log_probs = []
     for _ in range(settings.samples):
-        draw = policy.sample(step.generator)
-        actions += [policy.action(draw), step.generator.uniform(tf.shape(draw), -1, 1)]
-        log_probs += [policy.log_prob(draw), tf.fill(tf.shape(target), -draw.shape[1] * math.log(2))]
-    others = critic.of_each(step.now.features, tf.stop_gradient(tf.stack(actions, 1)))
-    penalty = losses.conservative_loss(q, others - tf.stop_gradient(tf.stack(log_probs, 1)))
+        sample = policy.sample(batch.generator)
+        actions += [policy.action(sample), batch.generator.uniform(tf.shape(sample), -1, 1)]
+        log_probs += [policy.log_prob(sample), tf.fill(tf.shape(target), -sample.shape[1] * math.log(2))]
+    sampled_q = critic.for_actions(batch.now.features, tf.stop_gradient(tf.stack(actions, 1)))
+    penalty = losses.conservative_loss(q, sampled_q - tf.stop_gradient(tf.stack(log_probs, 1)))
     return Estimate(loss + settings.conservatism * penalty, q, target)
 
 
-def _in_sample(critic: Any, slow: Any, step: Transitions, settings: ActorCriticSettings) -> Estimate:
-    """Q is never asked about an action outside the data."""
+def _iql(critic: Any, target_network: Any, batch: Transitions, settings: ActorCriticSettings) -> Estimate:
+    """Implicit Q-learning (Kostrikov et al., 2021), which evaluates Q only at the dataset's actions.
+
+    Regresses Q(s, a) on r + discount V(s'), and fits V(s) to an upper expectile of min Qbar(s, a).
+    """
     assert settings.expectile is not None
-    features, target = step.now.features, step.plain_target(critic.value(step.following.features))
-    q, slow_q = critic(features, step.action), tf.reduce_min(slow(features, step.action), 0)
-    value_loss = losses.expectile_loss(critic.value(features), slow_q, settings.expectile)
+    features = batch.now.features
+    target = batch.plain_target(critic.value(batch.following.features))
+    q = critic(features, batch.action)
+    target_q = tf.reduce_min(target_network(features, batch.action), 0)
+    value_loss = losses.expectile_loss(critic.value(features), target_q, settings.expectile)
     return Estimate(losses.critic_loss(q, target) + value_loss, q, target)
 
 
 def _whole(critic: Any) -> Any:
+    """Selects the whole critic as the part that has a target network."""
     return critic
 
 
-TWIN_Q = CriticLoss(TwinCritic, _whole, _temporal_difference)
-CROSS_NORM = CriticLoss(functools.partial(TwinCritic, renormalized=True), None, _cross_normalized)
-SEPARATE_VALUE = CriticLoss(CriticAndValue, lambda critic: critic.value, _through_a_value)
-DISCRIMINATOR = CriticLoss(TwinCritic, _whole, _discriminating)
-SMOOTHED = CriticLoss(TwinCritic, _whole, _smoothed)
-CONSERVATIVE = CriticLoss(TwinCritic, _whole, _conservative)
-IN_SAMPLE = CriticLoss(CriticAndValue, lambda critic: critic.twin, _in_sample)
-PATH_CONSISTENCY = CriticLoss(lambda rng, encoder, _, sizes: Value(rng, encoder, sizes), _whole, _path_consistent)
+TWIN_Q = CriticLoss(TwinCritic, _whole, _soft_td)
+CROSS_NORM = CriticLoss(functools.partial(TwinCritic, renormalized=True), None, _crossnorm)
+SEPARATE_VALUE = CriticLoss(CriticAndValue, lambda critic: critic.value, _sac_v1)
+DISCRIMINATOR = CriticLoss(TwinCritic, _whole, _adversarial)
+SMOOTHED = CriticLoss(TwinCritic, _whole, _td3)
+CONSERVATIVE = CriticLoss(TwinCritic, _whole, _cql)
+IN_SAMPLE = CriticLoss(CriticAndValue, lambda critic: critic.twin, _iql)
+PATH_CONSISTENCY = CriticLoss(lambda rng, encoder, _, sizes: Value(rng, encoder, sizes), _whole, _pcl)

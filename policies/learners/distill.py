@@ -1,4 +1,4 @@
-"""A pixel policy learns to act as a teacher that reads the state."""
+"""Policy distillation: a student that reads pixels learns to act like a teacher that reads the state."""
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from .networks import Actor, keep_average, move_towards
 
 
 class Distill(tf.Module):
-    """The student takes the gradient steps, and the actor is a running average of it.
+    """Trains a pixel policy to match a teacher's Gaussian, and to predict the simulator's state.
 
-    Averaging removes the steps' noise as a falling learning rate would, and leaves the run free to be extended.
+    `student` takes the gradient steps. `actor`, which acts and is exported, is its running average. Averaging removes
+    gradient noise as a decaying learning rate would, but needs no fixed end, so a run can be extended.
     """
 
     def __init__(self, spaces: Spaces, network: NetworkSettings, settings: DistillSettings, seed: int) -> None:
@@ -30,7 +31,8 @@ class Distill(tf.Module):
         if network.encoder == 'parts':
             self.method += ', with masks of the parts'
         self.generator = tf.random.Generator.from_seed(seed)
-        self.student, self.actor = (Actor(rng, spaces, network) for _ in range(2))
+        self.student = Actor(rng, spaces, network)
+        self.actor = Actor(rng, spaces, network)
         move_towards(self.actor, self.student, 1.0)
         state_size = spaces.observations['state'].shape[0]
         self.state_prediction = StatePrediction(rng, self.student.projection.size, state_size, network.hidden[0])
@@ -38,12 +40,20 @@ class Distill(tf.Module):
 
     @tf.function(autograph=False, reduce_retracing=True)
     def act(self, observation: Tensor) -> Batch:
+        """Samples from the averaged policy. Returns `action` [B, A] for a batch of frame stacks."""
         policy = self.actor(observation)
         return {'action': policy.action(policy.sample(self.generator))}
 
     @tf.function(autograph=False)
     def update(self, batch: Batch) -> Batch:
-        settings, student, pixels = self._settings, self.student, batch['observation']['pixels']
+        """Takes one gradient step. Returns the losses to log.
+
+        Args:
+            batch: `observation`, with pixels and state, and the teacher's [B, A] `teacher_mean` and `teacher_std`.
+        """
+        settings = self._settings
+        student = self.student
+        pixels = batch['observation']['pixels']
         if settings.shift:
             pixels = random_shift(pixels, settings.shift, self.generator)
         teacher = SquashedNormal(batch['teacher_mean'], batch['teacher_std'])
@@ -61,7 +71,7 @@ class Distill(tf.Module):
         return {'action_loss': action_loss, 'state_loss': state_loss} | extra
 
     def _encode(self, pixels: Tensor, observation: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        """Returns the features, and the encoder's own loss if it has one."""
+        """Returns the student's features, and the encoder's auxiliary losses by name."""
         encoder = self.student.encoder
         if not isinstance(encoder, PartsEncoder):
             return encoder(pixels), {}

@@ -1,4 +1,4 @@
-"""Encoders take a batch of observations to [B, size] features. Pixels arrive as uint8."""
+"""Encoders: each maps a batch of observations to [B, size] features. Pixels arrive as [B, H, W, C] uint8."""
 
 from collections.abc import Sequence
 
@@ -12,10 +12,18 @@ from .stems import PatchStem
 
 
 def _centered(pixels: Tensor) -> Tensor:
+    """Scales pixels to floats from -0.5 to 0.5."""
     return tf.cast(pixels, tf.float32) * (1 / 255) - 0.5
 
 
 class ConvEncoder(tf.Module):
+    """A stack of convolutions, each followed by an optional max-pool and a ReLU.
+
+    Args:
+        shape: [H, W, C] of the square input.
+        pad_frames: whether to pad each layer's input so that its stride skips no row or column at the edge.
+    """
+
     def __init__(
         self, rng: np.random.Generator, shape: Sequence[int], layers: Sequence[ConvLayer], pad_frames: bool
     ) -> None:
@@ -31,12 +39,14 @@ class ConvEncoder(tf.Module):
             side = layer.output_side(side + paddings[-1])
             channels = layer.filters
         self._paddings = tuple(paddings)
-        self.size, self.channels = side * side * channels, channels
+        self.size = side * side * channels
+        self.channels = channels
 
     def __call__(self, pixels: Tensor) -> Tensor:
         return self.convolve(_centered(pixels))
 
     def convolve(self, x: Tensor) -> Tensor:
+        """Applies the layers to [B, H, W, C] floats that are already scaled. Returns [B, size]."""
         for layer, padding, pool in zip(self.layers, self._paddings, self._pools, strict=True):
             x = layer(pad_edges(x, padding))
             x = tf.nn.relu(tf.nn.max_pool2d(x, pool, pool, 'SAME') if pool > 1 else x)
@@ -44,7 +54,7 @@ class ConvEncoder(tf.Module):
 
 
 class MotionEncoder(tf.Module):
-    """`narrow`, on the newest frame and the amplified changes between frames."""
+    """The `narrow` encoder, applied to the newest frame and the amplified differences between frames."""
 
     def __init__(self, rng: np.random.Generator, shape: Sequence[int], pad_frames: bool) -> None:
         super().__init__()
@@ -57,7 +67,7 @@ class MotionEncoder(tf.Module):
 
 
 class ImpalaEncoder(tf.Module):
-    """Three stages, each a convolution, a max-pool and two residual blocks."""
+    """IMPALA's encoder (Espeholt et al., 2018): three stages of a convolution, a max-pool and two residual blocks."""
 
     def __init__(self, rng: np.random.Generator, shape: Sequence[int]) -> None:
         super().__init__()
@@ -66,8 +76,10 @@ class ImpalaEncoder(tf.Module):
         for filters in (16, 32, 32):
             inputs = (channels, filters, filters, filters, filters)
             self.stages.append([Conv(rng, each, filters, 3, 1, 'SAME', 1.0) for each in inputs])
-            side, channels = -(-side // 2), filters
-        self.size, self.channels = side * side * channels, channels
+            side = -(-side // 2)
+            channels = filters
+        self.size = side * side * channels
+        self.channels = channels
 
     def __call__(self, pixels: Tensor) -> Tensor:
         x = _centered(pixels)

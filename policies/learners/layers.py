@@ -1,4 +1,7 @@
-"""Layers as plain `tf.Module`s: their first weights follow from a numpy generator, whichever Keras is installed."""
+"""Network layers as plain `tf.Module`s.
+
+They take their initial weights from a numpy generator, so a seed gives the same network whichever Keras is installed.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +14,9 @@ RELU_GAIN = math.sqrt(2)
 
 
 def orthogonal(rng: np.random.Generator, shape: Sequence[int], gain: float) -> np.ndarray:
-    rows, columns = math.prod(shape[:-1]), shape[-1]
+    """Returns float32 weights of `shape` that are orthogonal as a [fan_in, outputs] matrix, scaled by `gain`."""
+    rows = math.prod(shape[:-1])
+    columns = shape[-1]
     q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
     q *= np.sign(np.diag(r))
     return gain * (q if rows >= columns else q.T).reshape(shape).astype(np.float32)
@@ -23,6 +28,8 @@ def pad_edges(x: Tensor, count: int) -> Tensor:
 
 
 class Dense(tf.Module):
+    """A linear layer from [B, inputs] to [B, outputs], with orthogonal initial weights scaled by `gain`."""
+
     def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
         self.kernel = tf.Variable(orthogonal(rng, (inputs, outputs), gain))
@@ -33,31 +40,42 @@ class Dense(tf.Module):
 
 
 class Conv(tf.Module):
+    """A 2D convolution of [B, H, W, inputs], with a square kernel of side `size` and no activation."""
+
     def __init__(
         self, rng: np.random.Generator, inputs: int, outputs: int, size: int, stride: int, padding: str, gain: float
     ) -> None:
         super().__init__()
         self.kernel = tf.Variable(orthogonal(rng, (size, size, inputs, outputs), gain))
         self.bias = tf.Variable(tf.zeros(outputs))
-        self._stride, self._padding = stride, padding
+        self._stride = stride
+        self._padding = padding
 
     def __call__(self, x: Tensor) -> Tensor:
         return tf.nn.bias_add(tf.nn.conv2d(x, self.kernel, self._stride, self._padding), self.bias)
 
 
 class BatchRenorm(tf.Module):
-    """Batch renormalisation (Ioffe, 2017). Its gradient is batch normalisation's, and within limits its output is that
-    of the running statistics, so training and use agree.
+    """Batch renormalisation (Ioffe, 2017).
+
+    Its gradient is that of batch normalisation. Within clipping limits, its output is normalised by the running
+    statistics, so training and inference agree.
     """
 
-    _STEP, _EPSILON, _MAX_RATIO, _MAX_OFFSET = 0.01, 1e-3, 3.0, 5.0
+    _STEP = 0.01
+    _EPSILON = 1e-3
+    _MAX_RATIO = 3.0
+    _MAX_OFFSET = 5.0
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.scale, self.offset = tf.Variable(tf.ones(size)), tf.Variable(tf.zeros(size))
-        self.mean, self.std = (tf.Variable(each, trainable=False) for each in (tf.zeros(size), tf.ones(size)))
+        self.scale = tf.Variable(tf.ones(size))
+        self.offset = tf.Variable(tf.zeros(size))
+        self.mean = tf.Variable(tf.zeros(size), trainable=False)
+        self.std = tf.Variable(tf.ones(size), trainable=False)
 
     def __call__(self, x: Tensor, training: bool) -> Tensor:
+        """Normalises [B, size]. With `training`, it also updates the running statistics."""
         if not training:
             return (x - self.mean) / self.std * self.scale + self.offset
         mean, variance = tf.nn.moments(x, [0])
@@ -70,7 +88,7 @@ class BatchRenorm(tf.Module):
 
 
 class Mlp(tf.Module):
-    """Dense layers, each followed by a ReLU, and before that by batch renormalisation if asked for."""
+    """Dense layers of the given `widths`, each followed by a ReLU; with `renormalized`, by `BatchRenorm` first."""
 
     def __init__(
         self, rng: np.random.Generator, inputs: int, widths: Sequence[int], renormalized: bool = False
@@ -87,7 +105,7 @@ class Mlp(tf.Module):
 
 
 class Head(tf.Module):
-    """An `Mlp`, and then a linear layer."""
+    """An `Mlp` followed by a linear output layer, whose initial weights are scaled by `gain`."""
 
     def __init__(
         self, rng: np.random.Generator, inputs: int, widths: Sequence[int], outputs: int, gain: float = 1.0
@@ -106,7 +124,8 @@ class Projection(tf.Module):
     def __init__(self, rng: np.random.Generator, inputs: int, size: int) -> None:
         super().__init__()
         self.dense = Dense(rng, inputs, size)
-        self.scale, self.offset = tf.Variable(tf.ones(size)), tf.Variable(tf.zeros(size))
+        self.scale = tf.Variable(tf.ones(size))
+        self.offset = tf.Variable(tf.zeros(size))
         self.size = size
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -116,6 +135,8 @@ class Projection(tf.Module):
 
 
 class Identity(tf.Module):
+    """Returns its input. It stands in for an encoder or a projection whose output has `size` features."""
+
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size = size
@@ -125,19 +146,20 @@ class Identity(tf.Module):
 
 
 class Standardized(Identity):
-    """Scales each of a vector's numbers by the statistics of the last thousand or so batches given to `track`."""
+    """Standardises each dimension of a vector by a running mean and variance, which `track` updates."""
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self.count, self.mean, self.variance = (
-            tf.Variable(each, trainable=False) for each in (0.0, tf.zeros(size), tf.ones(size))
-        )
+        self.count = tf.Variable(0.0, trainable=False)
+        self.mean = tf.Variable(tf.zeros(size), trainable=False)
+        self.variance = tf.Variable(tf.ones(size), trainable=False)
 
     def __call__(self, x: Tensor) -> Tensor:
-        # The floor and the clip are for a number that has hardly varied so far, such as a touch sensor.
+        # The variance floor and the clip guard a dimension that has hardly varied so far, such as a touch sensor.
         return tf.clip_by_value((x - self.mean) * tf.math.rsqrt(self.variance + 1e-4), -10, 10)
 
     def track(self, x: Tensor) -> None:
+        """Updates the statistics from a [B, size] batch. They average over roughly the last 1,000 batches."""
         step = 1 / self.count.assign(tf.minimum(self.count + 1, 1000))
         mean = self.mean.assign_add(step * (tf.reduce_mean(x, 0) - self.mean))
         self.variance.assign_add(step * (tf.reduce_mean(tf.square(x - mean), 0) - self.variance))

@@ -1,4 +1,4 @@
-"""Actors and critics."""
+"""The actor and critic networks, and the averaging of weights for target networks."""
 
 import math
 from collections.abc import Callable
@@ -13,22 +13,27 @@ from .distributions import Categorical, Distribution, SquashedNormal
 from .encoders import Encoder, make_encoder
 from .layers import Dense, Identity, Mlp, Projection
 
-_MIN_LOG_STD, _MAX_LOG_STD = -5.0, 2.0
+_MIN_LOG_STD = -5.0
+_MAX_LOG_STD = 2.0
 _UNIT_STD_LOGIT = math.log(-_MIN_LOG_STD / _MAX_LOG_STD)  # A head that outputs 0 then gives a std of 1.
 
 
 def make_projection(rng: np.random.Generator, encoder: Encoder, settings: NetworkSettings) -> Projection | Identity:
+    """Returns the bottleneck that follows an image encoder, or an identity for states or if `projection` is off."""
     if isinstance(encoder, Identity) or not settings.projection:
         return Identity(encoder.size)
     return Projection(rng, encoder.size, settings.projection)
 
 
 class Actor(tf.Module):
-    """encoder -> projection -> trunk -> head. Learners may tap any stage; a checkpoint exports the whole.
+    """A policy network: encoder -> projection -> trunk -> head.
+
+    Learners may call the stages one by one, to share them with other losses. A checkpoint exports the whole.
 
     Args:
-        fixed_std: the Gaussian's std, where that is not to be learned.
-        trunk: builds the hidden layers from a generator, the input size and the widths.
+        rng: gives the initial weights.
+        fixed_std: the Gaussian's standard deviation; None to learn it.
+        trunk: builds the hidden layers, given `rng`, the input size and the widths.
     """
 
     def __init__(
@@ -40,7 +45,8 @@ class Actor(tf.Module):
         trunk: Callable[..., Any] = Mlp,
     ) -> None:
         super().__init__()
-        self._discrete, self._fixed_std = spaces.discrete, fixed_std
+        self._discrete = spaces.discrete
+        self._fixed_std = fixed_std
         shape = spaces.observations[spaces.seen].shape
         self.encoder = make_encoder(rng, shape, settings.encoder, settings.pad_frames)
         self.projection = make_projection(rng, self.encoder, settings)
@@ -50,12 +56,15 @@ class Actor(tf.Module):
         self.head = Dense(rng, self.trunk.size, outputs, gain=0.01)
 
     def __call__(self, observation: Tensor) -> Distribution:
+        """Returns the action distribution for a batch of observations."""
         return self.distribution(self.hidden(self.encoder(observation)))
 
     def hidden(self, features: Tensor) -> Tensor:
+        """Returns the last hidden layer, given the encoder's [B, size] features."""
         return self.trunk(self.projection(features))
 
     def distribution(self, hidden: Tensor) -> Distribution:
+        """Returns the action distribution, given the last hidden layer."""
         output = self.head(hidden)
         if self._discrete:
             return Categorical(output)
@@ -67,7 +76,7 @@ class Actor(tf.Module):
 
 
 class TwinCritic(tf.Module):
-    """Two Q functions of an encoder's features. The encoder is not part of it, so that an actor can share it."""
+    """Two Q networks on an encoder's features. The encoder stays outside, so that an actor can share it."""
 
     def __init__(
         self,
@@ -83,11 +92,11 @@ class TwinCritic(tf.Module):
         self.heads = [Dense(rng, trunk.size, 1) for trunk in self.trunks]
 
     def __call__(self, features: Tensor, action: Tensor, training: bool = False) -> Tensor:
-        """Returns [2, B]."""
+        """Returns [2, B] Q-values, given [B, size] features and [B, A] actions."""
         return self._values(tf.concat([self.projection(features), action], -1), training)
 
-    def of_each(self, features: Tensor, actions: Tensor) -> Tensor:
-        """Takes [B, K, A] actions to [2, B, K]."""
+    def for_actions(self, features: Tensor, actions: Tensor) -> Tensor:
+        """Returns [2, B, K] Q-values, given [B, size] features and K actions for each, [B, K, A]."""
         count, size = actions.shape[1:]
         x = tf.concat([tf.repeat(self.projection(features), count, 0), tf.reshape(actions, [-1, size])], -1)
         return tf.reshape(self._values(x, False), [2, -1, count])
@@ -97,6 +106,8 @@ class TwinCritic(tf.Module):
 
 
 class Value(tf.Module):
+    """A state-value network on an encoder's features."""
+
     def __init__(self, rng: np.random.Generator, encoder: Encoder, settings: NetworkSettings) -> None:
         super().__init__()
         self.projection = make_projection(rng, encoder, settings)
@@ -104,27 +115,32 @@ class Value(tf.Module):
         self.head = Dense(rng, self.trunk.size, 1)
 
     def __call__(self, features: Tensor) -> Tensor:
-        """Returns [B]."""
+        """Returns [B] values, given [B, size] features."""
         return self.head(self.trunk(self.projection(features)))[:, 0]
 
 
 class CriticAndValue(tf.Module):
-    """A twin critic, with a value network beside it."""
+    """A twin critic and a value network, for the first version of SAC and for IQL. Calling it calls the critic."""
 
     def __init__(self, rng: np.random.Generator, encoder: Encoder, action_size: int, settings: NetworkSettings) -> None:
         super().__init__()
-        self.twin, self.value = TwinCritic(rng, encoder, action_size, settings), Value(rng, encoder, settings)
+        self.twin = TwinCritic(rng, encoder, action_size, settings)
+        self.value = Value(rng, encoder, settings)
 
     def __call__(self, features: Tensor, action: Tensor) -> Tensor:
         return self.twin(features, action)
 
 
 def move_towards(target: Tensor, source: Tensor, fraction: Tensor) -> None:
-    """Polyak averaging of one module's variables into those of its twin."""
+    """Polyak averaging: sets target += fraction * (source - target), for two modules of the same architecture."""
     for old, new in zip(target.variables, source.variables, strict=True):
         old.assign_add(fraction * (new - old))
 
 
 def keep_average(average: Tensor, source: Tensor, tau: float, updates: Tensor) -> None:
-    """Early on the average is over the last tenth of the updates, so that it does not cling to the random start."""
+    """Updates a running average of the weights of `source`, at the rate `tau`.
+
+    Early in training the rate is higher, so that the average spans the last tenth of the `updates` made so far and soon
+    forgets the random initial weights.
+    """
     move_towards(average, source, tf.maximum(tau, 10 / tf.cast(updates + 9, tf.float32)))

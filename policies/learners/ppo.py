@@ -1,4 +1,4 @@
-"""Proximal policy optimisation, as in OpenAI's train-procgen: policy and value share all but their last layer."""
+"""Proximal policy optimisation (Schulman et al., 2017), as in OpenAI's train-procgen."""
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from .networks import Actor
 
 
 class Ppo(tf.Module):
+    """Trains a policy and a value function that share all but their last layer."""
+
     def __init__(self, spaces: Spaces, network: NetworkSettings, settings: PpoSettings, seed: int) -> None:
         super().__init__()
         rng = np.random.default_rng(seed)
@@ -33,18 +35,26 @@ class Ppo(tf.Module):
 
     @tf.function(autograph=False, reduce_retracing=True)
     def act(self, observation: Tensor) -> Batch:
+        """Samples from the policy. Returns `action`, `log_prob`, `value`, and `draw`, the sample before tanh."""
         policy, value = self._heads(self.actor.encoder(observation))
-        draw = policy.sample(self.generator)
-        return {'action': policy.action(draw), 'draw': draw, 'log_prob': policy.log_prob(draw), 'value': value}
+        sample = policy.sample(self.generator)
+        return {'action': policy.action(sample), 'draw': sample, 'log_prob': policy.log_prob(sample), 'value': value}
 
     @tf.function(autograph=False)
     def update(self, batch: Batch) -> Batch:
+        """Takes one gradient step on a minibatch. Returns scalars to log.
+
+        Args:
+            batch: `observation`, `advantage` and `value_target`, with the `draw`, `log_prob` and `value` that `act`
+                returned. The `centered` encoder also needs `last_action`.
+        """
         settings = self._settings
         advantage = losses.standardized(batch['advantage'])
         with tf.GradientTape() as tape:
             features, extra = self._encode(batch)
             policy, value = self._heads(features)
-            log_prob, entropy = policy.log_prob(batch['draw']), tf.reduce_mean(policy.entropy())
+            log_prob = policy.log_prob(batch['draw'])
+            entropy = tf.reduce_mean(policy.entropy())
             policy_loss = losses.clipped_policy_loss(log_prob, batch['log_prob'], advantage, settings.clip)
             value_loss = losses.clipped_value_loss(value, batch['value'], batch['value_target'], settings.clip)
             loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
@@ -55,7 +65,7 @@ class Ppo(tf.Module):
         return logged | extra | {'approximate_kl': divergence}
 
     def _encode(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        """Returns the features, and the encoder's own loss if it has one."""
+        """Returns the encoder's features, and its auxiliary losses by name."""
         encoder = self.actor.encoder
         if self.last_action is None:
             return encoder(batch['observation']), {}
@@ -64,5 +74,6 @@ class Ppo(tf.Module):
         return attended.features, {'last_action_loss': self.last_action(attended, batch['last_action'])}
 
     def _heads(self, features: Tensor) -> tuple[Distribution, Tensor]:
+        """Returns the action distribution and the [B] values."""
         hidden = self.actor.hidden(features)
         return self.actor.distribution(hidden), self.value(hidden)[:, 0]

@@ -1,4 +1,4 @@
-"""Offline Q-learning for discrete actions. An algorithm is a `Rule` and a preset."""
+"""Offline Q-learning for discrete actions. Each algorithm is a `Rule` from `q_rules.py` and a preset."""
 
 import dataclasses
 from collections.abc import Callable
@@ -23,6 +23,8 @@ from .networks import make_projection, move_towards
 
 
 class Heads(NamedTuple):
+    """The network's three outputs. Each algorithm uses only some of them."""
+
     q: Tensor  # [B, actions]
     logits: Tensor  # [B, actions], of a policy that is fitted to the data's actions
     value: Tensor  # [B]
@@ -30,12 +32,12 @@ class Heads(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
-    """Each part takes the live heads first, and the settings last.
+    """The three functions in which the discrete algorithms differ.
 
     Attributes:
-        policy: gives the logits to act by.
-        value: also takes the target network's heads, and gives the [B] values to bootstrap from.
-        loss: also takes those and the data's actions, and gives what is added to the Bellman error.
+        policy: (heads, settings) -> the [B, actions] logits to act by.
+        value: (heads, target network's heads, settings) -> the [B] values to bootstrap from.
+        loss: (heads, target network's heads, dataset's actions, settings) -> the loss to add to the TD error.
     """
 
     policy: Callable[[Heads, DiscreteSettings], Tensor]
@@ -43,8 +45,8 @@ class Rule:
     loss: Callable[[Heads, Heads, Tensor, DiscreteSettings], Tensor]
 
 
-class _Top(tf.Module):
-    """All that follows the encoder."""
+class _QNetwork(tf.Module):
+    """The layers after the encoder, which end in `Heads`."""
 
     def __init__(self, rng: np.random.Generator, encoder: Encoder, actions: int, network: NetworkSettings) -> None:
         super().__init__()
@@ -54,6 +56,7 @@ class _Top(tf.Module):
         self._sizes = (actions, actions, 1)
 
     def hidden(self, features: Tensor) -> Tensor:
+        """Returns the last hidden layer, given the encoder's features."""
         return self.trunk(self.projection(features))
 
     def __call__(self, hidden: Tensor) -> Heads:
@@ -62,38 +65,56 @@ class _Top(tf.Module):
 
 
 class _QActor(tf.Module):
-    def __init__(self, encoder: Encoder, top: _Top, policy: Callable[[Heads], Tensor]) -> None:
+    """The exported policy: the encoder, the Q network (`top`, a checkpoint key) and the rule's `policy`."""
+
+    def __init__(self, encoder: Encoder, top: _QNetwork, policy: Callable[[Heads], Tensor]) -> None:
         super().__init__()
-        self.encoder, self.top, self._policy = encoder, top, policy
+        self.encoder = encoder
+        self.top = top
+        self._policy = policy
 
     def __call__(self, observation: Tensor) -> Categorical:
         return Categorical(self._policy(self.top(self.top.hidden(self.encoder(observation)))))
 
 
 class QLearning(tf.Module):
-    """The target network reads the live encoder's features."""
+    """Trains a Q network on n-step targets, plus a rule's own loss. The target network shares the online encoder."""
 
     def __init__(
         self, rule: Rule, spaces: Spaces, network: NetworkSettings, settings: DiscreteSettings, seed: int
     ) -> None:
         super().__init__()
         rng = np.random.default_rng(seed)
-        self._rule, self._settings, self._seen = rule, settings, spaces.seen
+        self._rule = rule
+        self._settings = settings
+        self._input_key = spaces.seen
         self.method = f'from {spaces.seen} alone'
         self.generator = tf.random.Generator.from_seed(seed)
         encoder = make_encoder(rng, spaces.observations[spaces.seen].shape, network.encoder, network.pad_frames)
-        top, self.slow = (_Top(rng, encoder, spaces.action_size, network) for _ in range(2))
+        # `slow` is the target network. The name is a checkpoint key.
+        top = _QNetwork(rng, encoder, spaces.action_size, network)
+        self.slow = _QNetwork(rng, encoder, spaces.action_size, network)
         move_towards(self.slow, top, 1.0)
         self.actor = _QActor(encoder, top, lambda heads: rule.policy(heads, settings))
         self.bins = None
         if settings.bins:
-            require(spaces.levels > 1, 'This learner compares levels, and the dataset names fewer than two; use cql.')
+            require(
+                spaces.levels > 1,
+                "This learner compares levels, and the dataset has fewer than two; use `algo_name='cql'`.",
+            )
             self.bins = ValueBins(rng, top.trunk.size, network.hidden[0], spaces.levels, settings.bins)
         self.optimizer = Adam(self.actor.variables + (self.bins.trained if self.bins else ()), settings.learning_rate)
 
     @tf.function(autograph=False)
     def update(self, batch: Batch) -> Batch:
-        rule, settings, top, action = self._rule, self._settings, self.actor.top, batch['action']
+        """Takes one gradient step on a batch of n-step transitions, and updates the target networks.
+
+        Returns scalars to log.
+        """
+        rule = self._rule
+        settings = self._settings
+        top = self.actor.top
+        action = batch['action']
         next_features = self._encode(batch['next_observation'])
         next_hidden = top.hidden(next_features)
         next_value = rule.value(top(next_hidden), self.slow(self.slow.hidden(next_features)), settings)
@@ -101,11 +122,12 @@ class QLearning(tf.Module):
         with tf.GradientTape() as tape:
             features = self._encode(batch['observation'])
             hidden = top.hidden(features)
-            heads, slow = top(hidden), self.slow(self.slow.hidden(tf.stop_gradient(features)))
-            q = chosen(heads.q, action)
+            heads = top(hidden)
+            target_heads = self.slow(self.slow.hidden(tf.stop_gradient(features)))
+            q = at_action(heads.q, action)
             logged = {
                 'critic_loss': losses.critic_loss(q[None], target),
-                'actor_loss': rule.loss(heads, slow, action, settings),
+                'actor_loss': rule.loss(heads, target_heads, action, settings),
             }
             loss = logged['critic_loss'] + logged['actor_loss']
             if self.bins:
@@ -118,12 +140,12 @@ class QLearning(tf.Module):
         return logged | {'q': tf.reduce_mean(q)}
 
     def _encode(self, observation: Batch) -> Tensor:
-        seen = observation[self._seen]
-        if self._seen == 'pixels' and self._settings.shift:
-            seen = random_shift(seen, self._settings.shift, self.generator)
-        return self.actor.encoder(seen)
+        inputs = observation[self._input_key]
+        if self._input_key == 'pixels' and self._settings.shift:
+            inputs = random_shift(inputs, self._settings.shift, self.generator)
+        return self.actor.encoder(inputs)
 
 
-def chosen(values: Tensor, action: Tensor) -> Tensor:
-    """Takes [B, actions] and [B] to [B]."""
+def at_action(values: Tensor, action: Tensor) -> Tensor:
+    """Returns [B]: each row of [B, actions] `values` at that row's action."""
     return tf.reduce_sum(values * tf.one_hot(action, values.shape[1]), 1)

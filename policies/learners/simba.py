@@ -39,17 +39,18 @@ class Simba(tf.Module):
         self._target_entropy = settings.target_entropy * spaces.action_size
         self.generator = tf.random.Generator.from_seed(seed)
 
-        self.student, self.actor = (Actor(rng, spaces, network, trunk=ResidualMlp) for _ in range(2))
+        self.student = Actor(rng, spaces, network, trunk=ResidualMlp)
+        self.actor = Actor(rng, spaces, network, trunk=ResidualMlp)
         self.student.encoder = Standardized(state_size)
         self.actor.encoder = Standardized(state_size)
-        self.critic, self.target_critic = (
-            ResidualCritic(rng, state_size + spaces.action_size, settings.critic_hidden, _VALUE_SCALE) for _ in range(2)
-        )
+        self.critic = ResidualCritic(rng, state_size + spaces.action_size, settings.critic_hidden, _VALUE_SCALE)
+        self.target_critic = ResidualCritic(rng, state_size + spaces.action_size, settings.critic_hidden, _VALUE_SCALE)
         move_towards(self.actor, self.student, 1.0)
         move_towards(self.target_critic, self.critic, 1.0)
         self.log_alpha = tf.Variable(math.log(settings.initial_temperature))
 
-        rate, decay = settings.learning_rate, settings.weight_decay
+        rate = settings.learning_rate
+        decay = settings.weight_decay
         self.critic_optimizer = Adam(self.critic.trainable_variables, rate, weight_decay=decay)
         self.actor_optimizer = Adam(self.student.trainable_variables, rate, weight_decay=decay)
         self.temperature_optimizer = Adam([self.log_alpha], rate)
@@ -72,7 +73,8 @@ class Simba(tf.Module):
 
     def _update(self, batch: Batch) -> Batch:
         """Splits the batch into `critic_steps` parts, steps the critic on each, and then the actor on the last."""
-        settings, standardize = self._settings, self.student.encoder
+        settings = self._settings
+        standardize = self.student.encoder
         standardize.track(batch['observation']['state'])
         state = standardize(batch['observation']['state'])
 
@@ -94,8 +96,8 @@ class Simba(tf.Module):
     def _sample(self, state: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the student's [B, A] actions and their [B] log-probabilities, for standardised states."""
         policy = self.student.distribution(self.student.hidden(state))
-        draw = policy.sample(self.generator)
-        return policy.action(draw), policy.log_prob(draw)
+        sample = policy.sample(self.generator)
+        return policy.action(sample), policy.log_prob(sample)
 
     def _step_critic(self, state: Tensor, action: Tensor, target: Tensor) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:

@@ -1,4 +1,7 @@
-"""First layers that read a stack as its newest frame and the changes between frames. A still background cancels."""
+"""First layers that see a frame stack as its newest frame and the differences between frames.
+
+A static background cancels out of the differences.
+"""
 
 from collections.abc import Sequence
 
@@ -9,16 +12,23 @@ from .layers import RELU_GAIN, Dense, pad_edges
 
 
 def motion_basis(channels: int, gain: float) -> np.ndarray:
-    """The square matrix that takes a pixel's stacked channels to its amplified changes, and then its newest colour."""
+    """Returns the [channels, channels] matrix that changes the basis of one pixel's stacked RGB channels.
+
+    Its outputs are the differences between consecutive frames, times `gain`, followed by the newest frame's colour.
+    """
     basis = gain * (np.eye(channels, k=-3) - np.eye(channels))
     basis[:, -3:] = np.eye(channels)[:, -3:]
     return basis.astype(np.float32)
 
 
 class PatchStem(Dense):
-    """A convolution whose patches do not overlap, as one matmul. The basis and the scaling are folded into it."""
+    """A convolution over 4x4 patches that do not overlap, computed as one matrix product.
 
-    PATCH, filters = 4, 16
+    The motion basis and the scaling of the pixels are folded into the kernel, so the frames are traversed only once.
+    """
+
+    PATCH = 4
+    filters = 16
 
     def __init__(self, rng: np.random.Generator, shape: Sequence[int], pad_frames: bool) -> None:
         super().__init__(rng, self.PATCH**2 * shape[2], self.filters, RELU_GAIN)
@@ -27,8 +37,10 @@ class PatchStem(Dense):
         self._basis = motion_basis(shape[2], gain=8.0)
 
     def __call__(self, x: Tensor) -> Tensor:
-        """Takes uint8 stacks to [B, side, side, filters]."""
-        side, patch, channels = self.side, self.PATCH, len(self._basis)
+        """Takes [B, H, W, C] uint8 frame stacks. Returns [B, side, side, filters], after a ReLU."""
+        side = self.side
+        patch = self.PATCH
+        channels = len(self._basis)
         inputs, filters = self.kernel.shape
         kernel = tf.reshape(self._basis @ tf.reshape(self.kernel, [-1, channels, filters]), [inputs, filters])
         if self._padding:

@@ -9,7 +9,7 @@ from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.episodic import embeddings
 from pixelroll.policies.learners.episodic.graph import END, Graph
 from pixelroll.policies.learners.episodic.keys import Encoded, Keys
-from pixelroll.policies.learners.episodic.memory import Memory
+from pixelroll.policies.learners.episodic.memory import EMPTY_KEY, Memory
 from pixelroll.policies.settings.episodic import EMBEDDINGS, TERMS, EpisodicSettings
 from pixelroll.policies.training import algorithms
 from pixelroll.policies.training.loop import learn
@@ -43,7 +43,7 @@ def test_sweeping_matches_value_iteration_also_after_forgetting(seed):
         graph.sweep(2)
     graph.sweep(10**6)
     np.testing.assert_allclose(graph.q, value_iteration(steps, states, actions, 0.9, optimism), atol=5e-5 / (1 - 0.9))
-    np.testing.assert_allclose(graph.sober_q(), value_iteration(steps, states, actions, 0.9, 0), atol=5e-5 / (1 - 0.9))
+    np.testing.assert_allclose(graph.q_without_optimism(), value_iteration(steps, states, actions, 0.9, 0), atol=5e-5 / (1 - 0.9))
     graph.forget(0)
     graph.sweep(10**6)
     left = [step for step in steps if 0 not in (step[0], step[3])]
@@ -87,15 +87,37 @@ def test_a_full_memory_drops_states_that_are_both_old_and_crowded():
     assert memory.q(np.float32([[999]]))[0, 0] == 999  # It took a place that was cleared.
 
 
+def test_informed_keys_stay_those_of_states_with_a_tried_action():
+    """They are updated in place, so check them against their definition after every kind of change."""
+    rng = np.random.default_rng(0)
+    settings = EpisodicSettings(key_size=1, capacity=20)
+    memory = Memory((1,), 2, settings)
+    lost_every_edge = 0
+    for step in range(300):
+        was_informed = memory.graph.tried.any(1)
+        old_keys = memory.keys.copy()
+        keys = rng.integers(60, size=(2, 1)).astype(np.float32)
+        memory.add(keys, np.zeros((2, 1)), int(rng.integers(2)), 1.0, rng.random() < 0.1, step)
+        lost_every_edge += (was_informed & ~memory.graph.tried.any(1) & (memory.keys == old_keys)[:, 0]).sum()
+        if step % 50 == 20:
+            memory.set_keys(memory.states, memory.keys[memory.states] + 1)
+        if step % 50 == 40:
+            saved, memory = memory.arrays(), Memory((1,), 2, settings)
+            memory.restore(saved)
+        expected = np.where(memory.graph.tried.any(1, keepdims=True), memory.keys, EMPTY_KEY)
+        np.testing.assert_array_equal(memory.informed_keys, expected)
+    assert lost_every_edge  # Some states outlived all their successors, which is the case that is easiest to miss.
+
+
 def controlled(steps, toy=Toy, **changes):
     small = {'num_envs': 4, 'hidden': (8,), 'key_size': 4, 'capacity': 20, 'batch_size': 11, 'warmup_steps': 8}
     algorithm = algorithms.find('episodic')
     settings = algorithm.presets['cpu'].changed(small | {'train_every': 4, 'discount': 0.5} | changes)
     collector = Collector([toy(pixels=True, discrete=True) for _ in range(4)], seed=0)
     learner = algorithm.learner_class()(collector.spaces, settings.network, settings.learner, seed=0)
-    feed, meters = open_source(collector, settings.feed, seed=0), Meters()
-    while feed.steps < steps:
-        learn(feed, learner, meters)
+    source, meters = open_source(collector, settings.source, seed=0), Meters()
+    while source.steps < steps:
+        learn(source, learner, meters)
     learner.publish()
     return learner, meters.take()
 

@@ -7,8 +7,8 @@ import pytest
 import scipy.stats
 
 from pixelroll.datagen.core import seeds
-from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.datagen.core.policy import PolicySpec, SquashedNormal
+from pixelroll.datagen.envs.registry import open_unstacked, resolve_config
 from pixelroll.datagen.rollouts import rollout
 from pixelroll.datagen.rollouts.actions import Exploration
 from pixelroll.policies.experience.collector import Collector
@@ -41,17 +41,17 @@ def learner_of(name, spaces, **changes):
 
 def trained(make_env, steps=1000, **changes):
     collector = Collector([make_env() for _ in range(10)], seed=0)
-    feed = open_source(collector, settings_of('dreamer', **changes).feed, seed=0)
+    source = open_source(collector, settings_of('dreamer', **changes).source, seed=0)
     learner, meters = learner_of('dreamer', collector.spaces, **changes), Meters()
-    while feed.steps < steps:
-        if feed.steps < 0.9 * steps:
+    while source.steps < steps:
+        if source.steps < 0.9 * steps:
             meters.take()
-        batch = learn(feed, learner, meters)
+        batch = learn(source, learner, meters)
     return learner, meters.take(), batch
 
 
 class Paid(Toy):
-    """A feed divides rewards by the action repeat, which a toy has only to set its length."""
+    """A source divides rewards by the action repeat, which a toy has only to set its length."""
 
     def _advance(self, action):
         observation, reward, discount, last = super()._advance(action)
@@ -98,10 +98,10 @@ def test_a_window_holds_what_led_to_each_observation_and_memory_ends_with_the_ep
             return {'action': observation[:, 0, 0, -1:] / np.float32(100), 'log_prob': [0], 'memory': memory + 1}
 
     collector = Collector([Counter(pixels=True, length=2, terminates=True, frame_stack=3)], seed=0)
-    feed = open_source(collector, settings_of('dreamer', num_envs=1, warmup_steps=0, length=4).feed, seed=0)
+    source = open_source(collector, settings_of('dreamer', num_envs=1, warmup_steps=0, length=4).source, seed=0)
     for _ in range(3):
-        list(feed.advance(Tally()))
-    batch = feed.sample(50, np.random.default_rng(0))
+        list(source.advance(Tally()))
+    batch = source.sample(50, np.random.default_rng(0))
     row = np.argmax(batch['mask'].sum(1))
     assert batch['observation']['pixels'][row, :, 0, 0].tolist() == [[count] * 3 for count in (0, 10, 11, 12)]
     np.testing.assert_allclose(batch['last_action'][row, :, 0], [0, 0, 0.10, 0.11])
@@ -120,7 +120,7 @@ def test_a_policy_with_a_state_is_told_the_action_that_was_really_taken():
             self.heard.append(observation.get('last_action'))
             return SquashedNormal(np.zeros(1), 0.1), state
 
-    with rollout.open_unstacked(EnvConfig.resolve('dm-cartpole-swingup', action_repeat=200)) as env:
+    with open_unstacked(resolve_config('dm-cartpole-swingup', action_repeat=200)) as env:
         episode = rollout.Actor(env, Listener(), 'x').play(0, seeds.Purpose.EVALUATION, 0, Exploration(epsilon=0.5))
     assert Listener.heard[0] is None
     np.testing.assert_array_equal(Listener.heard[1:], episode.action[:-1])

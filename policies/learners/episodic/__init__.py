@@ -1,1 +1,1 @@
-"""Episodic control: a graph of remembered states, found again by their keys."""
+"""Episodic control: a graph of visited states, which are looked up by learned embeddings called keys."""

@@ -1,4 +1,4 @@
-"""A policy with a memory: the model follows the episode, and an actor or a planner chooses from its state."""
+"""The recurrent policy of a world-model learner."""
 
 from collections.abc import Callable
 
@@ -8,19 +8,26 @@ from .model import WorldModel
 
 
 class Agent(tf.Module):
-    """It takes the posterior's mean, so it is deterministic, as a policy must be.
+    """Tracks the episode with the world model, and lets an actor or a planner choose from the latent state.
 
-    The memory is the model's state and then a 1. It is all zeros at an episode's start, where `last_action` is ignored.
+    It uses the posterior's mean instead of a sample, because a policy's distribution must be deterministic. Its memory
+    is the latent state followed by a 1. At an episode's start the memory is all zeros, and `last_action` is ignored.
+
+    Args:
+        choose: maps [B, size] latent states to an action distribution.
     """
 
     def __init__(self, model: WorldModel, choose: Callable[[Tensor], Distribution]) -> None:
         super().__init__()
-        self.model, self.choose, self.memory_size = model, choose, model.size + 1
+        self.model = model
+        self.choose = choose
+        self.memory_size = model.size + 1
 
     def __call__(self, observation: Tensor, memory: Tensor, last_action: Tensor) -> tuple[Distribution, Tensor]:
+        """Returns the action distribution and the next [B, memory_size] memory."""
         model = self.model
-        features, begun = tf.split(memory, [model.size, 1], 1)
+        features, has_started = tf.split(memory, [model.size, 1], 1)
         features, _ = model.dynamics.observe(
-            features, begun * model.vector(last_action), model.sense.embed(observation)
+            features, has_started * model.action_vector(last_action), model.sense.embed(observation)
         )
-        return self.choose(features), tf.concat([features, 0 * begun + 1], 1)
+        return self.choose(features), tf.concat([features, 0 * has_started + 1], 1)

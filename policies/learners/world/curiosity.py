@@ -1,4 +1,4 @@
-"""Rewards for doing what the model cannot predict. Each comes from one-step models of the next embedding."""
+"""Intrinsic rewards for exploration. Each is computed from one-step models that predict the next embedding."""
 
 import dataclasses
 import itertools
@@ -12,28 +12,38 @@ from ...framework import Tensor, tf
 from ..layers import RELU_GAIN, Head, orthogonal
 from .dynamics import Gaussian
 
-_LEFT_OUT = 0.2  # Of a batch, for each member of an ensemble.
+_LEFT_OUT = 0.2  # The fraction of each batch that each ensemble member does not train on.
 
 
 def disagreement(predictions: Tensor) -> Tensor:
-    """Takes [members, N, size] to the [N] mean variance between members."""
+    """Returns Plan2Explore's [N] rewards (Sekar et al., 2020): the variance between members, averaged over `size`.
+
+    `predictions` is [members, N, size].
+    """
     return tf.reduce_mean(tf.square(predictions - tf.reduce_mean(predictions, 0, keepdims=True)), [0, 2])
 
 
 def jensen_renyi(members: Gaussian) -> Tensor:
-    """MAX's utility (Shyam et al., 2019): the quadratic entropy of the members' mixture, less the mean of their own.
+    """Returns MAX's [N] utilities (Shyam et al., 2019): the Jensen-Renyi divergence of [members, N, size] Gaussians.
 
-    Takes [members, N, size] to [N]. It is the mean over single numbers, since over whole vectors it would saturate.
+    That is the quadratic Renyi entropy of the members' mixture, minus the mean of their own entropies. It is computed
+    for each dimension and averaged, because over whole vectors it would saturate.
     """
     variance = tf.square(members.std)
-    both = variance[:, None] + variance[None]
-    overlap = tf.exp(-0.5 * tf.square(members.mean[:, None] - members.mean[None]) / both) * tf.math.rsqrt(both)
-    mixed, own = -tf.math.log(tf.reduce_mean(overlap, [0, 1])), tf.reduce_mean(0.5 * tf.math.log(2 * variance), 0)
-    return tf.reduce_mean(mixed - own, -1)
+    pair_variance = variance[:, None] + variance[None]
+    overlap = tf.exp(-0.5 * tf.square(members.mean[:, None] - members.mean[None]) / pair_variance) * tf.math.rsqrt(
+        pair_variance
+    )
+    mixture_entropy = -tf.math.log(tf.reduce_mean(overlap, [0, 1]))
+    member_entropy = tf.reduce_mean(0.5 * tf.math.log(2 * variance), 0)
+    return tf.reduce_mean(mixture_entropy - member_entropy, -1)
 
 
 class Ensemble(tf.Module):
-    """Takes [N, inputs] to [members, N, outputs]."""
+    """Independent MLPs, evaluated together: [N, inputs] to [members, N, outputs].
+
+    `sizes` lists the input size, the hidden widths and the output size.
+    """
 
     def __init__(self, rng: np.random.Generator, members: int, sizes: Sequence[int]) -> None:
         super().__init__()
@@ -54,7 +64,13 @@ class Ensemble(tf.Module):
 
 @dataclasses.dataclass(frozen=True)
 class _Kind:
-    """`error` takes the ensemble's output and the truth to [members, N]; `utility`, if any, the output to [N]."""
+    """One choice of the `curiosity` setting.
+
+    Attributes:
+        outputs: the ensemble's outputs for each dimension of the embedding: 1 for a mean, 2 for a Gaussian.
+        error: maps the ensemble's output and the true embedding to [members, N] losses.
+        utility: maps the ensemble's output to [N] rewards; None if the reward is the error itself.
+    """
 
     outputs: int
     error: Callable[[Tensor, Tensor], Tensor]
@@ -65,22 +81,28 @@ def _squared_error(output: Tensor, target: Tensor) -> Tensor:
     return tf.reduce_mean(tf.square(output - target), -1)
 
 
-def _surprise(output: Tensor, target: Tensor) -> Tensor:
+def _negative_log_likelihood(output: Tensor, target: Tensor) -> Tensor:
     mean, std = Gaussian.of(output)
     return tf.reduce_mean(0.5 * tf.square((target - mean) / std) + tf.math.log(std), -1) + 0.5 * math.log(math.tau)
 
 
 _KINDS = {
     'disagreement': _Kind(1, _squared_error, disagreement),
-    'max': _Kind(2, _surprise, lambda output: jensen_renyi(Gaussian.of(output))),
+    'max': _Kind(2, _negative_log_likelihood, lambda output: jensen_renyi(Gaussian.of(output))),
     'prediction_error': _Kind(1, _squared_error, None),
 }
 
 
 class Curiosity(tf.Module):
-    """Its reward is scaled to a mean of 1 on recent batches, so it does not fade as the model improves.
+    """Learns one-step models of the next embedding, and rewards the actions whose outcome they are unsure of.
 
-    An error cannot be had in imagination, where there is no truth, so for `prediction_error` a head learns it.
+    The reward is scaled to a mean of 1 over recent batches, so it does not fade as the models improve. Imagined
+    rollouts have no true embedding to compare with, so for `prediction_error` a head learns to predict the error.
+
+    Args:
+        name: 'disagreement', 'max' or 'prediction_error'.
+        inputs: the size of a latent state and an action together.
+        embedding: the size of the embedding to predict.
     """
 
     def __init__(
@@ -90,10 +112,11 @@ class Curiosity(tf.Module):
         self._kind = kind = _KINDS[name]
         self.models = Ensemble(rng, members if kind.utility else 1, (inputs, *hidden, kind.outputs * embedding))
         self.expected_error = None if kind.utility else Head(rng, inputs, hidden, 1, gain=0.01)
-        self.count, self.scale = (tf.Variable(each, trainable=False) for each in (0.0, 1.0))
+        self.count = tf.Variable(0.0, trainable=False)
+        self.scale = tf.Variable(1.0, trainable=False)
 
     def __call__(self, features: Tensor, action: Tensor) -> Tensor:
-        """Returns the [N] rewards for taking those actions in those states."""
+        """Returns the [N] intrinsic rewards, given [N, size] latent states and [N, A] actions."""
         x = tf.concat([features, action], 1)
         if self.expected_error is not None:
             return self.expected_error(x)[:, 0]
@@ -101,29 +124,37 @@ class Curiosity(tf.Module):
         return self._kind.utility(self.models(x)) / self.scale
 
     def loss(self, features: Tensor, action: Tensor, target: Tensor, weight: Tensor, generator: Any) -> Tensor:
-        """Also updates the scale. `weight` is 0 on the rows that are no transition."""
+        """Returns the one-step models' scalar loss, and updates the reward's scale.
+
+        Args:
+            features, action: [N, ...] latent states, and the actions taken in them.
+            target: the [N, embedding] embeddings of the next observations.
+            weight: [N]: 1 for a real transition, and 0 for padding.
+        """
         x = tf.concat([features, action], 1)
-        output, total = self.models(x), tf.maximum(tf.reduce_sum(weight), 1)
+        output = self.models(x)
+        total = tf.maximum(tf.reduce_sum(weight), 1)
         error = self._kind.error(output, target)
-        raw = tf.stop_gradient(self._kind.utility(output) if self._kind.utility else error[0])
+        raw_reward = tf.stop_gradient(self._kind.utility(output) if self._kind.utility else error[0])
         step = 1 / self.count.assign(tf.minimum(self.count + 1, 50))
-        scale = self.scale.assign_add(step * (tf.reduce_sum(tf.abs(raw) * weight) / total + 1e-12 - self.scale))
+        scale = self.scale.assign_add(step * (tf.reduce_sum(tf.abs(raw_reward) * weight) / total + 1e-12 - self.scale))
         kept = tf.cast(generator.uniform(tf.shape(error)) >= _LEFT_OUT, tf.float32)
-        each = tf.reduce_mean(error * kept, 0)
+        row_loss = tf.reduce_mean(error * kept, 0)
         if self.expected_error is not None:
-            each += tf.square(self.expected_error(x)[:, 0] - raw / scale)
-        return tf.reduce_sum(each * weight) / total
+            row_loss += tf.square(self.expected_error(x)[:, 0] - raw_reward / scale)
+        return tf.reduce_sum(row_loss * weight) / total
 
 
 class Goal(tf.Module):
-    """What a behaviour maximises: the task's reward and curiosity, each with a weight."""
+    """The reward that a behaviour maximises: a weighted sum of the predicted task reward and the intrinsic reward."""
 
     def __init__(self, reward: Head, task_weight: float, curiosity: Curiosity | None = None, weight: float = 0) -> None:
         super().__init__()
-        self.reward, self.curiosity = reward if task_weight else None, curiosity if weight else None
+        self.reward = reward if task_weight else None
+        self.curiosity = curiosity if weight else None
         self._weights = task_weight, weight
 
-    def __call__(self, features: Tensor, action: Tensor, following: Tensor) -> Tensor:
-        """Returns the [N] rewards of imagined transitions."""
-        task = 0.0 if self.reward is None else self._weights[0] * self.reward(following)[:, 0]
+    def __call__(self, features: Tensor, action: Tensor, next_features: Tensor) -> Tensor:
+        """Returns the [N] rewards of imagined transitions, given the latent states before and after each action."""
+        task = 0.0 if self.reward is None else self._weights[0] * self.reward(next_features)[:, 0]
         return task if self.curiosity is None else task + self._weights[1] * self.curiosity(features, action)
