@@ -1,25 +1,43 @@
-"""Environments, distractors, the ray caster and rollouts."""
+"""Environments, distractors, the ray caster and rollouts, and the protocols for adding your own."""
 
 from typing import TYPE_CHECKING
 
+from .core.config import EnvConfig
 from .core.episode import Episode
 from .core.errors import DataError, PixelrollError, UsageError
-from .core.policy import Categorical, ClippedNormal, PolicySpec, SquashedNormal
+from .core.policy import Categorical, ClippedNormal, Deterministic, PolicySpec, SquashedNormal
+from .core.tasks import TaskDefaults, TaskInfo
+from .envs.env import Env
+from .envs.physics_env import PhysicsEnv
 from .envs.registry import make_env
+from .envs.suite import Suite
+from .rendering.distractor import Camera, Distractor, Overrides
+from .rendering.view import View
 
 if TYPE_CHECKING:
     from .rendering.raycast.raycaster import Raycaster
 
 __all__ = [
+    'Camera',
     'Categorical',
     'ClippedNormal',
     'DataError',
+    'Deterministic',
+    'Distractor',
+    'Env',
+    'EnvConfig',
     'Episode',
+    'Overrides',
+    'PhysicsEnv',
     'PixelrollError',
     'PolicySpec',
     'Raycaster',
     'SquashedNormal',
+    'Suite',
+    'TaskDefaults',
+    'TaskInfo',
     'UsageError',
+    'View',
     'make_env',
 ]
 

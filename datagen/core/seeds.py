@@ -1,7 +1,8 @@
-"""Where every random number comes from."""
+"""Derives every random number from a dataset's seed, so that an episode is a pure function of that seed and its id."""
 
 import enum
 import functools
+import hashlib
 
 import numpy as np
 
@@ -10,7 +11,10 @@ MAX_EPISODES = 2**30
 
 
 class Purpose(enum.IntEnum):
-    """Each purpose owns a quarter of the 32-bit seeds, so no evaluation episode was ever in a dataset or trained on."""
+    """What an episode is for.
+
+    Each purpose owns a quarter of the 32-bit seeds, so no evaluation episode was ever in a dataset or trained on.
+    """
 
     TRAIN_SPLIT = 0
     TEST_SPLIT = 1
@@ -19,7 +23,7 @@ class Purpose(enum.IntEnum):
 
 
 class Stream(enum.IntEnum):
-    """An episode's independent generators: turning one distractor on never shifts another's draws."""
+    """An episode's independent random streams. Turning one distractor on never shifts another's samples."""
 
     ACTIONS = 0
     CAMERA = 1
@@ -27,11 +31,26 @@ class Stream(enum.IntEnum):
     BACKGROUND = 3
     LEVEL = 4
     NEXT_EPISODE = 5
-    REDRAWS = 6
+    RESAMPLING = 6
+    OTHER_DISTRACTOR = 7
+
+
+_DISTRACTOR_STREAMS = {
+    'camera': Stream.CAMERA,
+    'color': Stream.COLOR,
+    'background': Stream.BACKGROUND,
+    'resampling': Stream.RESAMPLING,
+}
 
 
 def episode_seed(seed: int, purpose: Purpose, episode_id: int) -> int:
-    """Returns a 32-bit seed, as dm_control takes them. Ids below MAX_EPISODES never share one, as hashes would."""
+    """Returns an episode's own seed, which has 32 bits because dm_control takes no more.
+
+    The mapping is a permutation and not a hash, so two ids below `MAX_EPISODES` never share a seed.
+
+    Args:
+        seed: the seed of the dataset, training run or evaluation.
+    """
     stride, offset = _keys(seed, purpose)
     return purpose * MAX_EPISODES + ((stride | 1) * episode_id + offset) % MAX_EPISODES
 
@@ -42,4 +61,12 @@ def _keys(seed: int, purpose: Purpose) -> list[int]:
 
 
 def generator(stream: Stream, *seeds: int) -> np.random.Generator:
+    """Returns a new generator for one stream of the given seeds."""
     return np.random.default_rng([stream, *seeds])
+
+
+def distractor_generator(name: str, seed: int) -> np.random.Generator:
+    """Returns a new generator for the distractor `name` in the episode of `seed`. Each name has its own stream."""
+    if name in _DISTRACTOR_STREAMS:
+        return generator(_DISTRACTOR_STREAMS[name], seed)
+    return generator(Stream.OTHER_DISTRACTOR, seed, int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]))

@@ -1,109 +1,171 @@
-"""The tasks that exist, and their names. The tables spare a simulator import; tests hold them to the simulators."""
+"""`TaskInfo`: the facts about a task that other code asks for, in place of comparing the name of its suite."""
 
 import dataclasses
 import re
-from typing import Literal
 
-from .errors import UsageError, nearest, require
-
-CONTROL_STEPS = 1000  # Simulator steps in every Control Suite episode.
-CONTROL_TASKS = {
-    'acrobot': ('swingup', 'swingup_sparse'),
-    'ball_in_cup': ('catch',),
-    'cartpole': ('balance', 'balance_sparse', 'swingup', 'swingup_sparse', 'two_poles', 'three_poles'),
-    'cheetah': ('run',),
-    'dog': ('stand', 'walk', 'trot', 'run', 'fetch'),
-    'finger': ('spin', 'turn_easy', 'turn_hard'),
-    'fish': ('upright', 'swim'),
-    'hopper': ('stand', 'hop'),
-    'humanoid': ('stand', 'walk', 'run', 'run_pure_state'),
-    'humanoid_CMU': ('stand', 'walk', 'run'),
-    'manipulator': ('bring_ball', 'bring_peg', 'insert_ball', 'insert_peg'),
-    'pendulum': ('swingup',),
-    'point_mass': ('easy', 'hard'),
-    'quadruped': ('walk', 'run', 'escape', 'fetch'),
-    'reacher': ('easy', 'hard'),
-    'stacker': ('stack_2', 'stack_4'),
-    'swimmer': ('swimmer6', 'swimmer15'),
-    'walker': ('stand', 'walk', 'run'),
-}
-_ACTION_REPEATS = {'cartpole': 8, 'reacher': 4, 'cheetah': 4, 'ball_in_cup': 4, 'hopper': 4}
-
-PROCGEN_GAMES = (
-    'bigfish', 'bossfight', 'caveflyer', 'chaser', 'climber', 'coinrun', 'dodgeball', 'fruitbot',
-    'heist', 'jumper', 'leaper', 'maze', 'miner', 'ninja', 'plunder', 'starpilot',
-)  # fmt: skip
-PROCGEN_MODES = {
-    'easy': PROCGEN_GAMES,
-    'hard': PROCGEN_GAMES,
-    'extreme': ('chaser', 'dodgeball', 'leaper', 'starpilot'),
-    'memory': ('caveflyer', 'dodgeball', 'heist', 'jumper', 'maze', 'miner'),
-}
-PROCGEN_LEVELS = 2**31 - 1
-_PROCGEN_TIME_LIMITS = {'maze': 500, 'leaper': 500, 'bossfight': 4000, 'plunder': 4000, 'bigfish': 6000}
+from .errors import require, require_int
 
 
 @dataclasses.dataclass(frozen=True)
-class Task:
-    """A parsed environment name. In Procgen `domain` is the game and `task` is empty."""
+class TaskDefaults:
+    """The values that a task's environment options take when the user gives none."""
 
-    suite: Literal['dmc', 'procgen']
-    domain: str
-    task: str = ''
-    pixels: bool = True
-    distracted: bool = False
-    num_levels: int = 0
+    obs_type: str = 'pixels'
+    action_repeat: int = 1
+    frame_stack: int = 1
+    image_size: int = 64
+    camera_id: int = 0
+    distractor: str = 'none'
+
+
+@dataclasses.dataclass(frozen=True)
+class PublishedReturns:
+    """Mean episode returns that others have published for a task.
+
+    Attributes:
+        random: the return of uniformly random actions.
+        final: the return of the suite's usual baseline agent at the end of its training.
+    """
+
+    random: float
+    final: float
+
+
+@dataclasses.dataclass(frozen=True)
+class ActionSpace:
+    """An environment's action spec as plain numbers, so that a manifest can store it.
+
+    Attributes:
+        minimum: the lowest value of each continuous action dimension, or `(0,)` for discrete actions.
+        maximum: the highest value of each dimension, or the last discrete action.
+    """
+
+    minimum: tuple[float, ...]
+    maximum: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        require(0 < len(self.minimum) == len(self.maximum), 'An action space needs two bounds for each dimension.')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TaskInfo:
+    """What a suite says about one of its tasks. It is plain data, so a manifest can store it.
+
+    Attributes:
+        key: names the task whatever its view or levels, as `DOMAIN-TASK` or as one word: `walker-walk`, `starpilot`.
+            A policy may act in any task of the domain that it was trained in.
+        suite: the suite's short name. Use it to display and group tasks, never to choose what code does.
+        discrete: whether an action is one integer, and not a vector of floats.
+        simulator_steps: the time limit, in simulator steps. One agent step lasts `action_repeat` of them.
+        suite_title: the suite's name in a sentence. It defaults to `suite`.
+        fixed_length: whether every episode runs to the time limit, so that none terminates.
+        terminal_frame_valid: whether the observation that follows a termination really shows the final state.
+        has_physics: whether the environment is a `PhysicsEnv`, whose states are stored and can be restored. Such a
+            task can be re-rendered, and takes `obs_type`, `action_repeat`, `image_size`, `camera_id`, `masks` and a
+            user's own `distractor`.
+        uses_mujoco: whether its physics is a dm_control `Physics`. Such a task also takes `renderer`, the built-in
+            distractor levels and `background_dir`.
+        extra_options: any other options of `EnvConfig` that the environment honours. Every task takes `frame_stack`.
+            An option that a task does not take must keep its default.
+        defaults: the options' values when the user gives none.
+        related_tasks: the tasks of the same domain, this one included, whose rewards `rerender` can relabel with.
+        total_levels: how many levels the game has in all, or 0 if it has no levels.
+        start_level: the first level that this task uses.
+        num_levels: how many levels this task uses, or 0 for all of them.
+        score_range: the episode returns that normalise to 0 and to 1, or None if they are unknown.
+        published: the returns that others have published, if any.
+        eval_episodes: how many episodes the benchmark evaluates a policy on.
+        nominal_steps: a typical episode's length in simulator steps, for sizing shards. It defaults to the time limit.
+        actions: the action space of a suite from outside the package, so that its datasets can be exported without
+            its code. pixelroll reads it from the environment; a suite leaves it out.
+    """
+
+    key: str
+    suite: str
+    discrete: bool
+    simulator_steps: int
+    suite_title: str = ''
+    fixed_length: bool = False
+    terminal_frame_valid: bool = True
+    has_physics: bool = False
+    uses_mujoco: bool = False
+    extra_options: tuple[str, ...] = ()
+    defaults: TaskDefaults = TaskDefaults()
+    related_tasks: tuple[str, ...] = ()
+    total_levels: int = 0
     start_level: int = 0
+    num_levels: int = 0
+    score_range: tuple[float, float] | None = None
+    published: PublishedReturns | None = None
+    eval_episodes: int = 10
+    nominal_steps: int = 0
+    actions: ActionSpace | None = None
 
-    @property
-    def key(self) -> str:
-        """What a policy is trained for, whatever the view or levels: `walker-walk` or `starpilot`."""
-        return f'{self.domain}-{self.task}' if self.task else self.domain
-
-    @property
-    def default_action_repeat(self) -> int:
-        return _ACTION_REPEATS.get(self.domain, 2) if self.suite == 'dmc' else 1
-
-    @property
-    def default_camera(self) -> int:
-        return 2 if self.domain == 'quadruped' else 0  # Its camera 0 is so far off that the agent is a speck.
-
-    @property
-    def simulator_steps(self) -> int:
-        """The longest episode. Procgen's stops a step short of the game's limit, to keep a real last frame."""
-        return CONTROL_STEPS if self.suite == 'dmc' else _PROCGEN_TIME_LIMITS.get(self.domain, 1000) - 1
-
-    @property
-    def levels(self) -> range:
-        return range(self.start_level, self.start_level + self.num_levels) if self.num_levels else range(PROCGEN_LEVELS)
-
-    @property
-    def held_out_levels(self) -> range:
-        """Those after the task's own, or if there are more, those before. With unlimited levels, none is left out."""
-        return max(range(self.levels.stop, PROCGEN_LEVELS), range(self.levels.start), key=len) or self.levels
-
-
-def env_names() -> list[str]:
-    """Every Control Suite name, and each Procgen game on the usual 200 training levels."""
-    keys = [f'{domain}-{task}' for domain, tasks in CONTROL_TASKS.items() for task in tasks]
-    forms = ('pixels-dm-{}', 'pixels-dm-{}-distractor', 'dm-{}')
-    return [form.format(key) for form in forms for key in keys] + [f'procgen-{game}-200-0' for game in PROCGEN_GAMES]
-
-
-def parse_name(name: str) -> Task:
-    require(isinstance(name, str), f'env_name must be a string; got {name!r}.')
-    if match := re.fullmatch(r'(pixels-)?dm-(\w+)-(\w+)(-distractor)?', name):
-        pixels, domain, task, distracted = match.groups()
+    def __post_init__(self) -> None:
+        for name in ('key', 'suite'):  # Both go into the names of folders.
+            value = getattr(self, name)
+            require(
+                isinstance(value, str) and re.fullmatch(r'\w[\w.-]{0,99}', value),
+                f"A task's `{name}` must be up to 100 letters, digits, underscores, dots and hyphens; got {value!r}.",
+            )
+        require_int("A task's `simulator_steps`", self.simulator_steps, 1)
+        require_int("A task's `eval_episodes`", self.eval_episodes, 1)
+        for name in ('nominal_steps', 'total_levels', 'start_level', 'num_levels'):
+            require_int(f"A task's `{name}`", getattr(self, name), 0)
+        require(self.has_physics or not self.uses_mujoco, 'A task with `uses_mujoco` needs `has_physics` as well.')
         require(
-            domain != 'lqr', 'lqr has no time limit and no action bounds, so it has no episodes; choose another task.'
+            self.score_range is None or (len(self.score_range) == 2 and self.score_range[0] < self.score_range[1]),
+            f"A task's `score_range` must be a low and a higher return; got {self.score_range!r}.",
         )
-        if task in CONTROL_TASKS.get(domain, ()) and (pixels or not distracted):
-            return Task('dmc', domain, task, pixels=bool(pixels), distracted=bool(distracted))
-    match = re.fullmatch(r'procgen-(\w+)-([0-9]{1,12})-([0-9]{1,12})', name)
-    if match and match[1] in PROCGEN_GAMES:
-        count, start = int(match[2]), int(match[3])
-        require(start + count <= PROCGEN_LEVELS, f'{name} goes past the last Procgen level, {PROCGEN_LEVELS - 1}.')
-        return Task('procgen', match[1], num_levels=count, start_level=start)
-    raise UsageError(
-        f'Unknown environment {name!r}. The nearest are {nearest(name, env_names())}; `pixelroll list` shows all.'
-    )
+        require(
+            not self.related_tasks or self.task in self.related_tasks,
+            f"A task's `key` must be DOMAIN-TASK, with a TASK from its `related_tasks`; got {self.key!r}.",
+        )
+        object.__setattr__(self, 'suite_title', self.suite_title or self.suite)
+        object.__setattr__(self, 'nominal_steps', self.nominal_steps or self.simulator_steps)
+
+    @property
+    def domain(self) -> str:
+        """The part of `key` before its first hyphen: `walker`, or `starpilot`."""
+        return self.key.partition('-')[0]
+
+    @property
+    def task(self) -> str:
+        """The part of `key` after its first hyphen: `walk`, or '' for a key of one word."""
+        return self.key.partition('-')[2]
+
+    @property
+    def levels(self) -> range | None:
+        """The levels that training episodes are sampled from, or None for a task without levels."""
+        if not self.total_levels:
+            return None
+        if not self.num_levels:
+            return range(self.total_levels)
+        return range(self.start_level, self.start_level + self.num_levels)
+
+    @property
+    def held_out_levels(self) -> range | None:
+        """The levels of the test split, or None for a task without levels.
+
+        They are the levels after the task's own, or those before if there are more of these. A task that uses every
+        level holds none out, so its test split uses every level too.
+        """
+        levels = self.levels
+        if levels is None:
+            return None
+        after = range(levels.stop, self.total_levels)
+        before = range(levels.start)
+        return max(after, before, key=len) or levels
+
+
+# Old names, until their last users have moved.
+def __getattr__(name):
+    import importlib
+
+    base = __name__.rpartition('.core')[0]
+    if name == 'Task':
+        return TaskInfo
+    for module in ('envs.registry', 'envs.control.suite', 'envs.procgen.suite') if name[0] != '_' else ():
+        if found := getattr(importlib.import_module(f'{base}.{module}'), name.replace('parse_name', 'describe'), None):
+            return found
+    raise AttributeError(name)

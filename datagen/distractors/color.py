@@ -1,36 +1,48 @@
-"""Shifts every material's colour."""
+"""The colour distractor: it shifts the colour of every material in a MuJoCo scene."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from ..rendering.distractor import Camera, Overrides
+
 
 class ColorDistractor:
-    """Samples each channel uniformly from the part of [0, 1] within `scale` of its original. Alpha is left alone.
+    """Samples each RGB channel uniformly from the part of [0, 1] that lies within `scale` of its original value.
 
     Args:
-        original: [materials, 4] RGBA.
+        scale: the largest shift of a channel.
         version: see `EnvConfig.distractor_version`.
+        opacities: the alpha to give some materials, by name. Other materials keep their own.
     """
 
-    def __init__(self, original: np.ndarray, scale: float, rng: np.random.Generator, version: int = 2) -> None:
+    def __init__(self, scale: float, version: int = 2, opacities: Mapping[str, float] | None = None) -> None:
+        self._scale = scale
+        self._version = version
+        self._opacities = opacities or {}
+
+    def reset(self, physics: Any, camera: Camera, rng: np.random.Generator) -> None:
+        original = physics.model.mat_rgba
+        self._alpha = original[:, 3:].copy()
+        for material, alpha in self._opacities.items():
+            self._alpha[physics.model.name2id(material, 'material')] = alpha
         rgb = original[:, :3].astype(np.float64)
-        self._alpha = original[:, 3:]
-        self._low, self._high = np.clip(rgb - scale, 0, 1), np.clip(rgb + scale, 0, 1)
-        if version > 1:
+        self._low = np.clip(rgb - self._scale, 0, 1)
+        self._high = np.clip(rgb + self._scale, 0, 1)
+        if self._version > 1:
             self._rgb = self._low + rng.random(rgb.shape) * (self._high - self._low)
         else:
-            self._rgb = np.clip(rgb + rng.uniform(-scale, scale, rgb.shape), 0, 1)
-        self._step = 0.03 * scale
+            self._rgb = np.clip(rgb + rng.uniform(-self._scale, self._scale, rgb.shape), 0, 1)
         self._rng = rng
 
-    @property
-    def rgba(self) -> np.ndarray:
-        """[materials, 4]"""
-        return np.concatenate([self._rgb, self._alpha], axis=1)
-
-    def advance(self, steps: int) -> None:
+    def advance(self, simulator_steps: int) -> None:
         """Takes one Gaussian step for each simulator step, and clips to the range after each."""
         rgb = self._rgb
-        for change in self._rng.normal(0, self._step, (steps, *rgb.shape)):
+        for change in self._rng.normal(0, 0.03 * self._scale, (simulator_steps, *rgb.shape)):
             rgb += change
             np.maximum(rgb, self._low, out=rgb)
             np.minimum(rgb, self._high, out=rgb)
+
+    def overrides(self) -> Overrides:
+        return Overrides(colors=np.concatenate([self._rgb, self._alpha], axis=1))

@@ -1,4 +1,4 @@
-"""What every environment offers beyond dm_env, and frame stacking."""
+"""`Env`: the base class of every environment. It adds seeded episodes and a time limit to dm_env."""
 
 import abc
 from typing import Any
@@ -13,104 +13,115 @@ from ..core.errors import require_int
 
 Observation = dict[str, np.ndarray]
 
-
-class FrameStack:
-    """The last `depth` frames on the channel axis, oldest first. An episode's first frame fills the whole stack."""
-
-    def __init__(self, depth: int) -> None:
-        self.depth = depth
-        self._stack: np.ndarray | None = None
-
-    def push(self, frame: np.ndarray, first: bool = False) -> np.ndarray:
-        if self.depth == 1:
-            return frame
-        if first or self._stack is None:
-            self._stack = np.tile(frame, self.depth)
-        else:
-            # Moving every byte three places ages all frames in one copy. Concatenating takes several times as long.
-            flat = self._stack.reshape(-1)
-            flat[:-3] = flat[3:]
-            for channel in range(3):
-                flat[3 * self.depth - 3 + channel :: 3 * self.depth] = frame.reshape(-1)[channel::3]
-        return self._stack.copy()
-
-
 _Environment: Any = dm_env.Environment  # It has no annotations, so its spec methods would seem to return None.
 
 
 class Env(_Environment):
-    """A dm_env whose every episode is a pure function of one seed and the actions.
+    """A dm_env environment whose every episode is a pure function of one seed and the actions.
 
-    Observations are dicts: `pixels` stacked `config.frame_stack` deep, and in the Control Suite `state` and, with
-    masks, the newest frame's `segmentation`. A time limit ends an episode with discount 1, a termination with 0.
+    Observations are dicts. They hold `pixels` unless `obs_type` is 'state', a float32 vector `state` if the task has
+    one, and `segmentation` with `masks`. The time limit ends an episode with discount 1, and a termination with 0.
+
+    A subclass implements `action_spec`, `_start` and `_advance`. If its state can be stored and restored, it should
+    extend `PhysicsEnv` instead.
+
+    Args:
+        config: the environment's settings.
+        seed: the first episode's seed.
     """
 
-    def __init__(self, config: EnvConfig, seed: int) -> None:
-        require_int('seed', seed, 0, seeds.MAX_SEED)
+    # Observations are copied, in case a subclass writes the next one into the same array. One that never does can
+    # turn this off.
+    _reuses_arrays = True
+
+    def __init__(self, config: EnvConfig, seed: int = 0) -> None:
         self.config = config
-        self._seed = seed
-        self._following: np.random.Generator | None = None
-        self._started = self._running = False
-        self._stack = FrameStack(config.frame_stack)
+        self._running = False
+        self._ended_by_termination = False
+        self._agent_steps = 0
+        self._max_steps = config.max_steps
+        self.seed(seed)
+
+    def seed(self, seed: int) -> None:
+        """Makes `seed` the next episode's seed. The seeds of later episodes follow from it."""
+        require_int('seed', seed, 0, seeds.MAX_SEED)
+        self._seed = int(seed)
+        self._seed_is_unused = True
+        self._later_seeds: np.random.Generator | None = None
 
     def reset(self, seed: int | None = None) -> dm_env.TimeStep:
-        """Starts the episode with this seed. Without one, episodes follow from the last seed that was given."""
+        """Starts an episode and returns its first time step.
+
+        Args:
+            seed: the episode's seed. Without one, episodes follow from the last seed that was given.
+        """
         if seed is not None:
-            require_int('seed', seed, 0, seeds.MAX_SEED)
-            self._seed, self._following = seed, None
-        elif not self._started:
+            self.seed(seed)
+        if self._seed_is_unused:
             seed = self._seed
         else:
-            self._following = self._following or seeds.generator(seeds.Stream.NEXT_EPISODE, self._seed)
-            seed = int(self._following.integers(seeds.MAX_SEED + 1))
-        observation = self._start(int(seed))
-        self._started = True
+            self._later_seeds = self._later_seeds or seeds.generator(seeds.Stream.NEXT_EPISODE, self._seed)
+            seed = int(self._later_seeds.integers(seeds.MAX_SEED + 1))
+        observation = self._start(seed)
+        self._seed_is_unused = False
         self._running = True
-        return dm_env.restart(self._stacked(observation, first=True))
+        self._ended_by_termination = False
+        self._agent_steps = 0
+        return dm_env.restart(self._owned(observation))
 
     def step(self, action: Any) -> dm_env.TimeStep:
+        """Takes `action` and returns the next time step. If no episode is running, it starts one, as dm_env asks."""
         if not self._running:
             return self.reset()
         return self._time_step(*self._advance(action))
 
+    @abc.abstractmethod
+    def action_spec(self) -> specs.BoundedArray:
+        """Returns an int32 `DiscreteArray`, or a float32 `BoundedArray` of shape [A]."""
+
     def observation_spec(self) -> dict[str, specs.Array]:
+        """Returns the spec of each observation by its key. A subclass with a `state` adds it to this one's."""
         if self.config.obs_type != 'pixels':
             return {}
         size = self.config.image_size
-        return {'pixels': specs.BoundedArray((size, size, 3 * self._stack.depth), np.uint8, 0, 255, 'pixels')}
+        return {'pixels': specs.BoundedArray((size, size, 3), np.uint8, 0, 255, 'pixels')}
 
-    def stop_stacking(self) -> None:
-        """From now on, observations hold single frames. `config.frame_stack` still says what a policy is to see."""
-        self._stack = FrameStack(1)
+    def state_parts(self) -> dict[str, range]:
+        """Returns where each of the task's named observations lies in `state`, or {} if there is no `state`."""
+        spec = self.observation_spec().get('state')
+        return {} if spec is None else {'state': range(spec.shape[0])}
 
     def physics_state(self) -> np.ndarray | None:
-        """The simulator's state, where it has one worth storing."""
+        """Returns a copy of the simulator's state as [P] float64, or None if the task has no physics."""
         return None
 
     def mask_labels(self) -> tuple[str, ...]:
-        """What each value of `segmentation` stands for."""
+        """Returns what each value of `segmentation` stands for, or () without `masks`."""
         return ()
 
     def episode_metadata(self) -> dict[str, Any]:
-        """What the simulator knows of the current or just finished episode."""
-        return {'final_observation_valid': True}
+        """Returns the ints, bools and strings to store with the current or just finished episode, by name."""
+        return {'final_observation_valid': self.config.task.terminal_frame_valid or not self._ended_by_termination}
 
     @abc.abstractmethod
-    def action_spec(self) -> specs.BoundedArray: ...
-
-    @abc.abstractmethod
-    def _start(self, seed: int) -> Observation: ...
+    def _start(self, seed: int) -> Observation:
+        """Starts the episode of `seed`, whatever ran before, and returns its first observation."""
 
     @abc.abstractmethod
     def _advance(self, action: Any) -> tuple[Observation, float, float, bool]:
-        """Returns the unstacked observation, the reward, the discount and whether the episode is over."""
+        """Takes one step. Returns the observation, the reward, the discount and whether the episode is over.
+
+        A termination returns discount 0 and True. Any other step returns 1 and False: this class applies the time limit.
+        """
 
     def _time_step(self, observation: Observation, reward: float, discount: float, last: bool) -> dm_env.TimeStep:
-        self._running = not last
-        step_type = dm_env.StepType.LAST if last else dm_env.StepType.MID
-        return dm_env.TimeStep(step_type, reward, discount, self._stacked(observation, first=False))
+        self._agent_steps += 1
+        self._ended_by_termination = discount == 0
+        self._running = not last and self._agent_steps < self._max_steps
+        step_type = dm_env.StepType.MID if self._running else dm_env.StepType.LAST
+        return dm_env.TimeStep(step_type, reward, discount, self._owned(observation))
 
-    def _stacked(self, observation: Observation, first: bool) -> Observation:
-        if 'pixels' in observation:
-            observation['pixels'] = self._stack.push(observation['pixels'], first)
+    def _owned(self, observation: Observation) -> Observation:
+        if self._reuses_arrays:
+            return {key: np.array(array) for key, array in observation.items()}
         return observation

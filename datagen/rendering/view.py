@@ -1,100 +1,160 @@
-"""One way of seeing a simulation: a camera, a size, a renderer and the distractors."""
+"""`View`: one way of seeing a simulation, made of a camera, distractors and a renderer."""
 
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from ..core.config import DISTRACTOR_SCALES, EnvConfig
-from ..core.errors import require
-from ..core.seeds import Stream, generator
-from ..distractors.background import BackgroundDistractor
-from ..distractors.backgrounds import library
-from ..distractors.camera import CameraDistractor
-from ..distractors.color import ColorDistractor
-from .sky import Sky
+from ..core.errors import UsageError, require
+from .distractor import Camera, Distractor, Overrides, combined_overrides, reset_all
 
-_GROUND_ALPHA = {'reacher': 0.0, 'walker': 1.0, 'cheetah': 1.0, 'cartpole': 0.3, 'finger': 0.3, 'ball_in_cup': 0.3}
+if TYPE_CHECKING:
+    from .sky import Sky
+
+_NEEDS_MUJOCO = 'A distractor can set `camera_pose`, `colors` and `sky` only in a MuJoCo scene; set `background` here.'
 
 
 class Renderer(Protocol):
-    def render(self, sky: Sky | None = None) -> np.ndarray: ...
-    def render_with_mask(self, sky: Sky | None = None) -> tuple[np.ndarray, np.ndarray]: ...
-    def reset(self) -> None: ...
-    def close(self) -> None: ...
+    """Renders one camera of one simulator, in whatever state the simulator is."""
+
+    def render(self, sky: 'Sky | None' = None) -> np.ndarray:
+        """Returns a new [H, W, 3] uint8 frame. `sky` replaces the skybox."""
+        ...
+
+    def render_with_mask(self, sky: 'Sky | None' = None) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the same frame, and new [H, W] uint8 labels that are 0 where a pixel shows no object."""
+        ...
+
+    def reset(self) -> None:
+        """Takes up what a new episode has changed in the model."""
+        ...
+
+    def close(self) -> None:
+        """Releases the renderer's resources."""
+        ...
 
 
 class View:
-    """Distractors touch the simulation only while a frame is drawn, so views neither disturb it nor one another."""
+    """Renders a simulation through one camera, with distractors.
 
-    def __init__(self, physics: Any, config: EnvConfig) -> None:
-        cameras = physics.model.ncam
-        require(
-            config.camera_id < cameras,
-            f'camera_id must be from 0 to {cameras - 1} in {config.task.domain}; got {config.camera_id}.',
-        )
-        self._physics = physics
-        self._config = config
-        self._scale = DISTRACTOR_SCALES[config.distractor]
-        self._backgrounds = library.open_backgrounds(config) if self._scale else None
-        self._distractors: tuple[CameraDistractor, ColorDistractor, BackgroundDistractor] | None = None
-        self._position = physics.data.cam_xpos[config.camera_id]
-        self._orientation = physics.data.cam_xmat[config.camera_id]
-        self._colors = physics.model.mat_rgba
-        self._renderer = _open_renderer(physics, config)
+    Only this class applies a distractor's overrides, and it undoes them after each frame. So a view disturbs neither
+    the simulation nor any other view of it.
 
-    def reset(self, seed: int) -> None:
+    Args:
+        camera: what to render.
+        distractors: by name. A distractor's name chooses its random stream.
+        renderer: renders `camera`.
+        dynamic: whether the distractors advance during an episode.
+    """
+
+    def __init__(
+        self, camera: Camera, distractors: Mapping[str, Distractor], renderer: Renderer, dynamic: bool = False
+    ) -> None:
+        self.camera = camera
+        self.distractors = distractors
+        self.dynamic = dynamic
+        self._renderer = renderer
+        self._distracted = False  # Distractors have no look until they are reset.
+        self._scene: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+
+    def reset(self, physics: Any, seed: int) -> None:
+        """Starts an episode: samples the distractors from its `seed`, with `physics` in the first state."""
         self._renderer.reset()
-        if self._backgrounds is not None:
-            self.redraw(seed)
-
-    def redraw(self, seed: int, backgrounds: library.Backgrounds | None = None) -> None:
-        """Draws the distractors anew, with the view's own backgrounds unless others are given."""
-        backgrounds = backgrounds or self._backgrounds
-        assert backgrounds
-        config, scale, domain = self._config, self._scale, self._config.task.domain
-        colors = self._colors.copy()
-        if domain in _GROUND_ALPHA:
-            colors[self._physics.model.name2id('grid', 'material'), 3] = _GROUND_ALPHA[domain]
-        camera_rng = generator(Stream.CAMERA, seed)
-        self._distractors = (
-            CameraDistractor(self._physics, config.camera_id, scale, camera_rng, upper_quadrant=domain != 'reacher'),
-            ColorDistractor(colors, scale, generator(Stream.COLOR, seed), config.distractor_version),
-            BackgroundDistractor(backgrounds, config.image_size, generator(Stream.BACKGROUND, seed)),
-        )
+        self._scene = _scene_arrays(physics, self.camera)  # A task may have rebuilt its physics for this episode.
+        reset_all(self.distractors, physics, self.camera, seed)
+        self._distracted = bool(self.distractors)
 
     def advance(self, simulator_steps: int) -> None:
-        if self._distractors and self._config.dynamic:
-            for distractor in self._distractors:
+        """Moves dynamic distractors on by one agent step, which lasted `simulator_steps`."""
+        if self._distracted and self.dynamic:
+            for distractor in self.distractors.values():
                 distractor.advance(simulator_steps)
 
-    def observe(self) -> dict[str, np.ndarray]:
-        """Returns `pixels`, and with masks `segmentation`."""
-        if self._distractors is None:
-            return self._draw(None)
-        camera, color, background = self._distractors
-        position, orientation, colors = self._position.copy(), self._orientation.copy(), self._colors.copy()
+    def render(self, overrides: Overrides | None = None) -> dict[str, np.ndarray]:
+        """Returns the current `pixels`, and `segmentation` if the camera has masks.
+
+        Args:
+            overrides: applied in place of the distractors' own.
+        """
+        if overrides is None:
+            overrides = combined_overrides(self.distractors) if self._distracted else _NO_OVERRIDES
+        if overrides.camera_pose is None and overrides.colors is None:
+            return self._draw(overrides)
+        if self._scene is None:
+            raise UsageError(_NEEDS_MUJOCO)
+        position, orientation, colors = self._scene
+        originals = (position.copy(), orientation.copy(), colors.copy())
         try:
-            self._position[:], self._orientation[:] = camera.pose()
-            self._colors[:] = color.rgba
-            return self._draw(background.sky())
+            if overrides.camera_pose is not None:
+                position[:], orientation[:] = overrides.camera_pose
+            if overrides.colors is not None:
+                colors[:] = overrides.colors
+            return self._draw(overrides)
         finally:
-            self._position[:], self._orientation[:], self._colors[:] = position, orientation, colors
+            position[:], orientation[:], colors[:] = originals
 
     def close(self) -> None:
+        """Releases the renderer."""
         self._renderer.close()
 
-    def _draw(self, sky: Sky | None) -> dict[str, np.ndarray]:
-        if not self._config.masks:
+    def _draw(self, overrides: Overrides) -> dict[str, np.ndarray]:
+        sky = overrides.sky
+        if isinstance(sky, np.ndarray):
+            from .sky import Sky  # Loads OpenCV, which reading a dataset does not need.
+
+            sky = Sky(sky)
+        background = overrides.background
+        if background is None and not self.camera.masks:
             return {'pixels': self._renderer.render(sky)}
         pixels, labels = self._renderer.render_with_mask(sky)
-        return {'pixels': pixels, 'segmentation': labels}
+        if background is not None:
+            _require_image("A distractor's `background`", background, pixels.shape)
+            pixels = np.where(labels[..., None] == 0, background, pixels)
+        return {'pixels': pixels, 'segmentation': labels} if self.camera.masks else {'pixels': pixels}
 
 
-def _open_renderer(physics: Any, config: EnvConfig) -> Renderer:
-    if config.renderer == 'gl':
-        from .gl import GlRenderer
+class FunctionRenderer:
+    """A `Renderer` for a simulator that renders itself.
 
-        return GlRenderer(physics, config.image_size, config.camera_id)
-    from .raycast.raycaster import Raycaster
+    Args:
+        draw: returns the frame and its labels, as `PhysicsEnv.draw` does.
+        camera: the camera to pass to `draw`.
+    """
 
-    return Raycaster(physics, config.image_size, config.camera_id)
+    def __init__(self, draw: Callable[[Camera], tuple[np.ndarray, np.ndarray]], camera: Camera) -> None:
+        self._draw = draw
+        self._camera = camera
+
+    def render(self, sky: 'Sky | None' = None) -> np.ndarray:
+        return self.render_with_mask(sky)[0]
+
+    def render_with_mask(self, sky: 'Sky | None' = None) -> tuple[np.ndarray, np.ndarray]:
+        require(sky is None, _NEEDS_MUJOCO)
+        camera = self._camera
+        pixels, labels = self._draw(camera)
+        _require_image('The frame from `draw`', pixels, (camera.height, camera.width, 3))
+        _require_image('The labels from `draw`', labels, (camera.height, camera.width))
+        return pixels.copy(), labels.copy()  # The simulator may reuse its arrays for the next frame.
+
+    def reset(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+_NO_OVERRIDES = Overrides()
+
+
+def _scene_arrays(physics: Any, camera: Camera) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Returns MuJoCo's own arrays for the camera's position and rotation and the colours, or None without MuJoCo."""
+    if not hasattr(getattr(physics, 'model', None), 'mat_rgba'):
+        return None
+    return physics.data.cam_xpos[camera.id], physics.data.cam_xmat[camera.id], physics.model.mat_rgba
+
+
+def _require_image(name: str, image: Any, shape: tuple[int, ...]) -> None:
+    if not isinstance(image, np.ndarray):
+        raise UsageError(f'{name} must be a uint8 array of shape {shape}; got a {type(image).__name__}.')
+    if image.dtype != np.uint8 or image.shape != shape:
+        raise UsageError(f'{name} must be a uint8 array of shape {shape}; got {image.dtype} of shape {image.shape}.')

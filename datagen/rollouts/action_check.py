@@ -7,8 +7,9 @@ import numpy as np
 from dm_env import specs
 
 from ..core.episode import Episode
-from ..core.policy import Distribution
-from .actions import Exploration, make_sampler
+from ..core.exploration import Exploration
+from ..core.policy import Deterministic, Distribution
+from .actions import make_sampler
 from .following import Agreement
 from .rollout import Actor, action_generator
 
@@ -19,11 +20,16 @@ _TRIALS = 16
 
 
 class ActionCheck:
-    """The policy is given the stored observations and actions, so a difference at one step cannot reach the next.
+    """Checks that a policy really chose one episode's stored actions.
+
+    The policy is given the stored observations and actions, so a difference at one step cannot reach the next.
 
     Args:
-        actor: its environment must be in the stored state at each call of `compare`.
+        actor: runs the policy. Its environment must be in the stored state at each call of `compare`.
+        spec: the environment's action spec.
+        episode: the stored episode.
         seed: the dataset's seed.
+        exploration: the exploration that the episode was collected with.
         exact: tolerate no difference at all.
     """
 
@@ -72,13 +78,18 @@ class ActionCheck:
 
 
 def _across_a_threshold(stored: dict[str, Any], found: dict[str, Any]) -> bool:
-    """Rounding can tip a sample to the next discrete action, or over the bound past which its `log_prob` is NaN."""
+    """Returns whether the samples differ in a way that rounding could cause at a threshold.
+
+    Rounding can tip a sample to the next discrete action, or over the bound past which its `log_prob` is NaN.
+    """
     other_choice = stored['action'].dtype.kind == 'i' and stored['action'] != found['action']
     return bool(other_choice or np.isnan(stored['log_prob']) != np.isnan(found['log_prob']))
 
 
 def _with_noise(distribution: Distribution, rng: np.random.Generator) -> Distribution:
     """Returns the distribution with its logits or its mean moved about as far as rounding could move them."""
+    if isinstance(distribution, Deterministic) and distribution.action.dtype.kind in 'iu':
+        return distribution
     moved = {
         name: values + rng.normal(0, _OUTPUT_NOISE, values.shape)
         for name, values in vars(distribution).items()

@@ -1,4 +1,4 @@
-"""Takes the simulator along a stored episode, and compares each step's outcome with what was stored.
+"""Replays a stored episode in the simulator, and compares each step's outcome with what was stored.
 
 Two machines round `sin` and `cos` differently, and in a hundred steps a walker turns that last bit into another
 episode. So every step starts from its stored state, and only that one step's rounding has to be tolerated.
@@ -9,24 +9,17 @@ step or frame is computed again with noise in the last bits, and the value passe
 """
 
 import enum
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..core.episode import Episode
+from ..envs.physics_env import NoisyStep, same_start
 
 # As shares of 1 + |stored value|. docs/verify.md gives the measured differences that they leave room for.
 _TOLERANCES = {'physics': 1e-9, 'reward': 1e-6, 'observation/state': 1e-6}
-_TRIALS = 16  # A value on a threshold falls on the same side in every trial once in 65,536 times.
-_STATE_NOISE = 1e-14
-_NOISY_SIMULATOR_STEPS = 2048  # How long noise is tried before a value counts as different.
 _SPREAD_MARGIN = 4  # A value passes within this many times the furthest that noise moved it.
 _UNDECIDED_SPREAD = 1e-3  # A state that would pass with a larger error than this counts as not checked.
-_POSE_NOISE = 1e-11  # A moving camera's position is not stored, so its rounding adds up over an episode.
-_POSES = (
-    'cam_xpos', 'cam_xmat', 'geom_xpos', 'geom_xmat', 'site_xpos', 'site_xmat', 'light_xpos', 'light_xdir', 'wrap_xpos',
-)  # fmt: skip
 # OpenCV scales, and decoders decode, a background differently on another CPU.
 _BACKGROUND_LEVELS = 4
 _BACKGROUND_MEAN_LEVELS = 0.5
@@ -45,7 +38,9 @@ class Follower:
     """Replays one episode in an environment from `open_unstacked`. Call `start`, then `step` for each action.
 
     Args:
-        exact: tolerate no difference at all. Procgen stores no states, and is always compared exactly.
+        env: the environment to replay in.
+        episode: the stored episode.
+        exact: tolerate no difference at all. An episode that stores no states is always compared exactly.
         same_backgrounds: this machine decodes and scales backgrounds as the one that rendered the episode did.
 
     Attributes:
@@ -56,34 +51,34 @@ class Follower:
         self._env = env
         self._episode = episode
         self._exact = exact or episode.physics is None
-        self._background_levels = 0 if same_backgrounds or env.config.distractor == 'none' else _BACKGROUND_LEVELS
+        self._background_levels = 0 if same_backgrounds or not env.config.has_backgrounds else _BACKGROUND_LEVELS
         self._row = 0
-        self._last_step: _Step | None = None
+        self._noisy_step: NoisyStep | None = None
         self._undecided = False
         self.time_step: Any = None
 
     def start(self) -> Agreement:
         """Starts the episode in its stored state. Returns how that compares with the task's own start for the seed."""
-        seed, states = self._episode.metadata['seed'], self._episode.physics
+        seed = self._episode.metadata['seed']
+        states = self._episode.physics
         self.time_step = self._env.reset(seed)
         if states is None:
             return Agreement.EQUAL
         own = self._env.physics_state()
         if np.array_equal(states[0], own):
             return Agreement.EQUAL
-        from ..envs.control.control_env import same_start  # Procgen's episodes are replayed without loading MuJoCo.
-
         self.time_step = self._env.restart(seed, states[0])
         return Agreement.ROUNDED if same_start(states[0], own) and not self._exact else Agreement.DIFFERENT
 
     def step(self) -> Agreement:
         """Takes the next stored action. Returns how the stored next state compares with the one that it reached."""
-        action, states = self._episode.action[self._row], self._episode.physics
+        action = self._episode.action[self._row]
+        states = self._episode.physics
         self._row += 1
         if states is None:
             self.time_step = self._env.step(action)
             return Agreement.EQUAL
-        self._last_step = _Step(self._env, action)
+        self._noisy_step = self._env.noisy_step(action)
         self._undecided = False
         self.time_step, reached = self._env.step_to(action, states[self._row])
         agreement = self._compare_numbers('physics', states[self._row], reached)
@@ -92,7 +87,8 @@ class Follower:
 
     def compare_outcome(self) -> dict[str, Agreement]:
         """Compares the last step's reward and discount, by column name."""
-        episode, row = self._episode, self._row - 1
+        episode = self._episode
+        row = self._row - 1
         same_discount = episode.discount[row] == self.time_step.discount
         return {
             'reward': self._compare_numbers('reward', episode.reward[row], np.float32(self.time_step.reward)),
@@ -105,7 +101,8 @@ class Follower:
         for key, found in self.time_step.observation.items():
             if key not in self._episode.observation:
                 continue
-            name, stored = f'observation/{key}', self._episode.observation[key][self._row]
+            name = f'observation/{key}'
+            stored = self._episode.observation[key][self._row]
             if key == 'state':
                 agreements[name] = self._compare_numbers(name, stored, found)
             else:
@@ -113,6 +110,7 @@ class Follower:
         return agreements
 
     def _compare_numbers(self, name: str, stored: np.ndarray, found: Any) -> Agreement:
+        """Compares floats: first within the column's tolerance, then within the spread of the noisy step."""
         if np.array_equal(stored, found):
             return Agreement.EQUAL
         if self._exact:
@@ -120,11 +118,11 @@ class Follower:
         excess = np.abs(stored - found) - _TOLERANCES[name] * (1 + np.abs(stored))
         if np.all(excess <= 0):
             return Agreement.ROUNDED
-        if self._last_step is None:
+        if self._noisy_step is None:
             return Agreement.DIFFERENT
         if self._undecided:  # The reward and the sensors depend on a path that cannot be retraced.
             return Agreement.UNDECIDED
-        for outcomes in self._last_step.noisy_outcomes():
+        for outcomes in self._noisy_step():
             allowed = _SPREAD_MARGIN * np.abs(outcomes[name] - found).max(axis=0)
             if name == 'physics' and allowed.max() > _UNDECIDED_SPREAD and excess.max() <= allowed.max():
                 return Agreement.UNDECIDED
@@ -133,6 +131,7 @@ class Follower:
         return Agreement.DIFFERENT
 
     def _compare_picture(self, key: str, stored: np.ndarray, found: np.ndarray) -> Agreement:
+        """Compares a frame or a mask: each stored pixel must lie among those that noisy renderings give."""
         if np.array_equal(stored, found):
             return Agreement.EQUAL
         if self._exact:
@@ -143,49 +142,7 @@ class Follower:
             gap = np.abs(stored.astype(np.int16) - np.clip(stored, pictures.min(axis=0), pictures.max(axis=0)))
             return gap.max() <= levels and gap.mean() <= _BACKGROUND_MEAN_LEVELS
 
-        if lies_among(found[None]) or lies_among(np.array([found, *self._noisy_pictures(key)])):
+        if lies_among(found[None]):
             return Agreement.ROUNDED
-        return Agreement.DIFFERENT
-
-    def _noisy_pictures(self, key: str) -> list[np.ndarray]:
-        """Renders the current state several times, with noise in the last bits of every pose."""
-        view, rng = self._env.view(self._env.config), np.random.default_rng(0)
-        poses = [getattr(self._env.physics.data, name) for name in _POSES]
-        originals = [pose.copy() for pose in poses]
-        pictures = []
-        for _ in range(_TRIALS):
-            for pose, original in zip(poses, originals, strict=True):
-                pose[:] = original + rng.normal(0, _POSE_NOISE, pose.shape)
-            pictures.append(view.observe()[key])
-        for pose, original in zip(poses, originals, strict=True):
-            pose[:] = original
-        return pictures
-
-
-class _Step:
-    """Remembers a step that the environment is about to take, so that it can be taken again with noise."""
-
-    def __init__(self, env: Any, action: np.ndarray) -> None:
-        self._env = env
-        self._action = action
-        self._repeat = env.next_repeat
-        self._state = env.physics_state()
-        self._warm_start = env.physics.data.qacc_warmstart.copy()
-
-    def noisy_outcomes(self) -> Iterator[dict[str, np.ndarray]]:
-        """Takes the step from starts with noise in their last bits. Yields each column's outcomes so far, in batches.
-
-        Most differences are explained by the first batch. Collisions of meshes and ellipsoids have rare outcomes too.
-        """
-        physics, rng = self._env.physics.copy(share_model=True), np.random.default_rng(0)
-        outcomes: dict[str, list[Any]] = {name: [] for name in _TOLERANCES}
-        for _ in range(max(1, _NOISY_SIMULATOR_STEPS // (_TRIALS * self._repeat))):
-            for _ in range(_TRIALS):
-                physics.set_state(self._state + rng.normal(0, _STATE_NOISE * (1 + np.abs(self._state))))
-                physics.forward()
-                physics.data.qacc_warmstart[:] = self._warm_start
-                reward, observation = self._env.try_step(physics, self._action, self._repeat)
-                outcomes['physics'].append(physics.get_state())
-                outcomes['reward'].append(reward)
-                outcomes['observation/state'].append(observation)
-            yield {name: np.array(values) for name, values in outcomes.items()}
+        noisy = [frames[key] for frames in self._env.noisy_frames()]
+        return Agreement.ROUNDED if lies_among(np.array([found, *noisy])) else Agreement.DIFFERENT

@@ -5,38 +5,45 @@ from typing import Any
 
 from dm_env import specs
 
-from ..core import tasks
 from ..core.config import EnvConfig
 from ..core.errors import require
+from ..core.exploration import Exploration
 from ..core.policy import PolicySpec, RandomPolicy
+from ..envs import registry
 from ..envs.env import Env
-from .actions import Exploration
 
 
 def config_for(env_name: str, policies: Mapping[str, PolicySpec], **options: Any) -> EnvConfig:
-    """Resolves the options, with the policies' own size, camera, repeat and stack as the defaults.
+    """Returns the environment's config, with the policies' own size, camera, repeat and stack as the defaults.
 
     Args:
-        policies: by the names that errors should use. Where their views differ, the first sets the stored one.
+        env_name: as the caller gave it, because a suite from outside the package is imported.
+        policies: their specs, by the names that errors should use. Where their views differ, the first policy's is the
+            stored one.
+        **options: the environment options that the user gave, or None for those not given.
+
+    Raises:
+        UsageError: a policy was trained in another domain, or with another action repeat or frame stack.
     """
-    task = tasks.parse_name(env_name)
+    task = registry.describe(env_name)
     chosen = {option for option, value in options.items() if value is not None}
     for name, spec in policies.items():
         require(
             spec.task is None or spec.task.partition('-')[0] == task.domain,
-            f'{name} was trained on {spec.task}, not {task.key}; choose another --env_name or --policy.',
+            f'{name} was trained on {spec.task}, not {task.key}; choose another `env_name` or `policy`.',
         )
         for option in ('action_repeat', 'frame_stack', 'image_size', 'camera_id'):
             if options.get(option) is None:
                 options[option] = getattr(spec, option)
-    config = EnvConfig.resolve(env_name, **options)
+    config = registry.resolve_config(env_name, **options)
     for name, spec in policies.items():
         for option in ('action_repeat', 'frame_stack'):
-            trained, given = getattr(spec, option), getattr(config, option)
+            trained = getattr(spec, option)
+            given = getattr(config, option)
             if trained in (None, given):
                 continue
-            cause = f'{name} was trained with {option}={trained}'
-            require(option not in chosen, f'{cause} and cannot act with {given}; leave --{option} out.')
+            cause = f'{name} was trained with `{option}={trained}`'
+            require(option not in chosen, f'{cause} and cannot act with {given}; leave `{option}` out.')
             # Each actor stacks its own frames, but a dataset's steps all last as long.
             require(option == 'frame_stack', f'{cause} and another policy with {given}; make a dataset for each.')
     return config
@@ -49,6 +56,7 @@ def check_frame_options(
 
     Args:
         config: as `config_for` resolved it.
+        policies: the specs of the policies that will act.
         options: the environment's options as the user gave them, with None for those not given.
         clean_view: whether the policies see frames without distractors.
     """
@@ -64,8 +72,8 @@ def check_frame_options(
     for option, seen in is_seen.items():
         require(
             seen or options.get(option) is None,
-            f'--{option} has no effect, because the observations are states and no policy sees such frames. Add '
-            f'--obs_type=pixels to get frames, or remove --{option}.',
+            f'`{option}` has no effect, because the observations are states and no policy sees such frames. Add '
+            f"`obs_type='pixels'` to get frames, or remove `{option}`.",
         )
 
 
@@ -75,15 +83,16 @@ def check_exploration(exploration: Exploration, policies: Collection[PolicySpec]
         for option in ('greedy', 'action_noise'):
             require(
                 not getattr(exploration, option),
-                f'--{option} has no effect on --policy=random, whose actions stay uniform; remove it.',
+                f"`{option}` has no effect on `policy='random'`, whose actions stay uniform; remove it.",
             )
 
 
 def check_fit(name: str, spec: PolicySpec, env: Env) -> None:
+    """Raises UsageError unless the policy `name` gives the environment's actions and can read its state."""
     actions = env.action_spec()
     discrete = isinstance(actions, specs.DiscreteArray)
     size = actions.num_values if isinstance(actions, specs.DiscreteArray) else actions.shape[0]
-    remedy = 'choose another --env_name or --policy.'
+    remedy = 'choose another `env_name` or `policy`.'
     require(
         spec.discrete in (None, discrete) and spec.action_size in (None, size),
         f'{name} gives {spec.action_size} {"discrete" if spec.discrete else "continuous"} actions, but '

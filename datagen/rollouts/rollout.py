@@ -1,4 +1,4 @@
-"""Plays whole episodes."""
+"""Rolls out whole episodes with a policy."""
 
 import dataclasses
 from collections.abc import Callable
@@ -7,22 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..core import returns
-from ..core.config import EnvConfig
 from ..core.episode import Episode
 from ..core.errors import PixelrollError, UsageError, describe, require
+from ..core.exploration import Exploration
 from ..core.policy import Distribution, Policy
 from ..core.seeds import Purpose, Stream, episode_seed, generator
-from ..envs.env import Env, FrameStack, Observation
-from ..envs.registry import open_env
-from .actions import Exploration, make_sampler
+from ..envs.env import Env, Observation
+from ..envs.physics_env import PhysicsEnv
+from ..envs.registry import open_unstacked  # noqa: F401 (An old name, until its last users have moved.)
+from ..envs.stacking import FrameStack
+from .actions import make_sampler
 from .matching import check_fit
-
-
-def open_unstacked(config: EnvConfig) -> Env:
-    """The environment for an `Actor`: episodes store single frames, and the actor stacks its own."""
-    env = open_env(config)
-    env.stop_stacking()
-    return env
 
 
 def action_generator(seed: int, own_seed: int) -> np.random.Generator:
@@ -31,18 +26,22 @@ def action_generator(seed: int, own_seed: int) -> np.random.Generator:
 
 
 class Actor:
-    """A policy in an environment from `open_unstacked`. The policy sees the size and camera that it was trained on.
+    """Runs a policy in an environment. The policy sees the frame size, camera and stack that it was trained on.
 
     Args:
-        name: goes into errors and into each episode's metadata.
+        env: an environment from `open_unstacked`. Episodes store single frames, and the actor stacks its own.
+        policy: chooses the actions.
+        name: the policy's name, for errors and for each episode's metadata.
         clean_view: the policy sees frames without distractors, whatever is stored.
     """
 
     def __init__(self, env: Env, policy: Policy, name: str, clean_view: bool = False) -> None:
         check_fit(name, policy.spec, env)
-        self._env, self.policy, self._name = env, policy, name
+        self.policy = policy
+        self._env = env
+        self._name = name
         self._stack = FrameStack(policy.spec.frame_stack or env.config.frame_stack)
-        self._frame = self._frame_source(clean_view) if policy.spec.observation == 'pixels' else None
+        self._frame = self._frame_source(clean_view) if policy.spec.sees_pixels(env.config.obs_type) else None
 
     def play(
         self,
@@ -53,15 +52,28 @@ class Actor:
         n: int = 1,
         gamma: float = 0.99,
     ) -> Episode:
-        """Returns the one episode that these arguments stand for, whatever was played before."""
-        env, policy = self._env, self.policy
+        """Rolls out one episode. The same arguments always give the same episode, whatever ran before.
+
+        Args:
+            seed: the seed of the dataset, training run or evaluation.
+            purpose: what the episode is for. With `seed` and `episode_id`, it gives the episode's own seed.
+            episode_id: the episode's index.
+            exploration: how the policy's distribution is changed before sampling.
+            n: the length of the n-step returns.
+            gamma: their discount factor.
+        """
+        env = self._env
         own_seed = episode_seed(seed, purpose, episode_id)
         rng = action_generator(seed, own_seed)
         sampler = make_sampler(env.action_spec(), exploration)
-        time_step, state = env.reset(own_seed), policy.initial_state()
-        observations, physics, steps = [time_step.observation], [env.physics_state()], []
+        time_step = env.reset(own_seed)
+        state = self.policy.initial_state()
+        observations = [time_step.observation]
+        physics = [env.physics_state()]
+        steps = []
+        action = None
         while not time_step.last():
-            distribution, state = self.decide(time_step.observation, state, steps[-1][0] if steps else None)
+            distribution, state = self.decide(time_step.observation, state, last_action=action)
             action, log_prob = sampler.sample(distribution, rng)
             time_step = env.step(action)
             observations.append(time_step.observation)
@@ -84,8 +96,11 @@ class Actor:
         )
 
     def dry_run(self, exploration: Exploration) -> None:
-        """Chooses a first action twice, so that whatever cannot work or repeat shows before any work begins."""
-        observation, sampler = self._env.reset(0).observation, make_sampler(self._env.action_spec(), exploration)
+        """Chooses a first action twice, so that a policy that fails or does not repeat is refused before any work."""
+        if check_repeatable := getattr(self.policy, 'check_repeatable', None):
+            check_repeatable([self._policy_input(self._env.reset(seed).observation, first=True) for seed in (0, 1)])
+        observation = self._env.reset(0).observation
+        sampler = make_sampler(self._env.action_spec(), exploration)
         answers = []
         for _ in range(2):
             distribution, _ = self.decide(observation, self.policy.initial_state(), None)
@@ -105,7 +120,7 @@ class Actor:
             state: the policy's own state.
             last_action: None on an episode's first step.
         """
-        seen = self._seen(observation, first=last_action is None)
+        seen = self._policy_input(observation, first=last_action is None)
         if state is not None and last_action is not None:
             seen['last_action'] = np.array(last_action, self._env.action_spec().dtype)
         try:
@@ -119,8 +134,8 @@ class Actor:
             ) from error
         return distribution, state
 
-    def _seen(self, observation: Observation, first: bool) -> Observation:
-        """Copies, since a policy may edit its input in place."""
+    def _policy_input(self, observation: Observation, first: bool) -> Observation:
+        """Returns what the policy sees of an observation. The arrays are copies, since a policy may edit them."""
         seen = {'state': observation['state'].copy()} if 'state' in observation else {}
         if self._frame is not None:
             stack = self._stack.push(self._frame(observation), first)
@@ -128,17 +143,20 @@ class Actor:
         return seen
 
     def _frame_source(self, clean_view: bool) -> Callable[[Observation], np.ndarray]:
-        stored, spec = self._env.config, self.policy.spec
-        wanted = dataclasses.replace(
-            stored,
-            obs_type='pixels',
-            image_size=spec.image_size or stored.image_size,
-            camera_id=stored.camera_id if spec.camera_id is None else spec.camera_id,
-        )
-        if clean_view:
-            wanted = dataclasses.replace(wanted, distractor='none', dynamic=False, background_dir=None)
-        if wanted == stored:
+        """Returns the function that gives the policy's frame: the stored one if it fits, or one from a second view."""
+        env = self._env
+        stored = env.config
+        spec = self.policy.spec
+        wanted = {
+            'obs_type': 'pixels',
+            'image_size': spec.image_size or stored.image_size,
+            'camera_id': stored.camera_id if spec.camera_id is None else spec.camera_id,
+        }
+        config = dataclasses.replace(stored.clean() if clean_view else stored, **wanted)
+        if config == stored:
             return lambda observation: observation['pixels']
-        control: Any = self._env  # Procgen has one view only, which EnvConfig has just checked.
-        view = control.view(dataclasses.replace(wanted, masks=False))
-        return lambda observation: view.observe()['pixels']
+        if not isinstance(env, PhysicsEnv):
+            arguments = ', '.join(f'`{name}={value!r}`' for name, value in wanted.items())
+            raise UsageError(f'{self._name} needs frames with {arguments}, and {stored.env_name} has only one view.')
+        view = env.view(dataclasses.replace(config, masks=False))
+        return lambda observation: view.render()['pixels']

@@ -1,4 +1,4 @@
-"""What must hold of any stored episode, whoever made it."""
+"""Checks a stored episode without a simulator: its own values, and its agreement with the dataset's plan."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .schema import columns_of
 
 
 def first_problem(episode: Episode, manifest: Manifest) -> str | None:
-    """Returns what is wrong with the episode's own values, such as `step 3: reward is not finite`."""
+    """Returns the first thing wrong with the episode's own values, such as `step 3: reward is not finite`, or None."""
     for name, array in columns_of(episode).items():
         if array.dtype.kind == 'f':
             bad = np.isinf(array) if name == 'log_prob' else ~np.isfinite(array)  # A log_prob of NaN has a meaning.
@@ -29,7 +29,13 @@ def first_problem(episode: Episode, manifest: Manifest) -> str | None:
 
 
 def plan_mismatch(episode: Episode, split: str, episode_id: int, manifest: Manifest) -> str | None:
-    """Returns how the episode differs from the one that the plan, or a re-rendered source's plan, puts in its place."""
+    """Returns how the episode's metadata and length differ from what the plan gives for its id, or None.
+
+    A re-rendered dataset is checked against its source's plan.
+
+    Args:
+        episode_id: the id that the episode must have, given its position in the shard.
+    """
     plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
     env = manifest.env
     assert plan and env
@@ -37,17 +43,18 @@ def plan_mismatch(episode: Episode, split: str, episode_id: int, manifest: Manif
         'episode_id': episode_id,
         'seed': seeds.episode_seed(plan.seed, PURPOSES[split], episode_id),
         'policy': plan.policies[plan.behavior(episode_id)].label,
-        'final_observation_valid': episode.truncated,
+        'final_observation_valid': episode.truncated or env.task.terminal_frame_valid,
     }
     for name, value in expected.items():
         if episode.metadata.get(name) != value:
             return f'{name} is {episode.metadata.get(name)} where the plan has {value}'
     if len(episode) > env.max_steps or (episode.truncated and len(episode) != env.max_steps):
         return f'it stops after {len(episode)} steps, and the time limit is {env.max_steps}'
-    if episode.terminated and env.task.suite == 'dmc':
-        return 'it is marked terminated, which no Control Suite episode is'
+    if episode.terminated and env.task.fixed_length:
+        return f'it is marked terminated, which no {env.task.suite_title} episode is'
     return None
 
 
 def first_row(mask: np.ndarray) -> int:
+    """Returns the index of the first row in which `mask` is true anywhere."""
     return int(np.argwhere(mask)[0][0])

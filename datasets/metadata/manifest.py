@@ -9,7 +9,7 @@ from typing import Any
 
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import DataError, require, require_choice, require_int
-from . import migration, typed_json
+from . import env_json, migration, typed_json
 from .origin import Origin
 from .plan import MAX_SHARDS, PURPOSES, Plan, ShardId
 from .provenance import Provenance
@@ -163,11 +163,11 @@ class Manifest:
         """Flat, by the names of the flags: everything that sets the shards' content, but for the dataset's size."""
         recipe: dict[str, Any] = {'name': self.name, 'format': self.format, 'compression': self.compression}
         recipe |= {'n_step_returns': self.n_step, 'discount': self.discount}
-        recipe |= dataclasses.asdict(self.env) if self.env else {}
+        recipe |= self.env.options() if self.env else {}
         recipe.pop('split', None)  # Where it matters, it shows in the backgrounds.
         # Completion markers and checkpoints hold the recipe or its digest, and those of format version 1 have no
         # distractor_version. So the key appears only where it gives other pixels than that version did.
-        if recipe.get('distractor') == 'none' or recipe.get('distractor_version') == 1:
+        if self.env and (not self.env.has_backgrounds or self.env.distractor_version == 1):
             del recipe['distractor_version']
         recipe |= self.origin.recipe() if self.origin else {}
         if self.plan:
@@ -203,6 +203,7 @@ class Manifest:
 
     def to_bytes(self) -> bytes:
         head = dataclasses.asdict(dataclasses.replace(self, complete=False, shards=(), tfrecord_copies=()))
+        head = env_json.map_envs(head, env_json.to_stored)
         lists = {key: [shard.fields() for shard in getattr(self, key)] for key in ('shards', 'tfrecord_copies')}
         fields = {'format_version': FORMAT_VERSION, **head, 'complete': self.complete, **lists}
         return json.dumps(fields, indent=1).encode() + b'\n'
@@ -223,7 +224,7 @@ class Manifest:
                 )
             if version == 1:
                 fields = migration.manifest_from_version_1(fields)
-            return typed_json.decode(cls, fields, 'manifest')
+            return typed_json.decode(cls, env_json.map_envs(fields, env_json.from_stored), 'manifest')
         except typed_json.UnknownFieldError as error:
             raise DataError(f'{where} may come from a newer pixelroll ({error}); upgrade this one.') from error
         except (ValueError, RecursionError) as error:

@@ -6,20 +6,14 @@ a truncated episode has a discount of 1. `upgrade.py` rewrites stored TFRecord s
 
 from typing import Any
 
+from . import env_json
+
 
 def manifest_from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     """Returns the fields of a version 1 manifest as version 2 has them. Malformed parts are left for the decoder."""
-    fields = _with_current_env(fields)
-    if isinstance(fields.get('origin'), dict):
-        fields = fields | {'origin': _with_current_env(fields['origin'])}
-    return fields
+    return env_json.map_envs(fields, env_from_version_1)
 
 
 def env_from_version_1(env: dict[str, Any]) -> dict[str, Any]:
     """Returns the stored fields of an `EnvConfig`, with the settings that reproduce what version 1 rendered."""
     return {'distractor_version': 1} | env
-
-
-def _with_current_env(fields: dict[str, Any]) -> dict[str, Any]:
-    env = fields.get('env')
-    return fields | {'env': env_from_version_1(env)} if isinstance(env, dict) else fields

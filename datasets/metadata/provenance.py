@@ -1,10 +1,9 @@
-"""The software and hardware that made a dataset."""
+"""Records the software and hardware that made a dataset, so that a resumed or verified one can be compared with it."""
 
 import ctypes
 import dataclasses
 import functools
 import hashlib
-import importlib.metadata
 import math
 import pathlib
 import platform
@@ -12,11 +11,11 @@ import re
 
 import numpy as np
 
-from ...datagen.core import version
+from ...datagen.core import lookup, version
 from ...datagen.core.config import EnvConfig
+from ...datagen.envs import registry
 from ...datagen.rendering.raycast.version import VERSION
 
-_SIMULATORS = {'dmc': ('dm-control', 'mujoco'), 'procgen': ('procgen-mirror',)}
 _LIBRARIES = (
     'pixelroll',
     'numpy',
@@ -33,14 +32,32 @@ _POLICY_RUNTIMES = ('onnxruntime', 'tensorflow', 'torch', 'jaxlib')
 
 @dataclasses.dataclass(frozen=True)
 class BackgroundSet:
-    source: str  # procedural (the built-in clips), davis, videos or photographs
+    """The clips that a dataset's backgrounds came from.
+
+    Attributes:
+        source: 'procedural' for the built-in clips, or else 'davis', 'videos' or 'photographs'.
+        clips: how many there are.
+        digest: a digest of their content.
+    """
+
+    source: str
     clips: int
     digest: str
 
 
 @dataclasses.dataclass(frozen=True)
 class Provenance:
-    """All but `libraries` and `cpu` define the episodes. Those two, which are the first run's, affect last bits."""
+    """What made a dataset. All but `libraries` and `cpu` define its episodes, so a run cannot resume if they change.
+
+    Attributes:
+        rollout_version: `datagen.core.version.VERSION`.
+        simulators: the suite's fingerprint.
+        raycaster_version: the ray caster's version, or None if the ray caster is not used.
+        backgrounds: the clips behind the agent, or None without a built-in distractor level.
+        libraries: the first run's versions of other libraries. They affect only last bits.
+        cpu: the first run's processor, which also affects only last bits.
+        distractor_source: a digest of the file that defines a user's own distractor.
+    """
 
     rollout_version: int
     simulators: dict[str, str]
@@ -48,26 +65,38 @@ class Provenance:
     backgrounds: BackgroundSet | None
     libraries: dict[str, str]
     cpu: str
+    distractor_source: str | None = None
 
     @classmethod
     def here(cls, env: EnvConfig) -> 'Provenance':
+        """Returns what a dataset of `env` would record if it were made on this machine."""
+        registry.require_trusted(env)
         backgrounds = None
-        if env.distractor != 'none':
+        if env.has_backgrounds:
             from ...datagen.distractors.backgrounds.library import open_backgrounds
 
             held_out = open_backgrounds(env.for_split('test')).clips if env.background_dir and env.split else ()
             backgrounds = BackgroundSet(**open_backgrounds(env).describe(held_out))
-        raycast = env.task.suite == 'dmc' and env.renderer == 'raycast'
-        libraries = _versions(_LIBRARIES) | {'arithmetic': _arithmetic()}
+        raycast = env.task.uses_mujoco and env.renderer == 'raycast'
+        libraries = version.installed(*_LIBRARIES) | {'arithmetic': _arithmetic()}
         if env.renderer == 'gl' and env.obs_type == 'pixels':
             from ...datagen.rendering import gl
 
             libraries['opengl'] = gl.driver()
-        return cls(version.VERSION, simulators(env), VERSION if raycast else None, backgrounds, libraries, _cpu())
+        return cls(
+            rollout_version=version.VERSION,
+            simulators=simulators(env),
+            raycaster_version=VERSION if raycast else None,
+            backgrounds=backgrounds,
+            libraries=libraries,
+            cpu=_cpu(),
+            distractor_source=lookup.source_digest(env.distractor) if 'distractor' in env.user_code else None,
+        )
 
 
 def simulators(env: EnvConfig) -> dict[str, str]:
-    return _versions(_SIMULATORS[env.task.suite])
+    """Returns the fingerprint of `env`'s suite on this machine: library versions and file digests, by name."""
+    return dict(registry.fingerprint(env))
 
 
 @functools.cache
@@ -78,8 +107,8 @@ def machine() -> str:
     two are of what this process really computes, since maths libraries choose their code when they load: for
     backgrounds, and for the simulator and the policies.
     """
-    names = _digest(repr((_cpu(), _versions(_LIBRARIES[1:]))).encode(), 12)
-    episodes = _digest(repr((_arithmetic(), _vector_extensions(), _versions(_POLICY_RUNTIMES))).encode())
+    names = _digest(repr((_cpu(), version.installed(*_LIBRARIES[1:]))).encode(), 12)
+    episodes = _digest(repr((_arithmetic(), _vector_extensions(), version.installed(*_POLICY_RUNTIMES))).encode())
     return f'{names}-{_picture_arithmetic()}-{episodes}'
 
 
@@ -94,7 +123,7 @@ def _digest(data: bytes, length: int = 8) -> str:
 
 def _picture_arithmetic() -> str:
     """Returns a digest of what the float32 routines behind the backgrounds compute for a fixed picture."""
-    import cv2
+    from ...datagen.core.opencv import cv2
 
     picture = np.sin(np.linspace(0, 200, 10_000, dtype=np.float32)).reshape(100, 100)
     return _digest(cv2.resize(picture, (77, 77), interpolation=cv2.INTER_CUBIC).tobytes())
@@ -116,19 +145,17 @@ def _arithmetic() -> str:
 
 
 def _sincos(angles: list[float]) -> list[float]:
-    """MuJoCo calls the C library's `sincos`, which Python does not offer and which can differ from `sin` and `cos`."""
+    """Returns the results of the C library's `sincos`, which MuJoCo calls and which can differ from `sin` and `cos`."""
     sincos = getattr(ctypes.CDLL(None), 'sincos', None)  # A GNU extension.
     if sincos is None:
         return []
-    sine, cosine, results = ctypes.c_double(), ctypes.c_double(), []
+    sine = ctypes.c_double()
+    cosine = ctypes.c_double()
+    results = []
     for angle in angles:
         sincos(ctypes.c_double(angle), ctypes.byref(sine), ctypes.byref(cosine))
         results += [sine.value, cosine.value]
     return results
-
-
-def _versions(packages: tuple[str, ...]) -> dict[str, str]:
-    return {name: next((each.version for each in importlib.metadata.distributions(name=name)), '') for name in packages}
 
 
 def _cpu_info() -> str:
@@ -137,11 +164,12 @@ def _cpu_info() -> str:
 
 
 def _vector_extensions() -> list[str]:
-    """LiteRT chooses its kernels by these, and a virtual machine can hide some from one CPU model."""
+    """Returns the CPU's vector extensions. LiteRT chooses its kernels by them, and a virtual machine can hide some."""
     return sorted(set(re.findall(r'\b(?:avx|amx|fma|f16c)\w*', _cpu_info())))
 
 
 def _cpu() -> str:
+    """Returns the processor's architecture and model."""
     text = _cpu_info()
     # Virtual machines give many generations one name, so the family and model numbers go in too.
     found = (re.search(rf'^{key}\s*: (.*)$', text, re.MULTILINE) for key in ('model name', 'cpu family', 'model'))

@@ -1,4 +1,4 @@
-"""Procgen games, one level for each episode."""
+"""`ProcgenEnv`: a Procgen game, with one level for each episode."""
 
 import operator
 from typing import Any
@@ -16,16 +16,21 @@ _ACTIONS = specs.DiscreteArray(procgen_game.NUM_ACTIONS, np.int32, 'action')
 
 
 class ProcgenEnv(Env):
-    """Truncates a step before the game's own limit, so every end that the game reports is a termination."""
+    """Samples each episode's level from its seed.
 
-    def __init__(self, config: EnvConfig, seed: int = 0) -> None:
-        super().__init__(config, seed)
+    The time limit falls a step before the game's own, so every end that the game reports is a termination.
+    """
+
+    _reuses_arrays = False
+
+    def __init__(self, config: EnvConfig) -> None:
+        super().__init__(config)
         procgen_game.library()  # A missing system library shows here, before any work.
         self._game: procgen_game.Game | None = None
         self._frame = np.empty(0)
-        self._level = self._steps = 0
-        self._limit = config.max_steps
-        self._terminated = self._complete = False
+        self._level = 0
+        self._terminated = False
+        self._complete = False
 
     def action_spec(self) -> specs.DiscreteArray:
         return _ACTIONS
@@ -40,29 +45,32 @@ class ProcgenEnv(Env):
     def close(self) -> None:
         if self._game:
             self._game.close()
-        self._game, self._running = None, False
+        self._game = None
+        self._running = False
 
     def _start(self, seed: int) -> Observation:
         levels = self.config.levels
+        assert levels is not None
         self._level = levels[generator(Stream.LEVEL, seed).integers(len(levels))]
         self.close()
         self._game = procgen_game.Game(self.config.task.domain, self._level, self.config.distribution_mode)
-        self._steps, self._terminated, self._complete = 0, False, False
+        self._terminated = False
+        self._complete = False
         self._frame = self._game.frame.copy()
         return {'pixels': self._frame}
 
     def _advance(self, action: Any) -> tuple[Observation, float, float, bool]:
         assert self._game is not None
         reward, self._terminated = self._game.act(_checked(action))
-        self._steps += 1
         if self._terminated:  # Procgen has already reset, so its frame belongs to another episode.
             self._complete = self._game.level_complete
             return {'pixels': self._frame.copy()}, reward, 0.0, True
         self._frame = self._game.frame.copy()
-        return {'pixels': self._frame}, reward, 1.0, self._steps == self._limit
+        return {'pixels': self._frame}, reward, 1.0, False
 
 
 def _checked(action: Any) -> int:
+    """Returns the action as a Python int. Raises UsageError if the game has no such action."""
     try:
         if 0 <= (index := operator.index(action)) < procgen_game.NUM_ACTIONS:
             return index

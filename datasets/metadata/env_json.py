@@ -1,0 +1,51 @@
+"""Converts the environments in a manifest between their stored JSON and the fields of `EnvConfig`.
+
+A built-in task's `TaskInfo` is looked up by its name, so it is not stored. That of a suite from outside the package is
+stored, because looking it up would run code that the manifest names.
+"""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from typing import Any
+
+from ...datagen.core import lookup
+from ...datagen.core.config import OUTSIDE_PREFIX
+from ...datagen.envs import registry
+
+Fields = dict[str, Any]
+
+
+def map_envs(manifest: Fields, convert: Callable[[Fields], Fields]) -> Fields:
+    """Returns a manifest's JSON with `convert` applied to its `env` and its origin's. Malformed parts are left alone."""
+
+    def with_converted_env(fields: Fields) -> Fields:
+        env = fields.get('env')
+        return fields | {'env': convert(env)} if isinstance(env, dict) else fields
+
+    manifest = with_converted_env(manifest)
+    origin = manifest.get('origin')
+    return manifest | {'origin': with_converted_env(origin)} if isinstance(origin, dict) else manifest
+
+
+def to_stored(env: Fields) -> Fields:
+    """Returns the JSON to store for `dataclasses.asdict(config)`."""
+    left_out = ('untrusted',) if env['env_name'].startswith(OUTSIDE_PREFIX) else ('untrusted', 'task')
+    return {name: value for name, value in env.items() if name not in left_out}
+
+
+def from_stored(env: Fields) -> Fields:
+    """Returns the fields of an `EnvConfig` from stored JSON, with any code that they name marked as untrusted.
+
+    Raises:
+        ValueError: the environment is unknown, or its name is missing.
+    """
+    env_name = env.get('env_name')
+    if not isinstance(env_name, str):
+        raise ValueError('its environment has no name')
+    untrusted = [env['distractor']] if lookup.is_reference(env.get('distractor')) else []
+    if env_name.startswith(OUTSIDE_PREFIX):
+        return env | {'untrusted': [env_name, *untrusted]}
+    options = {name: value for name, value in env.items() if name != 'env_name'}
+    task = dataclasses.asdict(registry.describe(env_name, **options))
+    return env | {'untrusted': untrusted, 'task': json.loads(json.dumps(task))}  # The decoder takes lists, not tuples.
