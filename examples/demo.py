@@ -1,9 +1,8 @@
-"""Writes two datasets from the zoo's policies, opens them with TFDS, prints their figures and saves a GIF of each."""
+"""Writes two datasets with zoo policies, opens them with TFDS, prints their statistics and saves a GIF of each."""
 
 import importlib
 import os
 import pathlib
-import subprocess
 import sys
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL='3', TF_ENABLE_ONEDNN_OPTS='0')
@@ -12,28 +11,31 @@ import numpy as np
 import tensorflow_datasets as tfds
 from absl import logging
 
+from pixelroll import pipelines
 from pixelroll.datagen.core import gif
 from pixelroll.datagen.core.stderr import muted
 
-POLICY = '--policy=zoo:best'  # It reads pixels: SAC in cartpole, and PPO in starpilot.
+POLICY = 'zoo:best'  # It reads pixels: SAC in cartpole, and PPO in starpilot.
 DATASETS = {
-    'demo_cartpole': ['--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=80'],
-    'demo_starpilot': ['--env_name=procgen-starpilot-200-0', '--num_episodes=100'],
+    'demo_cartpole': {'env_name': 'pixels-dm-cartpole-swingup', 'distractor': 'easy', 'num_episodes': 80},
+    'demo_starpilot': {'env_name': 'procgen-starpilot-200-0', 'num_episodes': 100},
 }
 GIF_FRAMES = 125
 
 
 def main(save_dir: pathlib.Path) -> None:
+    """Writes the datasets and their GIFs into `save_dir`."""
     # TensorFlow prints its search for a GPU as it loads, whatever its log level.
     with muted():
         importlib.import_module('tensorflow')
     logging.set_verbosity(logging.ERROR)
-    for name, flags in DATASETS.items():
-        arguments = ['generate', *flags, POLICY, f'--save_dir={save_dir}', f'--name={name}', '--overwrite']
-        print('$ pixelroll', *arguments, flush=True)
-        subprocess.run([sys.executable, '-P', '-m', 'pixelroll.pipelines', *arguments], check=True)
+    for name, arguments in DATASETS.items():
+        dataset = pipelines.generate(**arguments, policy=POLICY, save_dir=save_dir, name=name, overwrite=True)
+        print(f'Wrote {dataset.path}: {dataset.num_bytes / 1e6:.1f} MB in {dataset.num_shards} shards.', flush=True)
 
-        returns, lengths, clips = [], [], []
+        returns = []
+        lengths = []
+        clips = []
         for episode in tfds.load(name, data_dir=save_dir, split='train'):
             steps = episode['steps'].batch(10_000).get_single_element()
             returns.append(steps['reward'].numpy().sum())
@@ -49,7 +51,7 @@ def main(save_dir: pathlib.Path) -> None:
 
 
 def save_gif(clips: list[np.ndarray], path: pathlib.Path) -> None:
-    """Shows the episodes side by side. One that ends early holds its last frame."""
+    """Saves the episodes side by side, as one GIF. An episode that ends early holds its last frame."""
     rows = (np.hstack([clip[min(step, len(clip) - 1)] for clip in clips]) for step in range(GIF_FRAMES))
     gif.save(rows, path)
 

@@ -1,4 +1,4 @@
-"""Draws the README's picture: the zoo's six tasks at each level of distractors."""
+"""Renders the README's picture: six tasks at each level of distractors."""
 
 import sys
 
@@ -9,10 +9,13 @@ from pixelroll import datagen
 
 TASKS = ('cartpole-swingup', 'ball_in_cup-catch', 'finger-spin', 'reacher-easy', 'walker-walk', 'cheetah-run')
 LEVELS = ('none', 'easy', 'medium', 'hard')
-SIDE, GAP, LABEL = 112, 4, 56
+SIDE = 112  # Of a frame, in pixels.
+GAP = 4
+LABEL = 56  # The width of the column of labels.
 
 
 def main(path: str) -> None:
+    """Saves the picture, with a row for each level and a column for each task."""
     picture = Image.new('RGB', (LABEL + len(TASKS) * (SIDE + GAP), len(LEVELS) * (SIDE + GAP) + GAP), 'white')
     for row, column in np.ndindex(len(LEVELS), len(TASKS)):
         with datagen.make_env(f'pixels-dm-{TASKS[column]}', distractor=LEVELS[row], image_size=SIDE) as env:

@@ -108,6 +108,12 @@ def shard_paths(dataset):
     return sorted(pathlib.Path(dataset).glob('1.0.0/*-train*'))
 
 
+def shard_bytes(dataset):
+    """Returns the contents of every shard, of both splits, by file name."""
+    folder = pathlib.Path(dataset) / '1.0.0'
+    return {path.name: path.read_bytes() for split in ('train', 'test') for path in folder.glob(f'*-{split}*')}
+
+
 @contextlib.contextmanager
 def edited_manifest(dataset):
     fields = json.loads(manifest_path(dataset).read_text())
@@ -145,10 +151,10 @@ def plain_control(domain, task, seed):
 
 def play(env_name, episode_id=0, policy=None, n=1, gamma=0.99, clean_view=False, **options):
     from pixelroll.datagen.core import seeds
-    from pixelroll.datagen.core.config import EnvConfig
     from pixelroll.datagen.core.policy import RandomPolicy
+    from pixelroll.datagen.envs import registry
     from pixelroll.datagen.rollouts import rollout
 
-    with rollout.open_unstacked(EnvConfig.resolve(env_name, **options)) as env:
+    with registry.open_unstacked(registry.resolve_config(env_name, **options)) as env:
         actor = rollout.Actor(env, policy or RandomPolicy(), 'random', clean_view)
         return actor.play(42, seeds.Purpose.TRAIN_SPLIT, episode_id, n=n, gamma=gamma)

@@ -1,1 +1,1 @@
-"""One module for each command, with `define_flags(flags)` and `run(flags, arguments)`."""
+"""The command line's thin layer over the API: flags in, one call, text out."""

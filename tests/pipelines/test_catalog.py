@@ -47,7 +47,11 @@ def test_every_zoo_task_has_every_tier_and_pins_its_policies():
             assert all(
                 policies.load(name, entry.env_name).digest.startswith(pin) and pin for name, pin in entry.policies
             )
-            assert entry.band[0] < np.mean([measured[task, name] for name, _ in entry.policies]) < entry.band[1]
+            assert (
+                entry.expected_return[0]
+                < np.mean([measured[task, name] for name, _ in entry.policies])
+                < entry.expected_return[1]
+            )
     assert listed['pixelroll_dmc/walker_walk_expert_hard']['band'] == [pytest.approx(0.8 * 924), None]
 
 
@@ -86,7 +90,7 @@ def test_an_interrupted_load_resumes(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ('changes', 'error', 'said'),
     [
-        ({'band': (30, math.inf)}, DataError, 'outside its band'),
+        ({'expected_return': (30, math.inf)}, DataError, 'outside its expected range'),
         ({'policies': (('zoo:best', 'ffff'),)}, UsageError, 'ffff'),
     ],
 )
