@@ -112,6 +112,10 @@ class TaskInfo:
         require_int("A task's `eval_episodes`", self.eval_episodes, 1)
         for name in ('nominal_steps', 'total_levels', 'start_level', 'num_levels'):
             require_int(f"A task's `{name}`", getattr(self, name), 0)
+        for name in ('discrete', 'fixed_length', 'terminal_frame_valid', 'has_physics', 'uses_mujoco'):
+            value = getattr(self, name)
+            require(isinstance(value, bool), f"A task's `{name}` must be True or False; got {value!r}.")
+        require(isinstance(self.defaults, TaskDefaults), "A task's `defaults` must be a TaskDefaults.")
         require(self.has_physics or not self.uses_mujoco, 'A task with `uses_mujoco` needs `has_physics` as well.')
         require(
             self.score_range is None or (len(self.score_range) == 2 and self.score_range[0] < self.score_range[1]),

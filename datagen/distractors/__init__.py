@@ -1,1 +1,4 @@
-"""The camera, colour and background distractors of the Distracting Control Suite (Stone et al. 2021)."""
+"""Distractors: the camera, colour and background of the Distracting Control Suite (Stone et al. 2021).
+
+Each implements the `Distractor` protocol of `rendering/distractor.py`.
+"""

@@ -111,7 +111,8 @@ class Env(_Environment):
     def _advance(self, action: Any) -> tuple[Observation, float, float, bool]:
         """Takes one step. Returns the observation, the reward, the discount and whether the episode is over.
 
-        A termination returns discount 0 and True. Any other step returns 1 and False: this class applies the time limit.
+        A termination returns discount 0 and True. Any other step returns 1 and False, even at the time limit, which
+        this class applies.
         """
 
     def _time_step(self, observation: Observation, reward: float, discount: float, last: bool) -> dm_env.TimeStep:

@@ -1,6 +1,7 @@
 """Loads a suite from outside the package by its `env_name`, and checks what that suite returns."""
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from dm_env import specs
 
 from ..core import lookup
 from ..core.config import OUTSIDE_PREFIX, EnvConfig
-from ..core.errors import require
+from ..core.errors import UsageError, require
 from ..core.tasks import ActionSpace, TaskInfo
 from .env import Env
 from .physics_env import PhysicsEnv
@@ -40,6 +41,12 @@ class OutsideSuite:
     def describe(self, name: str, options: Mapping[str, Any]) -> TaskInfo:
         task = lookup.call(self._reference, self._suite.describe, _split(name)[1], options)
         require(isinstance(task, TaskInfo), f'`describe` of {self._reference} must return a TaskInfo; got {task!r}.')
+        try:
+            json.dumps(dataclasses.asdict(task), allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise UsageError(
+                f'The TaskInfo of {self._reference} is stored as JSON, so it must hold plain, finite values ({error}).'
+            ) from error
         return task
 
     def open(self, config: EnvConfig) -> Env:

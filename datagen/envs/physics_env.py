@@ -81,7 +81,7 @@ class PhysicsEnv(Env):
         if config not in self._views:
             require(
                 config.camera_id < self.num_cameras,
-                f'`camera_id` must be from 0 to {self.num_cameras - 1} in {config.task.domain}; got {config.camera_id}.',
+                f'`camera_id` must be from 0 to {self.num_cameras - 1} in {config.task.key}; got {config.camera_id}.',
             )
             camera = Camera(config.camera_id, config.image_size, config.image_size, config.masks)
             distractors = self._make_distractors(config)

@@ -17,7 +17,7 @@ Fields = dict[str, Any]
 
 
 def map_envs(manifest: Fields, convert: Callable[[Fields], Fields]) -> Fields:
-    """Returns a manifest's JSON with `convert` applied to its `env` and its origin's. Malformed parts are left alone."""
+    """Returns a manifest's JSON with `convert` applied to its `env` and its origin's, where those are objects."""
 
     def with_converted_env(fields: Fields) -> Fields:
         env = fields.get('env')

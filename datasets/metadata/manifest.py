@@ -1,4 +1,7 @@
-"""`manifest.json`: what a dataset is, and which shards it has. It is data only, and holds no path."""
+"""`manifest.json`: what a dataset is, and which shards it has.
+
+A manifest is data only. It holds no path, and reading it imports no code that it names.
+"""
 
 import dataclasses
 import functools
@@ -7,6 +10,7 @@ import json
 import re
 from typing import Any
 
+from ...datagen.core import changes
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import DataError, require, require_choice, require_int
 from . import env_json, migration, typed_json
@@ -22,8 +26,6 @@ VERSION_FOLDERS = (CATALOG_VERSION, TFDS_VERSION)  # Where a dataset may lie, ne
 FILE_NAME = 'manifest.json'
 MAX_BYTES = 64 * 2**20
 SPLITS = tuple(PURPOSES)
-COMPRESSIONS = {'tfrecord': ('png',), 'numpy': ('zstd', 'none')}
-SHARD_PATTERN = re.compile(r'[a-z][a-z0-9_]*-(train|test)(\.tfrecord-[0-9]{5}|-[0-9]{5}\.npz)')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +33,15 @@ class Shard:
     """One shard's entry in the manifest, in its completion marker or in a training checkpoint.
 
     Attributes:
-        format_version: of the file's records. Version 1 did not write this field.
+        split: 'train' or 'test'.
+        index: the shard's index within its split.
+        episodes: how many episodes the shard holds.
+        steps: how many steps those have in all.
+        bytes: the file's size.
+        sha256: the file's checksum.
+        machine: `provenance.machine()` of the worker that wrote it.
+        source: in a TFRecord copy, the checksum of the shard that it was made from.
+        format_version: the version of the file's records. Version 1 did not write this field.
         upgraded_from: the file's checksum before `upgrade.py` rewrote it.
     """
 
@@ -41,8 +51,8 @@ class Shard:
     steps: int
     bytes: int
     sha256: str
-    machine: str  # `provenance.machine()` of the worker that played it
-    source: str | None = None  # In a TFRecord copy, the checksum of the numpy shard that it was made from.
+    machine: str
+    source: str | None = None
     format_version: int = 1
     upgraded_from: str | None = None
 
@@ -63,22 +73,34 @@ class Shard:
         return self.upgraded_from or self.sha256
 
     def fields(self) -> dict[str, Any]:
+        """Returns the entry as JSON stores it, without the fields that are None."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
     @property
     def shard_id(self) -> ShardId:
+        """The shard's split and index."""
         return self.split, self.index
 
 
 @dataclasses.dataclass(frozen=True)
 class Manifest:
-    """Only `generate` makes a `plan`. Imported data has no `provenance` either, and may have no `env`.
+    """Describes a dataset: its settings, how it was made, and its shards.
 
     Attributes:
-        origin: what `import` or `rerender` made it from.
+        name: the dataset's name, which begins each shard's file name.
+        format: the shard format's name.
+        compression: how that format compresses frames.
+        n_step: the length of the stored n-step returns.
+        discount: their discount factor.
+        schema: the arrays and metadata that every episode has.
+        env: the environment. Imported or written data may have none.
+        plan: which policy collects which episode, in which shard. Only `generate` makes one.
+        provenance: the software that made the episodes. Imported or written data has none.
+        origin: what `import`, `rerender` or `datasets.write` made the dataset from.
         mask_labels: what each value of `segmentation` stands for.
-        complete: every shard is written and listed. Until then, finished shards have receipts instead.
-        tfrecord_copies: the TFRecord shards that `package` made of a numpy dataset.
+        complete: whether every shard is written and listed. Until then, finished shards have completion markers.
+        shards: the finished dataset's shards, by split and then by index.
+        tfrecord_copies: the TFRecord shards that `package` made of a dataset in another format.
     """
 
     name: str
@@ -97,7 +119,7 @@ class Manifest:
     tfrecord_copies: tuple[Shard, ...] = ()
 
     def __post_init__(self) -> None:
-        check_settings(self.name, self.format, self.compression, self.n_step, self.discount)
+        check_settings(self.name, self.n_step, self.discount)
         require(self.env is None or self.env.background_dir is None, 'a manifest holds no background_dir')
         require(self.plan is None or (self.env and self.provenance), 'a plan needs its env and provenance')
         if self.plan and self.env:
@@ -116,51 +138,55 @@ class Manifest:
         if self.tfrecord_copies:
             in_order = [copy.shard_id for copy in self.tfrecord_copies] == [shard.shard_id for shard in self.shards]
             current = in_order and all(map(self.is_current_copy, self.tfrecord_copies))
-            require(self.format == 'numpy' and current, 'the TFRecord copies do not match the shards')
+            require(self.format != 'tfrecord' and current, 'the TFRecord copies do not match the shards')
 
     def split(self, split: str) -> list[Shard]:
+        """Returns the listed shards of one split, in order."""
         return [shard for shard in self.shards if shard.split == split]
 
     def shard_ids(self) -> list[ShardId]:
-        """The shards that the finished dataset has, as far as that is known."""
+        """Returns the ids of the shards that the finished dataset has, as far as those are known."""
         if self.plan:
             return self.plan.shard_ids()
         return list(self._parts) or [shard.shard_id for shard in self.shards]
 
     @property
     def command(self) -> str:
-        """The one that made it."""
+        """The name of the command that made the dataset."""
         return self.origin.command if self.origin else 'generate' if self.plan else 'train'
 
-    def shard_name(self, split: str, index: int, format: str | None = None) -> str:
-        if (format or self.format) == 'numpy':
-            return f'{self.name}-{split}-{index:05d}.npz'
-        return f'{self.name}-{split}.tfrecord-{index:05d}'
-
     def is_planned(self, shard: Shard) -> bool:
-        """False for the last, short shard of a dataset that has since grown."""
+        """Returns whether the shard has the episodes and steps that this manifest asks for.
+
+        The short last shard of a dataset that has since been extended does not.
+        """
         if self.plan is None:
             return not self._parts or self._parts.get(shard.shard_id) == (shard.episodes, shard.steps)
         inside = shard.index < self.plan.num_shards(shard.split)
         return inside and self.plan.shard_target(*shard.shard_id).fits(shard.episodes, shard.steps)
 
     def is_current_copy(self, copy: Shard) -> bool:
-        original = self._by_place.get(copy.shard_id)
+        """Returns whether a TFRecord copy was made from the shard that is now listed under its id."""
+        original = self._shards_by_id.get(copy.shard_id)
         found = (copy.source, copy.episodes, copy.steps)
         return original is not None and found == (original.sha256, original.episodes, original.steps)
 
     @functools.cached_property
-    def _by_place(self) -> dict[ShardId, Shard]:
+    def _shards_by_id(self) -> dict[ShardId, Shard]:
         return {shard.shard_id: shard for shard in self.shards}
 
     @functools.cached_property
     def _parts(self) -> dict[ShardId, tuple[int, int]]:
-        """A re-rendered dataset has its source's shards, with the same episodes and steps."""
+        """The episodes and steps of each shard of a re-rendered dataset, which are those of its source."""
         parts = self.origin.parts if self.origin else ()
         return {(part.split, part.index): (part.episodes, part.steps) for part in parts}
 
     def recipe(self) -> dict[str, Any]:
-        """Flat, by the names of the flags: everything that sets the shards' content, but for the dataset's size."""
+        """Returns everything that decides the shards' content, except the dataset's size, as one flat dict.
+
+        Completion markers hold its digest. So a key may never be renamed, and a new one must be left out wherever it has
+        the value that older datasets imply.
+        """
         recipe: dict[str, Any] = {'name': self.name, 'format': self.format, 'compression': self.compression}
         recipe |= {'n_step_returns': self.n_step, 'discount': self.discount}
         recipe |= self.env.options() if self.env else {}
@@ -171,8 +197,8 @@ class Manifest:
             del recipe['distractor_version']
         recipe |= self.origin.recipe() if self.origin else {}
         if self.plan:
-            plan, others = vars(self.plan), ('num_episodes', 'total_steps', 'test_episodes', 'policies')
-            recipe |= {key: plan[key] for key in plan if key not in others}
+            left_out = ('num_episodes', 'total_steps', 'test_episodes', 'policies')
+            recipe |= {key: value for key, value in vars(self.plan).items() if key not in left_out}
             recipe['size counted in'] = self.plan.unit
             recipe['policy'] = ' + '.join(f'{each.label} ({each.digest[:12]})' for each in self.plan.policies)
             recipe['policy_weights'] = [each.weight for each in self.plan.policies]
@@ -181,27 +207,31 @@ class Manifest:
             recipe['backgrounds'] = backgrounds and f'{backgrounds.clips} clips ({backgrounds.digest[:12]})'
             recipe['rollout version'] = self.provenance.rollout_version
             recipe |= {'ray caster version': self.provenance.raycaster_version, **self.provenance.simulators}
+            if self.provenance.distractor_source is not None:
+                recipe['distractor source'] = self.provenance.distractor_source
         return recipe
 
     def changes(self, other: 'Manifest') -> str:
-        """How `other`'s recipe differs, as `seed 1 -> 2; discount 0.9 -> 0.99`; empty if it does not."""
-        old, new = self.recipe(), other.recipe()
-        if self.env and other.env:
-            old['distractor_version'], new['distractor_version'] = (
-                self.env.distractor_version,
-                other.env.distractor_version,
-            )
-        return '; '.join(f'{key} {old.get(key)} -> {new.get(key)}' for key in old | new if old.get(key) != new.get(key))
+        """Returns how `other`'s recipe differs, as `seed 1 -> 2; discount 0.9 -> 0.99`, or '' if it does not."""
+        stored = self.recipe()
+        wanted = other.recipe()
+        if self.env and other.env:  # A recipe leaves out version 1, which would then read as None.
+            stored['distractor_version'] = self.env.distractor_version
+            wanted['distractor_version'] = other.env.distractor_version
+        return changes.describe(changes.diff(stored, wanted))
 
     @functools.cached_property
     def recipe_digest(self) -> str:
+        """A digest of `recipe()`. A completion marker with another one belongs to another dataset."""
         return hashlib.sha256(json.dumps(self.recipe(), sort_keys=True).encode()).hexdigest()
 
     @property
     def content_digest(self) -> str:
+        """A digest of the shards' checksums, which identifies the episodes."""
         return hashlib.sha256(''.join(shard.first_sha256 for shard in self.shards).encode()).hexdigest()
 
     def to_bytes(self) -> bytes:
+        """Returns the content of `manifest.json`."""
         head = dataclasses.asdict(dataclasses.replace(self, complete=False, shards=(), tfrecord_copies=()))
         head = env_json.map_envs(head, env_json.to_stored)
         lists = {key: [shard.fields() for shard in getattr(self, key)] for key in ('shards', 'tfrecord_copies')}
@@ -210,6 +240,15 @@ class Manifest:
 
     @classmethod
     def from_bytes(cls, data: bytes, where: str) -> 'Manifest':
+        """Parses the content of a `manifest.json` of any format version up to this one.
+
+        Args:
+            data: the file's content.
+            where: the file's path, for errors.
+
+        Raises:
+            DataError: the file is too large, damaged, or from a newer pixelroll.
+        """
         if len(data) > MAX_BYTES:
             raise DataError(f'{where} is over the limit of {MAX_BYTES >> 20} MiB, so pixelroll did not write it.')
         try:
@@ -229,15 +268,15 @@ class Manifest:
             raise DataError(f'{where} may come from a newer pixelroll ({error}); upgrade this one.') from error
         except (ValueError, RecursionError) as error:
             cause = ' '.join(str(error).split())[:200].rstrip('.')
-            raise DataError(f'{where} is damaged ({cause}); restore it, or generate with --overwrite.') from error
+            raise DataError(f'{where} is damaged ({cause}); restore it, or generate with `overwrite=True`.') from error
 
 
-def check_settings(name: str, format: str, compression: str, n_step: int, discount: float) -> None:
+def check_settings(name: str, n_step: int, discount: float) -> None:
+    """Raises UsageError unless a dataset can have this name and these n-step returns."""
     require(
         re.fullmatch(r'[a-z][a-z0-9_]{0,99}', name),
-        f'name must be up to 100 lower-case letters, digits and underscores, from a letter on, for TFDS; got {name!r}.',
+        '`name` must start with a letter and have up to 100 lower-case letters, digits and underscores, as TFDS '
+        f'requires; got {name!r}.',
     )
-    require_choice('format', format, tuple(COMPRESSIONS))
-    require_choice(f'With {format} shards, compression', compression, COMPRESSIONS[format])
     require_int('n_step_returns', n_step, 1, 1_000_000)
-    require(0 <= discount <= 1, f'discount must be from 0 to 1; got {discount}.')
+    require(0 <= discount <= 1, f'`discount` must be from 0 to 1; got {discount}.')

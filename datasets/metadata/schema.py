@@ -25,7 +25,7 @@ _MAX_ROW_ITEMS = 2**24
 
 @dataclasses.dataclass(frozen=True)
 class Column:
-    """One row's type and shape."""
+    """The dtype and shape of one row of a stored array."""
 
     dtype: str
     shape: tuple[int, ...]
@@ -37,16 +37,23 @@ class Column:
 
     @property
     def is_image(self) -> bool:
+        """Whether a row is an [H, W, 3] frame or an [H, W] mask of uint8."""
         return self.dtype == 'uint8' and (len(self.shape) == 2 or self.shape[2:] == (3,))
 
     @functools.cached_property
     def row_bytes(self) -> int:
+        """The size of one uncompressed row."""
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
-    """Columns are named as Episode's fields, with `observation/pixels` for `observation['pixels']`."""
+    """What every episode of a dataset holds.
+
+    Attributes:
+        columns: by the names of `Episode`'s fields, with `observation/pixels` for `observation['pixels']`.
+        metadata: the type of each metadata value: 'int', 'bool', 'str' or 'decimal'.
+    """
 
     columns: dict[str, Column]
     metadata: dict[str, str]
@@ -64,7 +71,7 @@ class Schema:
 
     @classmethod
     def of_env(cls, env: Env) -> 'Schema':
-        """The schema of the episodes that an `Actor` plays in `env`."""
+        """Returns the schema of the episodes that an `Actor` rolls out in `env`."""
         arrays = {_OBSERVATION + name: spec for name, spec in env.observation_spec().items()}
         arrays['action'] = env.action_spec()
         columns = {name: Column(array.dtype.name, tuple(array.shape)) for name, array in arrays.items()}
@@ -75,7 +82,11 @@ class Schema:
         return cls(dict(sorted(columns.items())), {name: type(metadata[name]).__name__ for name in sorted(metadata)})
 
     def flatten(self, episode: Episode) -> dict[str, np.ndarray]:
-        """Raises ValueError on an episode that does not fit, which TFDS would only notice on reading."""
+        """Returns an episode's arrays by column name, each contiguous.
+
+        Raises:
+            ValueError: the episode does not fit this schema, which TFDS would notice only on reading.
+        """
         arrays = columns_of(episode)
         found = {name: (array.dtype.name, array.shape) for name, array in arrays.items()}
         wanted = {name: (each.dtype, (rows(name, len(episode)), *each.shape)) for name, each in self.columns.items()}
@@ -107,26 +118,31 @@ class Schema:
 
     @property
     def observations(self) -> list[str]:
+        """The keys of an episode's `observation`."""
         return [name.removeprefix(_OBSERVATION) for name in self.columns if name.startswith(_OBSERVATION)]
 
     @classmethod
     def of_episode(cls, episode: Episode) -> 'Schema':
+        """Returns the schema that `episode` has."""
         columns = {name: Column(array.dtype.name, array.shape[1:]) for name, array in columns_of(episode).items()}
         metadata = {name: type(value).__name__ for name, value in episode.metadata.items()}
         return cls(dict(sorted(columns.items())), dict(sorted(metadata.items())))
 
 
 def rows(column: str, steps: int) -> int:
+    """Returns how many rows a column has in an episode of `steps` steps. States and observations have one more."""
     return steps + 1 if column == 'physics' or column.startswith(_OBSERVATION) else steps
 
 
 def columns_of(episode: Episode) -> dict[str, np.ndarray]:
+    """Returns the arrays that an episode has, by column name."""
     fields = {name: getattr(episode, name) for name in _STEP_FIELDS + _OPTIONAL_FIELDS}
     observations = {_OBSERVATION + name: array for name, array in episode.observation.items()}
     return {name: array for name, array in fields.items() if array is not None} | observations
 
 
 def assemble(columns: Mapping[str, np.ndarray], metadata: Mapping[str, Any]) -> Episode:
+    """Returns the episode with these columns and this metadata. It undoes `columns_of`."""
     observation = {name.removeprefix(_OBSERVATION): columns[name] for name in columns if name.startswith(_OBSERVATION)}
     fields = {name: array for name, array in columns.items() if not name.startswith(_OBSERVATION)}
     return Episode(observation=observation, metadata=metadata, **fields)

@@ -1,4 +1,4 @@
-"""Remembers dm_control's look-ups by name, which are half the cost of most rewards and observations."""
+"""Caches dm_control's look-ups by name, which are half the cost of most rewards and observations."""
 
 from typing import Any
 
@@ -6,10 +6,12 @@ from ...rendering.mujoco_import import dm_mujoco
 
 
 class _Remembering(dm_mujoco.index.FieldIndexer):
-    """Only the translation of names to indices is kept. Values are read from the same arrays as before."""
+    """Caches the translation of names to indices. Values are still read from the simulator's own arrays."""
 
     def __init__(self, original: Any) -> None:
-        self._field_name, self._field, self._axes = original._field_name, original._field, original._axes
+        self._field_name = original._field_name
+        self._field = original._field
+        self._axes = original._axes
         self._indices: dict[str, Any] = {}
 
     def __getitem__(self, key: Any) -> Any:
@@ -22,7 +24,10 @@ class _Remembering(dm_mujoco.index.FieldIndexer):
 
 
 def remember_names(physics: Any) -> None:
-    """Affects this Physics alone: dm_control makes a class of its own for each one's `named.data` and `named.model`."""
+    """Makes `physics.named` cache its look-ups.
+
+    No other Physics is affected, because dm_control makes new classes for each one's `named.data` and `named.model`.
+    """
     for struct in physics.named:
         for name, indexer in struct._asdict().items():
             setattr(type(struct), name, _Remembering(indexer))

@@ -1,4 +1,4 @@
-"""Repeats a MuJoCo step or frame with noise in its last bits, to show how far another machine's rounding can move it."""
+"""Repeats a MuJoCo step or frame with noise in its last bits, to show how far rounding can move it."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -52,7 +52,7 @@ def noisy_outcomes(
 
 
 def noisy_frames(physics: Any, view: View) -> list[Observation]:
-    """Renders the current state several times, with noise in the last bits of every pose. Leaves `physics` as it was."""
+    """Renders the current state several times with noise in the last bits of every pose, then restores them."""
     rng = np.random.default_rng(0)
     poses = [getattr(physics.data, name) for name in _POSES]
     originals = [pose.copy() for pose in poses]

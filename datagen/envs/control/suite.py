@@ -50,7 +50,7 @@ _NAME = re.compile(r'(?P<pixels>pixels-)?dm-(?P<domain>\w+)-(?P<task>\w+)(?P<dis
 
 
 class ControlSuite:
-    """The DeepMind Control Suite. Its names are `pixels-dm-DOMAIN-TASK[-distractor]`, and `dm-DOMAIN-TASK` for states."""
+    """The DeepMind Control Suite, named `pixels-dm-DOMAIN-TASK[-distractor]`, or `dm-DOMAIN-TASK` for states."""
 
     def has_name(self, env_name: str) -> bool:
         match = _NAME.fullmatch(env_name)

@@ -16,8 +16,10 @@ from ...core.errors import PixelrollError
 
 NUM_ACTIONS = 15
 _MODES = {'easy': 0, 'hard': 1, 'extreme': 2, 'memory': 10}
-_UINT8, _INT32 = 1, 2
-_NO_OP, _FORCE_RESET = 4, -1
+_UINT8 = 1  # The library's codes for the types of options.
+_INT32 = 2
+_NO_OP = 4
+_FORCE_RESET = -1
 
 
 class _Option(ctypes.Structure):
@@ -44,6 +46,7 @@ def _data_folder() -> pathlib.Path:
 
 @functools.cache
 def library() -> ctypes.CDLL:
+    """Loads Procgen's C library, once for each process. Raises PixelrollError if it is missing or cannot load."""
     path = next((_data_folder() / 'prebuilt').glob('*env.*'))
     try:
         # Procgen links its own Qt and zlib, which must not resolve against another package's copies.
@@ -52,22 +55,38 @@ def library() -> ctypes.CDLL:
         raise PixelrollError(
             f'Procgen cannot load ({error}); on Debian or Ubuntu run `apt-get install libgl1 libglib2.0-0`.'
         ) from error
-    lib.libenv_make.argtypes, lib.libenv_make.restype = [ctypes.c_int, _Options], ctypes.c_void_p
+    lib.libenv_make.argtypes = [ctypes.c_int, _Options]
+    lib.libenv_make.restype = ctypes.c_void_p
     lib.libenv_set_buffers.argtypes = [ctypes.c_void_p, ctypes.POINTER(_Buffers)]
     for function in (lib.libenv_act, lib.libenv_observe, lib.libenv_close):
-        function.argtypes, function.restype = [ctypes.c_void_p], None
+        function.argtypes = [ctypes.c_void_p]
+        function.restype = None
     return lib
 
 
 class Game:
-    """After `act`, `frame` holds the new picture; if the game ended, that of its next start."""
+    """A running game on one level.
+
+    Args:
+        name: the game, such as 'starpilot'.
+        level: the level's seed.
+        mode: Procgen's `distribution_mode`.
+
+    Attributes:
+        frame: [64, 64, 3] uint8, overwritten by each `act`. If that ended the game, it shows the next start.
+    """
 
     def __init__(self, name: str, level: int, mode: str) -> None:
         self._handle = None
         self._lib = library()
         self.frame = np.zeros((64, 64, 3), np.uint8)
-        self._reward, self._first, self._action = ctypes.c_float(), ctypes.c_uint8(), ctypes.c_int32()
-        self._previous_level, self._complete, self._level = ctypes.c_int32(), ctypes.c_uint8(), ctypes.c_int32()
+        # The library reads the action from, and writes its results into, these variables.
+        self._action = ctypes.c_int32()
+        self._reward = ctypes.c_float()
+        self._first = ctypes.c_uint8()
+        self._previous_level = ctypes.c_int32()
+        self._complete = ctypes.c_uint8()
+        self._level = ctypes.c_int32()
         info = (self._previous_level, self._complete, self._level)
         self._tables = (
             (ctypes.c_void_p * 1)(self.frame.ctypes.data),
@@ -85,16 +104,18 @@ class Game:
 
     @property
     def level_complete(self) -> bool:
+        """Whether the last action won the level."""
         return bool(self._complete.value)
 
     def act(self, action: int) -> tuple[float, bool]:
-        """Returns the reward, and whether the game ended."""
+        """Takes one step. Returns the reward, and whether the game ended."""
         self._action.value = action
         self._lib.libenv_act(self._handle)
         self._lib.libenv_observe(self._handle)
         return self._reward.value, bool(self._first.value)
 
     def close(self) -> None:
+        """Frees the game. Calling it again does nothing."""
         if self._handle is not None:
             self._lib.libenv_close(self._handle)
             self._handle = None
@@ -102,13 +123,14 @@ class Game:
     __del__ = close
 
     def _make(self, name: str, level: int, mode: str) -> int:
-        numbers = {
+        """Returns the library's handle of a new game."""
+        integers = {
             'num_levels': 1, 'start_level': level, 'distribution_mode': _MODES[mode], 'num_actions': NUM_ACTIONS,
             'rand_seed': 0, 'num_threads': 0,
         }  # fmt: skip
         root = os.fsencode(_data_folder() / 'assets') + b'/'
         values: dict[str, tuple[int, ctypes.Array]] = {
-            key: (_INT32, (ctypes.c_int32 * 1)(value)) for key, value in numbers.items()
+            key: (_INT32, (ctypes.c_int32 * 1)(value)) for key, value in integers.items()
         }
         as_bytes = {'env_name': name.encode(), 'resource_root': root, 'center_agent': b'\1', 'use_backgrounds': b'\1'}
         for key, value in as_bytes.items():
