@@ -1,4 +1,4 @@
-"""Imports TensorFlow quietly, and set up as TF-Agents needs it. Every module here takes `tf` from this one."""
+"""Imports TensorFlow quietly, set up as TF-Agents needs it. Every module in `policies` takes `tf` from here."""
 
 import contextlib
 import importlib
@@ -23,9 +23,9 @@ def agents(module: str) -> Any:
 
 
 def configure(threads: int | None) -> None:
-    """Sets how many threads one operation may use; None for all cores. Operations run one at a time.
+    """Sets how many threads one TensorFlow operation may use, or None for all cores. Operations run one at a time.
 
-    It has no effect once TensorFlow has run something in this process: its pools and devices are fixed by then.
+    This has no effect once TensorFlow has run something in this process, because its thread pools are fixed by then.
     """
     with contextlib.suppress(RuntimeError), muted():
         for gpu in tf.config.list_physical_devices('GPU'):
@@ -48,5 +48,5 @@ def fixed_order() -> contextlib.AbstractContextManager[None]:
 
 
 def device() -> str:
-    """Where TensorFlow puts a learner: on the first GPU if it sees one."""
+    """Returns where TensorFlow runs a learner: 'GPU' if it sees one, and otherwise 'CPU'."""
     return 'GPU' if tf.config.get_visible_devices('GPU') else 'CPU'

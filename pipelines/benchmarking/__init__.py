@@ -1,1 +1,1 @@
-"""Datasets, learners and seeds, to a report."""
+"""The offline benchmark: trains learners on datasets with several seeds, scores them and writes a report."""

@@ -21,10 +21,12 @@ Parts = Iterator[tuple[str, bytes]]  # A name that does not depend on where the 
 
 
 def digest(name: str) -> str:
-    """Returns a digest of the source files and library versions that a learner or a policy runs on.
+    """Returns a digest of the source code and library versions that a learner or a policy runs on.
+
+    Comments, docstrings and formatting do not count. Nothing is imported to compute the digest.
 
     Args:
-        name: a built-in algorithm, or a user's `module:factory`. Nothing is imported to compute the digest.
+        name: a built-in algorithm, or a user's `module:factory`.
     """
     module, is_factory, _ = name.partition(':')
     parts = dict(_users_code(module.partition('.')[0]) if is_factory else _training_code())
@@ -34,15 +36,17 @@ def digest(name: str) -> str:
 
 
 def _training_code() -> Parts:
+    """Yields the code and the library versions that the built-in learners depend on."""
     yield from _own_sources(_POLICIES, _TRAINING)
     for library in ('tensorflow', 'numpy'):
         yield from _version(library)
 
 
 def _own_sources(package: pathlib.Path, names: tuple[str, ...]) -> Parts:
+    """Yields the code of the named files and folders within one of pixelroll's packages."""
     for name in names:
         for path in _files(package / name):
-            yield f'pixelroll/{path.relative_to(package.parent)}', path.read_bytes()
+            yield f'pixelroll/{path.relative_to(package.parent)}', _without_prose(path.read_bytes())
 
 
 def _users_code(top: str) -> Parts:
@@ -50,7 +54,8 @@ def _users_code(top: str) -> Parts:
 
     An installed library counts by its version. Any other package counts by its source.
     """
-    pending, seen = [top], {top}
+    pending = [top]
+    seen = {top}
     while pending:
         package = pending.pop()
         for root in _locations(package):
@@ -60,12 +65,30 @@ def _users_code(top: str) -> Parts:
                 continue
             for path in _files(root):
                 source = path.read_bytes()
-                yield str(path.relative_to(root.parent)), source
+                yield str(path.relative_to(root.parent)), _without_prose(source)
                 imported = set(_imports(source)) - seen - sys.stdlib_module_names
                 seen |= imported
                 pending += imported - {'pixelroll'}
     if 'pixelroll' in seen:
         yield from _training_code()
+
+
+@functools.lru_cache(maxsize=1024)  # The digest is computed for each learner, and again before each run.
+def _without_prose(source: bytes) -> bytes:
+    """Returns Python source in a standard format, without comments or docstrings. Other files are returned as is."""
+    try:
+        tree = ast.parse(source)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+                node.body = [statement for statement in node.body if not _is_docstring(statement)]
+        return ast.unparse(tree).encode(errors='backslashreplace')
+    except (SyntaxError, ValueError, RecursionError):  # A compiled module, or a file that nothing could import.
+        return source
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    """Returns whether a statement is only a constant, as the docstring of a function or of an attribute is."""
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def _locations(package: str) -> list[pathlib.Path]:

@@ -1,59 +1,72 @@
-"""How a policy that learned from a dataset is scored. docs/protocol.md is its statement; change both together."""
+"""Scores a policy that was learned from a dataset. docs/protocol.md states these rules; change both together."""
 
 import dataclasses
 from typing import Any
 
 import numpy as np
 
-from ...datagen.core import paths, scores
+from ...datagen.core import paths
 from ...datagen.core.config import EnvConfig
-from ...datagen.core.errors import require
+from ...datagen.core.errors import UsageError, require
 from ...datagen.core.policy import Policy, PolicySpec
 from ...datagen.distractors.backgrounds import folders
 from ...datagen.rollouts import matching
-from ...datagen.rollouts.actions import Exploration
 from ...datasets.reading import reader
-from ...policies.inference.evaluation import evaluate
+from ...policies.experience.offline import level_seeds
+from ...policies.inference.evaluation import evaluate, offline_exploration
 
 VERSION = 2
-EPISODES = {'dmc': 10, 'procgen': 100}
-HEADLINE = 'train'
-_FIRST_SEED = 1000  # Training's own evaluations, which draw the learning curves, use the run's seed.
+HEADLINE = 'train'  # The condition whose score the report aggregates.
+_FIRST_SEED = 1000  # Training's own evaluations, which give the learning curves, use the run's seed.
 
 
 def conditions(env: EnvConfig) -> dict[str, EnvConfig]:
-    """Takes the environment that the dataset was made in, as the learner sees it."""
-    if env.task.suite == 'procgen':
-        return {HEADLINE: env} | ({'unseen': env.for_split('test')} if env.task.num_levels else {})
-    if env.obs_type == 'state':
+    """Returns the environments in which a policy is scored, by the name of the condition.
+
+    `train` is the dataset's own environment. `clean` has no distractors. `unseen` has held-out levels or backgrounds.
+    A condition that does not apply, such as `clean` for a policy that reads the state, is left out.
+
+    Args:
+        env: the environment that the dataset was made in, as the learner sees it.
+    """
+    if env.task.held_out_levels != env.task.levels:
+        return {HEADLINE: env, 'unseen': env.for_split('test')}
+    if env.obs_type == 'state' or (env.distractor == 'none' and not env.task.uses_mujoco):
         return {HEADLINE: env}
-    clean = dataclasses.replace(env, distractor='none', dynamic=False, background_dir=None)
+    if 'distractor' in env.user_code:  # Nothing is known to be held out of a user's own distractor.
+        return {HEADLINE: env, 'clean': env.clean()}
     folder = env.background_dir
-    kept_back = folder and (env.split == 'train' or folders.has_spare_clips(paths.local_copy(folder)))
+    has_held_out_clips = folder and (env.split == 'train' or folders.has_spare_clips(paths.local_copy(folder)))
     unseen = dataclasses.replace(
         env,
         distractor='easy' if env.distractor == 'none' else env.distractor,
-        background_dir=folder if kept_back else None,
+        background_dir=folder if has_held_out_clips else None,
     )
-    return {HEADLINE: env, 'clean': clean, 'unseen': unseen.for_split('test')}
+    return {HEADLINE: env, 'clean': env.clean(), 'unseen': unseen.for_split('test')}
 
 
 def check_levels(path: str, env: EnvConfig) -> None:
-    """Imported data has only its user's word for its levels, and any others would count as unseen."""
-    table = reader.table_of(reader.load(path))
-    for episode in range(len(table.lengths) if env.task.suite == 'procgen' else 0):
-        level = table.metadata(episode).get('level_seed', env.levels.start)
+    """Raises `UsageError` if the dataset at `path` has an episode from outside the environment's levels.
+
+    The user names the environment of imported data. If the data had other levels, they would wrongly count as unseen.
+    """
+    if env.levels is None:
+        return
+    for level in level_seeds(reader.load(path), default=env.levels.start):
         require(
             level in env.levels,
-            f'{path} has level {level}, which {env.env_name} has not; import it with the levels that it was played on.',
+            f'{path} has level {level}, which {env.env_name} does not; import it with the levels that it came from.',
         )
 
 
 def check_policy(name: str, spec: PolicySpec, env: EnvConfig) -> None:
-    """An actor gets whatever view it asks for, but a score with another view would not compare with the others."""
+    """Raises `UsageError` if a policy needs another observation, view or action repeat than the learners get.
+
+    The policy could be given what it needs, but its score would then not be comparable with theirs.
+    """
     require(
-        spec.observation in (None, env.obs_type),
-        f'{name} reads {spec.observation}, and the learners {env.obs_type}; use --obs_type={spec.observation}.',
+        spec.observation in (None, 'all', env.obs_type),
+        f'{name} reads {spec.observation}, and the learners {env.obs_type}; use `obs_type={spec.observation!r}`.',
     )
     for option in ('action_repeat', *(('image_size', 'camera_id') if spec.observation == 'pixels' else ())):
         own, given = getattr(spec, option), getattr(env, option)
@@ -65,17 +78,32 @@ def check_policy(name: str, spec: PolicySpec, env: EnvConfig) -> None:
 
 
 def normalized(total: float, env: EnvConfig) -> float:
-    require(env.distribution_mode == 'easy', "The protocol has constants only for Procgen's easy mode.")
-    low, high = scores.CONTROL_RANGE if env.task.suite == 'dmc' else scores.PROCGEN_RANGES[env.task.domain]
+    """Returns an episode's return on the scale where the task's score range runs from 0 to 1."""
+    if env.task.score_range is None:
+        raise UsageError(
+            f'The benchmark has no score range by which to normalize the returns of {env.env_name}. In Procgen it '
+            'has them for easy mode only, and a suite of your own states one as `score_range`.'
+        )
+    low, high = env.task.score_range
     return (total - low) / (high - low)
 
 
 def score(policy: Policy, name: str, envs: dict[str, EnvConfig], episodes: int, seed: int) -> dict[str, Any]:
-    """Returns each condition's `returns`, `mean_return` and normalised `score`."""
+    """Evaluates a policy in each condition.
+
+    Args:
+        policy: the policy to score.
+        name: its name in errors.
+        envs: the conditions, as `conditions` returns them. Conditions with equal environments are evaluated once.
+        episodes: the episodes in each condition.
+        seed: the run's seed, which chooses the evaluation episodes.
+
+    Returns:
+        The `returns`, `mean_return` and normalized `score` of each condition, by its name.
+    """
     measured = {}
     for env in dict.fromkeys(envs.values()):
-        exploration = Exploration(greedy=env.task.suite == 'dmc')
-        returns = list(evaluate(env, policy, name, episodes, _FIRST_SEED + seed, exploration))
+        returns = list(evaluate(env, policy, name, episodes, _FIRST_SEED + seed, offline_exploration(env)))
         mean = float(np.mean(returns))
         measured[env] = {'mean_return': mean, 'score': normalized(mean, env), 'returns': returns}
     return {condition: measured[env] for condition, env in envs.items()}

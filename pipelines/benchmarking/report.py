@@ -1,4 +1,4 @@
-"""Writes the report as JSON, as Markdown and as one page. All three come from the same data."""
+"""Writes the report as JSON, as Markdown and as an HTML page. All three come from the same summary."""
 
 import json
 import pathlib
@@ -15,7 +15,6 @@ from ...datasets.storage.folder import open_folder
 from .protocol import HEADLINE
 
 Summary = Mapping[str, Any]
-_SUITES = {'dmc': 'Control Suite', 'procgen': 'Procgen'}
 _TITLE = 'Offline benchmark'
 FILES = ('report.json', 'report.md', 'report.html')
 # What every Markdown dialect unescapes after a backslash. An underscore within a word is text already.
@@ -27,6 +26,7 @@ _MARKUP = re.compile(rf'(?P<number>^\d+)[.)](?= |$)|(?P<backslashed>{_BACKSLASHE
 
 
 def write(summary: Summary, root: pathlib.Path) -> None:
+    """Writes the three report files into the benchmark's folder, replacing any that are there."""
     folder = open_folder(root)
     texts = json.dumps(summary, indent=1) + '\n', markdown(summary), _page(summary)
     for name, text in zip(FILES, texts, strict=True):
@@ -46,6 +46,7 @@ def escaped(words: str) -> str:
 
 
 def markdown(summary: Summary) -> str:
+    """Returns the content of `report.md`."""
     parts = [f'# {_TITLE}', *map(escaped, remarks(summary))]
     for title, rows in tables(summary):
         head, *body = (f'| {" | ".join(map(escaped, line))} |' for line in markup.cells(rows))
@@ -54,17 +55,18 @@ def markdown(summary: Summary) -> str:
 
 
 def remarks(summary: Summary) -> Iterator[str]:
-    terms = [f'Protocol version {summary["protocol"]}']
-    terms += [f'{summary["num_updates"]:,} updates'] if summary['num_updates'] else []
-    terms += [f'the {summary["preset"]} preset'] if summary['preset'] else []
-    terms += [f'{name}={value}' for name, value in summary['changes'].items()]
+    """Yields the sentences above the tables: the settings, and any failed, pending or omitted runs."""
+    settings = [f'Protocol version {summary["protocol"]}']
+    settings += [f'{summary["num_updates"]:,} updates'] if summary['num_updates'] else []
+    settings += [f'the {summary["preset"]} preset'] if summary['preset'] else []
+    settings += [f'{name}={value}' for name, value in summary['changes'].items()]
     yield (
-        f'{"; ".join(terms)}. Returns are means over seeds, with their standard deviation. Scores are normalised, and '
-        'brackets hold 95% stratified bootstrap intervals.'
+        f'{"; ".join(settings)}. Returns are means over seeds, with their standard deviation. '
+        'Scores are normalised, and brackets hold 95% stratified bootstrap intervals.'
     )
     for name, dataset in summary['datasets'].items():
         if not dataset['follows_protocol']:
-            yield f"{name} was scored with --eval_episodes={dataset['episodes_scored']}, which is not the protocol's."
+            yield f"{name} was scored with eval_episodes={dataset['episodes_scored']}, which is not the protocol's."
     for run in summary['runs']:
         if run['status'] == 'failed':
             yield f'FAILED: {run["dataset"]}, {run["learner"]}, seed {run["seed"]}: {" ".join(run["error"].split())}'
@@ -75,12 +77,13 @@ def remarks(summary: Summary) -> Iterator[str]:
 
 
 def tables(summary: Summary, each_run: bool = True) -> Iterator[tuple[str, Rows]]:
+    """Yields the title and rows of a table for each dataset and each suite, and with `each_run` one of all runs."""
     for name, dataset in summary['datasets'].items():
         behavior = dataset['behavior']
         rows = {'behaviour policy': {'score': f'{behavior["score"]:.3f}', HEADLINE: number(behavior['mean_return'])}}
         rows |= {learner: _row(runs) for learner, runs in _by_learner(summary, name).items()}
         yield f'{name}: {dataset["env_name"]}, {dataset["steps"]:,} steps, from {_view(dataset)}', rows
-    for suite, aggregate in summary['aggregates'].items():
+    for aggregate in summary['aggregates'].values():
         columns = {f'beats {other}': '' for other in aggregate['improvement']}
         rows = {
             learner: {'interquartile mean': _estimate(mean), **(columns if len(columns) > 1 else {})}
@@ -89,12 +92,13 @@ def tables(summary: Summary, each_run: bool = True) -> Iterator[tuple[str, Rows]
         }
         lacking = aggregate['runs_lacking']
         rows |= {learner: {'interquartile mean': f'none; runs not done: {count}'} for learner, count in lacking.items()}
-        yield f'{_SUITES[suite]}: score over all datasets, and the probability of improvement', rows
+        yield f'{aggregate["title"]}: score over all datasets, and the probability of improvement', rows
     if each_run:
         yield 'Each run', {f'{run["dataset"]}, {run["learner"]}, {run["seed"]}': _row([run]) for run in summary['runs']}
 
 
 def _view(dataset: Summary) -> str:
+    """Returns a phrase for what the learners of a dataset observe."""
     if dataset['obs_type'] == 'state':
         return 'the state'
     words = f'{dataset["image_size"]}-pixel frames in stacks of {dataset["frame_stack"]}'
@@ -104,6 +108,7 @@ def _view(dataset: Summary) -> str:
 
 
 def _by_learner(summary: Summary, dataset: str) -> dict[str, list[Summary]]:
+    """Returns a dataset's runs, grouped by learner."""
     runs: dict[str, list[Summary]] = {}
     for run in summary['runs']:
         if run['dataset'] == dataset:
@@ -112,6 +117,7 @@ def _by_learner(summary: Summary, dataset: str) -> dict[str, list[Summary]]:
 
 
 def _row(runs: list[Summary]) -> dict[str, str]:
+    """Returns the table cells for one learner's runs on one dataset. If any is not done, only that is said."""
     statuses = [run['status'] for run in runs]
     if lacking := [
         f'{statuses.count(each)} of {len(runs)} {each}' for each in ('failed', 'pending') if each in statuses
@@ -132,6 +138,7 @@ def _estimate(estimate: Summary) -> str:
 
 
 def _page(summary: Summary) -> str:
+    """Returns the content of `report.html`."""
     *main, each_run = ([tag('h2', title), markup.table(rows)] for title, rows in tables(summary))
     learners = list(dict.fromkeys(run['learner'] for run in summary['runs']))
     parts = [*(tag('p', remark) for remark in remarks(summary)), *(part for each in main for part in each)]
@@ -141,16 +148,20 @@ def _page(summary: Summary) -> str:
 
 
 def _profiles(summary: Summary, learners: list[str]) -> Iterator[str]:
-    for suite, aggregate in summary['aggregates'].items():
+    """Yields a chart of performance profiles for each suite. A learner's index in `learners` sets its colour."""
+    for aggregate in summary['aggregates'].values():
         lines = [
             charts.Line(learner, learners.index(learner), aggregate['thresholds'], each['value'], each['interval'])
             for learner, each in aggregate['profiles'].items()
         ]
         if lines:
-            yield charts.lines(lines, f'{_SUITES[suite]}: the share of runs above each score')
+            yield charts.lines(
+                lines, aggregate['title'], x_label='normalised score', y_label='fraction of runs above it'
+            )
 
 
 def _curves(summary: Summary, learners: list[str]) -> Iterator[str]:
+    """Yields a chart of learning curves for each dataset that has any."""
     for name in summary['datasets']:
         lines = []
         for learner, runs in _by_learner(summary, name).items():
@@ -161,4 +172,5 @@ def _curves(summary: Summary, learners: list[str]) -> Iterator[str]:
                 band = [returns.min(0), returns.max(0)]
                 lines.append(charts.Line(learner, learners.index(learner), steps, returns.mean(0), band))
         if lines:
-            yield charts.lines(lines, f"{name}: return by updates; the seeds' mean and range")
+            caption = f'{name}: the mean and range over seeds'
+            yield charts.lines(lines, caption, x_label='updates', y_label='mean return')

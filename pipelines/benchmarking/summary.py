@@ -1,4 +1,4 @@
-"""Gathers the cells' results into the report's data."""
+"""Gathers the results of a benchmark's runs into the content of `report.json`."""
 
 import itertools
 import pathlib
@@ -15,54 +15,60 @@ from .runs import BenchmarkRun, results_in
 _THRESHOLDS = 41
 
 
-def summarize(cells: Sequence[BenchmarkRun], root: pathlib.Path) -> dict[str, Any]:
-    runs = [_run(cell, root) for cell in cells]
-    datasets = {name: _dataset(cell) for name, cell in {cell.dataset: cell for cell in cells}.items()}
-    suites = {each['suite']: None for each in datasets.values()}
+def summarize(runs: Sequence[BenchmarkRun], root: pathlib.Path) -> dict[str, Any]:
+    """Returns the report's content for the planned runs, with the results that are in the benchmark's folder."""
+    entries = [_run(run, root) for run in runs]
+    datasets = {name: _dataset(run) for name, run in {run.dataset: run for run in runs}.items()}
+    aggregates = {}
+    for suite, title in {run.env.task.suite: run.env.task.suite_title for run in runs}.items():
+        of_suite = [entry for entry in entries if datasets[entry['dataset']]['suite'] == suite]
+        aggregates[suite] = {'title': title, **_aggregate(of_suite)}
     return {
         'protocol': protocol.VERSION,
-        'num_updates': None if all(cell.source for cell in cells) else cells[0].num_updates,
-        'preset': cells[0].preset if any(cell.run() for cell in cells) else None,
-        'changes': dict(pair for cell in cells for pair in cell.changes),
-        'runs_left_out': len(results_in(root) - {cell.folder(root) for cell in cells}),
+        'num_updates': None if all(run.source for run in runs) else runs[0].num_updates,
+        'preset': runs[0].preset if any(run.training_run() for run in runs) else None,
+        'changes': dict(pair for run in runs for pair in run.changes),
+        'runs_left_out': len(results_in(root) - {run.folder(root) for run in runs}),
         'datasets': datasets,
-        'runs': runs,
-        'aggregates': {
-            suite: _aggregate([run for run in runs if datasets[run['dataset']]['suite'] == suite]) for suite in suites
-        },
+        'runs': entries,
+        'aggregates': aggregates,
     }
 
 
-def _run(cell: BenchmarkRun, root: pathlib.Path) -> dict[str, Any]:
-    result = cell.result(root) or {}
+def _run(run: BenchmarkRun, root: pathlib.Path) -> dict[str, Any]:
+    """Returns one run's entry: its names, its status and its stored result."""
+    result = run.result(root) or {}
     status = 'done' if 'scores' in result else 'failed' if result else 'pending'
-    run = {'dataset': cell.dataset, 'learner': cell.learner, 'seed': cell.seed, 'status': status, **result}
+    entry = {'dataset': run.dataset, 'learner': run.learner, 'seed': run.seed, 'status': status, **result}
     if 'unseen' in (scores := result.get('scores', {})):
-        run['generalization_gap'] = scores[protocol.HEADLINE]['score'] - scores['unseen']['score']
-    return run
+        entry['generalization_gap'] = scores[protocol.HEADLINE]['score'] - scores['unseen']['score']
+    return entry
 
 
-def _dataset(cell: BenchmarkRun) -> dict[str, Any]:
-    figures, suite = Statistics.of(reader.load(cell.data.path)), cell.env.task.suite
-    mean = float(figures.returns.mean())
+def _dataset(run: BenchmarkRun) -> dict[str, Any]:
+    """Returns the entry of a run's dataset, with the score of the policy that collected it."""
+    measured = Statistics.of(reader.load(run.data.path))
+    mean = float(measured.returns.mean())
     return {
-        'suite': suite,
-        'env_name': cell.env.env_name,
-        **{
-            name: getattr(cell.env, name) for name in ('obs_type', 'image_size', 'frame_stack', 'distractor', 'dynamic')
-        },
-        'backgrounds': cell.backgrounds,
-        'digest': cell.data.digest,
-        'steps': int(figures.table.lengths.sum()),
-        'episodes_scored': cell.episodes,
-        'follows_protocol': cell.episodes == protocol.EPISODES[suite],
-        'behavior': {'mean_return': mean, 'score': protocol.normalized(mean, cell.env)},
+        'suite': run.env.task.suite,
+        'env_name': run.env.env_name,
+        **{name: getattr(run.env, name) for name in ('obs_type', 'image_size', 'frame_stack', 'distractor', 'dynamic')},
+        'backgrounds': run.backgrounds,
+        'digest': run.data.digest,
+        'steps': int(measured.table.lengths.sum()),
+        'episodes_scored': run.episodes,
+        'follows_protocol': run.episodes == run.env.task.eval_episodes,
+        'behavior': {'mean_return': mean, 'score': protocol.normalized(mean, run.env)},
     }
 
 
 def _aggregate(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """A learner with any run that is not done has no aggregate: one without it would flatter it."""
-    scores, lacking = {}, {}
+    """Returns the aggregate statistics of each learner, over the runs of one suite.
+
+    A learner with any run that is not done gets none, because leaving out a failed run would flatter the learner.
+    """
+    scores = {}
+    lacking = {}
     for learner in dict.fromkeys(run['learner'] for run in runs):
         own = [run for run in runs if run['learner'] == learner]
         if count := sum(run['status'] != 'done' for run in own):
@@ -78,7 +84,8 @@ def _aggregate(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
         'interquartile_mean': {name: _estimate(statistics.interquartile_mean, each) for name, each in scores.items()},
         'thresholds': thresholds.tolist(),
         'profiles': {
-            name: _estimate(lambda drawn: statistics.profile(drawn, thresholds), each) for name, each in scores.items()
+            name: _estimate(lambda resampled: statistics.profile(resampled, thresholds), each)
+            for name, each in scores.items()
         },
         'improvement': {
             ours: {
@@ -93,6 +100,6 @@ def _aggregate(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _estimate(statistic: Callable[..., np.ndarray], *scores: np.ndarray) -> dict[str, Any]:
-    """One run says nothing of the spread, so it has no interval."""
+    """Returns a statistic's value and its bootstrap interval. With a single seed the interval is None."""
     interval = statistics.interval(statistic, *scores).tolist() if len(scores[0]) > 1 else None
     return {'value': statistic(*scores).tolist(), 'interval': interval}

@@ -12,14 +12,14 @@ FOLDER = 'superseded'
 
 def keep_run(root: pathlib.Path, folder: pathlib.Path) -> None:
     """Moves `cells/<dataset>/<learner>/<seed>` to `superseded/<dataset>/<learner>/<seed>-<n>`, for the first free n."""
-    shard_id = root / FOLDER / folder.relative_to(root / 'cells')
-    shard_id.parent.mkdir(parents=True, exist_ok=True)
-    names = (shard_id.with_name(f'{shard_id.name}-{count}') for count in itertools.count(1))
+    target = root / FOLDER / folder.relative_to(root / 'cells')
+    target.parent.mkdir(parents=True, exist_ok=True)
+    names = (target.with_name(f'{target.name}-{count}') for count in itertools.count(1))
     folder.rename(next(name for name in names if not name.exists()))
 
 
 def keep_report(root: pathlib.Path) -> None:
-    """Copies the present report, if any. The copy is named for its content, so workers that all make it agree."""
+    """Copies the current report, if any. The copy is named by its content, so several workers make the same one."""
     contents = {path.suffix: path.read_bytes() for name in report.FILES if (path := root / name).exists()}
     if not contents:
         return

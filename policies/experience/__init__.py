@@ -1,1 +1,1 @@
-"""Feeds gather experience and hand it to a learner in batches. None of them imports TensorFlow."""
+"""Data sources, which collect or read experience and hand it to a learner in batches. None imports TensorFlow."""

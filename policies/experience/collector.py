@@ -15,7 +15,11 @@ from ..settings.spaces import Spaces
 
 @dataclasses.dataclass
 class Trajectory:
-    """An episode so far: one more observation than actions, frames stacked, actions as the learner gave them."""
+    """An episode as far as it has been collected.
+
+    It has one more observation and physics state than actions. Frames are stacked, and actions are normalized, as the
+    learner gave them.
+    """
 
     episode_id: int
     seed: int
@@ -37,34 +41,56 @@ class Trajectory:
 
 
 class Collector:
-    """Calls each of `listeners` with every episode that ends, which it does at the latest after `horizon` steps."""
+    """Collects training episodes from N environments.
+
+    Args:
+        envs: the environments, which must all have the same specs.
+        seed: the run's seed, from which each episode's seed is derived.
+
+    Attributes:
+        listeners: functions that are called with each episode that ends.
+        steps: the agent steps so far, summed over the environments.
+        horizon: the steps after which an episode is ended, if the environment has not ended it.
+        running: the current episode of each environment.
+    """
 
     def __init__(self, envs: Sequence[Env], seed: int) -> None:
         self.listeners: list[Callable[[Trajectory], None]] = []
         self.spaces = Spaces.of(envs[0])
         self.config = envs[0].config
-        self.steps, self.horizon = 0, self.config.max_steps
-        self._envs, self._seed = envs, seed
+        self.steps = 0
+        self.horizon = self.config.max_steps
+        self._envs = envs
+        self._seed = seed
         self._returns: list[float] = []
         self.running = [self._start(env, episode_id) for episode_id, env in enumerate(envs)]
         self._episodes = len(envs)
 
     def observe(self) -> np.ndarray:
-        """Returns [N, ...], what the policy sees now in each environment."""
+        """Returns the [N, ...] current observations that the policy reads."""
         return np.array([each.observations[-1][self.spaces.seen] for each in self.running])
 
     def last_actions(self) -> np.ndarray:
-        """Returns [N, ...], what led to that. At an episode's start it is -1 if discrete, and otherwise 0."""
+        """Returns the [N, ...] actions that led to the current observations, or `no_action` at an episode's start."""
         none = self.spaces.no_action
         return np.array([each.actions[-1] if each.actions else none for each in self.running], none.dtype)
 
     def step(self, actions: np.ndarray, log_probs: np.ndarray | None = None) -> list[Trajectory]:
-        """Returns the episode that each of the [N] actions went into. One that has ended keeps its last observation."""
+        """Steps every environment once.
+
+        Args:
+            actions: [N, ...] normalized actions.
+            log_probs: their [N] log-probabilities, if known.
+
+        Returns:
+            The episode that each action was added to. An episode that has just ended is returned with its last
+            observation, and `running` holds its successor.
+        """
         if not all(np.isfinite(each).all() for each in (actions, log_probs) if each is not None):
             raise diverged('the policy gave numbers that are not finite')
         stepped = list(self.running)
         for index, (env, trajectory, action) in enumerate(zip(self._envs, stepped, actions, strict=True)):
-            self._play(env, trajectory, action, math.nan if log_probs is None else float(log_probs[index]))
+            self._step_env(env, trajectory, action, math.nan if log_probs is None else float(log_probs[index]))
             if trajectory.ended:
                 self._returns.append(sum(trajectory.rewards))
                 for listener in self.listeners:
@@ -75,11 +101,13 @@ class Collector:
         return stepped
 
     def take_returns(self) -> list[float]:
-        returns, self._returns = self._returns, []
+        """Returns the returns of the episodes that have ended since the last call."""
+        returns = self._returns
+        self._returns = []
         return returns
 
     def save(self) -> dict[str, Any]:
-        """An episode is a function of its seed and its actions, so those stand in for the simulator's state."""
+        """Returns the state for JSON. Each running episode is saved as its id and actions, which determine it."""
         running = [
             {'id': each.episode_id, 'actions': np.array(each.actions).tolist(), 'log_probs': each.log_probs}
             for each in self.running
@@ -87,18 +115,20 @@ class Collector:
         return {'steps': self.steps, 'episodes': self._episodes, 'running': running}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.steps, self._episodes = state['steps'], state['episodes']
+        """Restores the state that `save` returned, by replaying the actions of each running episode."""
+        self.steps = state['steps']
+        self._episodes = state['episodes']
         for index, (env, saved) in enumerate(zip(self._envs, state['running'], strict=True)):
             self.running[index] = self._start(env, saved['id'])
             actions = np.array(saved['actions'], self.spaces.action.dtype)
             for action, log_prob in zip(actions, saved.get('log_probs', [math.nan] * len(actions)), strict=True):
-                self._play(env, self.running[index], action, log_prob)
+                self._step_env(env, self.running[index], action, log_prob)
 
     def _start(self, env: Env, episode_id: int) -> Trajectory:
         seed = episode_seed(self._seed, Purpose.LEARNING, episode_id)
         return Trajectory(episode_id, seed, [env.reset(seed).observation], [env.physics_state()])
 
-    def _play(self, env: Env, trajectory: Trajectory, action: np.ndarray, log_prob: float) -> None:
+    def _step_env(self, env: Env, trajectory: Trajectory, action: np.ndarray, log_prob: float) -> None:
         time_step = env.step(self.spaces.unnormalize(action))
         trajectory.observations.append(time_step.observation)
         trajectory.physics.append(env.physics_state())

@@ -1,4 +1,4 @@
-"""Hindsight relabelling: a transition is replayed as if its goal had been somewhere that the agent really got to."""
+"""Hindsight experience replay: a transition is relabelled with a goal that the agent really reached."""
 
 from typing import Any
 
@@ -12,24 +12,35 @@ from .replay import ReplayBuffer
 
 
 class Hindsight:
+    """Relabels the goals of sampled transitions, in a task whose state contains its goal."""
+
     def __init__(self, config: EnvConfig, settings: ReplaySettings) -> None:
+        choices = ' or '.join(f'dm-{key}' for key in goals.GOAL_FORMS)
         require(
             config.task.key in goals.GOAL_FORMS and config.obs_type == 'state',
-            f'hindsight needs a task with a goal in its state: {" or ".join(f"dm-{key}" for key in goals.GOAL_FORMS)}.',
+            f'`hindsight` needs a task with a goal in its state: {choices}.',
         )
-        self._form, self._repeat, self._settings = goals.GOAL_FORMS[config.task.key], config.action_repeat, settings
+        self._form = goals.GOAL_FORMS[config.task.key]
+        self._repeat = config.action_repeat
+        self._settings = settings
 
     def relabel(self, replay: ReplayBuffer, rows: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
-        """Returns the parts of a batch of transitions that depend on the goal.
+        """Gives some of the transitions new goals, and returns the entries of their batch that depend on the goal.
 
-        States inside an action repeat are not kept, so each reward is the goal form's at the step's end, times the
-        repeat. That holds for the transitions that keep their goal too, so that all are of one task.
+        States within an action repeat are not stored, so each reward is computed from the state at the step's end,
+        times the repeat. This is done for the transitions that keep their goal too, so that all have the same reward
+        function.
+
+        Args:
+            replay: the buffer that holds the transitions.
+            rows: the [B] rows at which the transitions start.
+            rng: chooses the transitions to relabel, and their goals.
         """
         form, settings = self._form, self._settings
         steps = np.arange(settings.n_step + 1)[:, None]
         states = replay.read('state', replay.ahead(rows, steps))  # [n + 1, B, S]
         chosen = rng.random(len(rows)) < settings.hindsight_share
-        reached = form.achieved(replay.read('state', self._sources(replay, rows, rng)))
+        reached = form.achieved(replay.read('state', self._goal_rows(replay, rows, rng)))
         states[:, chosen] = form.with_goal(states[:, chosen], reached[chosen])
         weights = settings.discount ** steps[:-1] * (steps[1:] <= replay.read('steps_left', rows))
         return {
@@ -38,9 +49,10 @@ class Hindsight:
             'n_step_return': (self._repeat * weights * form.reward(states[1:])).sum(0, np.float32),
         }
 
-    def _sources(self, replay: ReplayBuffer, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The rows whose achievements become goals."""
-        behind, ahead = replay.read('step', rows), replay.read('steps_left', rows)
+    def _goal_rows(self, replay: ReplayBuffer, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Returns, for each transition, the row whose achieved goal may become its new goal."""
+        behind = replay.read('step', rows)
+        ahead = replay.read('steps_left', rows)
         match self._settings.hindsight:
             case 'final':
                 return rows + ahead
@@ -49,4 +61,4 @@ class Hindsight:
             case 'episode':
                 return rows + rng.integers(1 - behind, ahead + 1)
             case _:
-                return replay.draw(len(rows), rng) + 1
+                return replay.sample_rows(len(rows), rng) + 1

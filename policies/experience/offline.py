@@ -1,4 +1,4 @@
-"""Serves a dataset's transitions or sequences. The run's clock counts updates."""
+"""The data source of offline learners, which samples a stored dataset. Its `steps` count updates."""
 
 import dataclasses
 import pathlib
@@ -13,68 +13,87 @@ from ..settings.experience import StoredSequenceSettings, StoredSettings, Stored
 from ..settings.spaces import Spaces
 
 
+def level_seeds(dataset: Dataset, default: int) -> list[int]:
+    """Returns the level of each episode in a dataset, or `default` for an episode that records none."""
+    table = table_of(dataset)
+    return [table.metadata(episode).get('level_seed', default) for episode in range(len(dataset))]
+
+
 class DatasetSource:
-    """A batch is as from a replay. Transitions also have their `level`, from 0 to `spaces.levels`."""
+    """Serves a dataset's transitions or sequences, in the same form as a replay buffer's.
+
+    Transitions also have `next_observation_valid`, and `level`, an index below `spaces.levels`.
+
+    Args:
+        dataset: the training episodes.
+        spaces: the observation to read, and the bounds by which actions are normalized.
+        settings: their type chooses between transitions and sequences.
+        seed: seeds the sampling.
+    """
 
     def __init__(self, dataset: Dataset, spaces: Spaces, settings: StoredSettings, seed: int) -> None:
         table = table_of(dataset)
-        seeds = [table.metadata(episode).get('level_seed', 0) for episode in range(len(dataset))]
-        levels, self._level_of = np.unique(seeds, return_inverse=True)
+        levels, self._level_of = np.unique(level_seeds(dataset, default=0), return_inverse=True)
         self._ids = table.ids
-        self.spaces, self.steps = dataclasses.replace(spaces, levels=len(levels)), 0
+        self.spaces = dataclasses.replace(spaces, levels=len(levels))
+        self.steps = 0
         largest = max(np.abs(table.column('reward', episode)).max() for episode in range(len(dataset)))
         self._scale = np.float32(1 / largest if settings.normalize_rewards and largest else 1)
         options: dict[str, Any] = {'seed': seed, 'keys': [spaces.seen], 'memory': settings.memory_mb * 10**6}
         options['threads'] = int(spaces.seen == 'pixels')
+        self._sequential = isinstance(settings, StoredSequenceSettings)
         if isinstance(settings, StoredSequenceSettings):
             self._batches = dataset.sequences(
                 settings.batch_size, settings.length - 1, balance=True, n_step=1, **options
             )
-            self._arranged = self._windows
         else:
             assert isinstance(settings, StoredTransitionSettings)
             stack = spaces.observations['pixels'].shape[2] // 3 if spaces.seen == 'pixels' else 1
             self._batches = dataset.transitions(
                 settings.batch_size, stack, settings.n_step, settings.discount, **options
             )
-            self._arranged = self._transitions
 
     def advance(self, learner: Learner) -> Iterator[Batch]:
-        drawn = next(self._batches)
+        """Yields the next batch."""
+        sampled = next(self._batches)
         self.steps += 1
-        yield self._arranged(drawn)
+        yield self._sequences(sampled) if self._sequential else self._transitions(sampled)
 
     def take_returns(self) -> list[float]:
+        """Returns an empty list, because no episode is collected."""
         return []
 
     def save(self, store: pathlib.Path) -> dict[str, Any]:
+        """Returns the state for JSON."""
         return {'steps': self.steps}
 
     def restore(self, state: Mapping[str, Any], store: pathlib.Path) -> None:
+        """Skips the batches that were served before `save` returned this state."""
         self.steps = state['steps']
         self._batches.skip(self.steps)
 
-    def _transitions(self, drawn: Batch) -> Batch:
+    def _transitions(self, sampled: Batch) -> Batch:
+        """Converts a batch of the dataset's transitions to a learner's batch."""
         kept = 'observation', 'next_observation', 'next_observation_valid', 'n_step_discount'
         return {
-            **{name: drawn[name] for name in kept},
-            'action': self.spaces.normalize(drawn['action']),
-            'n_step_return': self._scale * drawn['n_step_return'],
-            'level': self._level_of[np.searchsorted(self._ids, drawn['episode_id'])],
+            **{name: sampled[name] for name in kept},
+            'action': self.spaces.normalize(sampled['action']),
+            'n_step_return': self._scale * sampled['n_step_return'],
+            'level': self._level_of[np.searchsorted(self._ids, sampled['episode_id'])],
         }
 
-    def _windows(self, drawn: Batch) -> Batch:
-        """A window's first observation, and then where each of its transitions leads."""
+    def _sequences(self, sampled: Batch) -> Batch:
+        """Converts sequences of T transitions to sequences of T+1 observations, each with the step that led to it."""
 
-        def after(first: Any, rest: np.ndarray) -> np.ndarray:
+        def prepend(first: Any, rest: np.ndarray) -> np.ndarray:
             return np.insert(rest, 0, first, axis=1)
 
         seen = self.spaces.seen
         return {
-            'observation': {seen: after(drawn['observation'][seen][:, 0], drawn['next_observation'][seen])},
-            'last_action': after(self.spaces.no_action, self.spaces.normalize(drawn['action'])),
-            'reward': after(0, self._scale * drawn['reward']),
-            'discount': after(1, drawn['discount']),
-            'mask': after(True, drawn['mask']),
-            'valid': after(True, drawn['mask'] & drawn['next_observation_valid']),
+            'observation': {seen: prepend(sampled['observation'][seen][:, 0], sampled['next_observation'][seen])},
+            'last_action': prepend(self.spaces.no_action, self.spaces.normalize(sampled['action'])),
+            'reward': prepend(0, self._scale * sampled['reward']),
+            'discount': prepend(1, sampled['discount']),
+            'mask': prepend(True, sampled['mask']),
+            'valid': prepend(True, sampled['mask'] & sampled['next_observation_valid']),
         }

@@ -1,4 +1,4 @@
-"""Fresh rollouts, served in shuffled minibatches for a few epochs and then dropped."""
+"""The data source of on-policy learners: each new rollout is served in shuffled minibatches, then dropped."""
 
 import pathlib
 from collections.abc import Iterator, Mapping
@@ -13,17 +13,21 @@ from .collector import Collector
 
 
 class RolloutSource:
-    """A batch holds `observation`, `last_action`, `advantage`, `value_target` and all that `act` returned."""
+    """Serves batches of `observation`, `last_action`, `advantage`, `value_target` and all that `act` returned."""
 
     def __init__(self, collector: Collector, settings: RolloutSettings, seed: int) -> None:
-        self._collector, self._settings, self._seed = collector, settings, seed
+        self._collector = collector
+        self._settings = settings
+        self._seed = seed
         self._scaler = RewardScaler(settings.num_envs, settings.discount)
 
     @property
     def steps(self) -> int:
+        """The agent steps so far."""
         return self._collector.steps
 
     def advance(self, learner: Learner) -> Iterator[Batch]:
+        """Collects one rollout, and yields its minibatches for each epoch."""
         rollout = {key: column.reshape(-1, *column.shape[2:]) for key, column in self._roll_out(learner).items()}
         rng = np.random.default_rng([self._seed, self.steps])
         for _ in range(self._settings.epochs):
@@ -31,17 +35,20 @@ class RolloutSource:
                 yield {key: column[rows] for key, column in rollout.items()}
 
     def take_returns(self) -> list[float]:
+        """Returns the returns of the episodes that have ended since the last call."""
         return self._collector.take_returns()
 
     def save(self, store: pathlib.Path) -> dict[str, Any]:
+        """Returns the state for JSON."""
         return {'collector': self._collector.save(), 'scaler': self._scaler.save()}
 
     def restore(self, state: Mapping[str, Any], store: pathlib.Path) -> None:
+        """Restores the state that `save` returned."""
         self._collector.restore(state['collector'])
         self._scaler.restore(state['scaler'])
 
     def _roll_out(self, learner: Learner) -> dict[str, np.ndarray]:
-        """Returns [T, N, ...] arrays."""
+        """Collects one rollout, and returns its [T, N, ...] arrays with the advantages and value targets."""
         collector, settings = self._collector, self._settings
         shape = (settings.rollout_length, settings.num_envs)
         reward, discount, final_value = np.zeros((3, *shape), np.float32)
@@ -52,8 +59,10 @@ class RolloutSource:
             row = {key: np.asarray(value) for key, value in learner.act(observation).items()}
             rows.append(row | {'observation': observation, 'last_action': collector.last_actions()})
             for n, episode in enumerate(collector.step(row['action'], row.get('log_prob'))):
-                reward[t, n], discount[t, n], last[t, n] = episode.rewards[-1], episode.discounts[-1], episode.ended
-                if episode.ended and episode.discounts[-1]:  # A time limit: the future still counts.
+                reward[t, n] = episode.rewards[-1]
+                discount[t, n] = episode.discounts[-1]
+                last[t, n] = episode.ended
+                if episode.ended and episode.discounts[-1]:  # A time limit, so bootstrap from the last observation.
                     final_value[t, n] = learner.act(episode.observations[-1][collector.spaces.seen][None])['value'][0]
 
         rollout = {key: np.array([row[key] for row in rows]) for key in rows[0]}

@@ -1,7 +1,8 @@
-"""Windows of episodes, for a learner with a memory.
+"""The data source of recurrent learners, which serves sequences from a replay buffer.
 
 A batch is [B, length, ...]. Row t has an `observation`, and the `last_action`, `reward` and `discount` that led to it.
-`mask` is true on real rows, and `valid` where the observation is real too: Procgen shows none after a termination.
+`mask` is false on padding. `valid` is also false where the observation is not real: Procgen gives none after a
+termination.
 """
 
 import pathlib
@@ -17,22 +18,29 @@ from .off_policy import PacedSource
 
 
 class SequenceSource(PacedSource):
-    """Carries the policy's memory in each environment. Frames are served unstacked, and rewards per simulator step."""
+    """Collects episodes with a recurrent policy, whose memory it keeps for each environment.
+
+    Frames are served unstacked, and rewards are divided by the action repeat.
+    """
 
     def __init__(self, collector: Collector, settings: SequenceSettings, seed: int) -> None:
-        self._length, action = settings.length, collector.spaces.no_action
+        self._length = settings.length
+        action = collector.spaces.no_action
         self._memory: np.ndarray | None = None
         fields = {'last_action': (action.shape, action.dtype), 'valid': ((), bool)}
         fields |= dict.fromkeys(('reward', 'discount'), ((), np.float32))
         super().__init__(collector, settings, seed, fields, frame_stack=1)
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Batch:
+        """Samples a batch of sequences from the replay buffer."""
         return self.replay.sequences(batch_size, self._length, rng)
 
     def save(self, store: pathlib.Path) -> dict[str, Any]:
+        """Saves the replay buffer, and returns the state for JSON, with the policy's memory."""
         return super().save(store) | {'memory': None if self._memory is None else self._memory.tolist()}
 
     def restore(self, state: Mapping[str, Any], store: pathlib.Path) -> None:
+        """Restores the state that `save` returned."""
         super().restore(state, store)
         self._memory = None if state['memory'] is None else np.array(state['memory'], np.float32)
 

@@ -1,11 +1,11 @@
-"""Gathers frames into stacks. numpy interleaves three bytes at a time so slowly that it would rival the update."""
+"""Gathers frames into stacks with Numba. With numpy, this would take about as long as the update itself."""
 
 import numba
 import numpy as np
 
 
 def stack_frames(frames: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Takes [R, H, W, 3] frames and [B, K] row numbers to [B, H, W, 3K] stacks."""
+    """Returns [B, H, W, 3K] stacks, given [R, H, W, 3] frames and the [B, K] indices of the frames in each stack."""
     count, height, width, _ = frames.shape
     batch, depth = rows.shape
     stacks = np.empty((batch, height, width, 3 * depth), np.uint8)  # numpy's allocator reuses pages; Numba's does not.

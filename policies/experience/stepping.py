@@ -1,4 +1,4 @@
-"""Hands each step to a learner that keeps its own experience."""
+"""The data source of a learner that stores its own experience, and so gets each step once."""
 
 import pathlib
 from collections.abc import Iterator, Mapping
@@ -11,16 +11,18 @@ from .collector import Collector
 
 
 class StepSource:
-    """A batch is the one transition that each environment has just made, and `step`, the run's clock after it."""
+    """Serves the transition that each environment has just made, with `step`, the run's step count after it."""
 
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
 
     @property
     def steps(self) -> int:
+        """The agent steps so far."""
         return self._collector.steps
 
     def advance(self, learner: Learner) -> Iterator[Batch]:
+        """Steps each environment once, and yields those transitions as one batch."""
         collector = self._collector
         observation = collector.observe()
         chosen = {name: np.asarray(value) for name, value in learner.act(observation).items()}
@@ -34,10 +36,13 @@ class StepSource:
         }
 
     def take_returns(self) -> list[float]:
+        """Returns the returns of the episodes that have ended since the last call."""
         return self._collector.take_returns()
 
     def save(self, store: pathlib.Path) -> dict[str, Any]:
+        """Returns the state for JSON."""
         return {'collector': self._collector.save()}
 
     def restore(self, state: Mapping[str, Any], store: pathlib.Path) -> None:
+        """Restores the state that `save` returned."""
         self._collector.restore(state['collector'])

@@ -1,1 +1,1 @@
-"""Loads policies from checkpoints, the zoo and other tools, and measures their returns."""
+"""Loads trained policies and runs them: checkpoints, the zoo, external models and Python functions."""

@@ -1,10 +1,10 @@
-"""Where a checkpoint's files lie, and the JSON record that describes them and vouches for them.
+"""Reads and writes a checkpoint's files, and the JSON record that describes the policy and holds their checksums.
 
 RUN/checkpoints/<step>/policy.json      the record
-                       policy.tflite    what workers run
+                       policy.tflite    the model that workers run
                        saved_model/     the TF-Agents policy, with a copy of the record in assets.extra/
-                       resume/          the learner's variables and the feed's state
-                       explorer/        Plan2Explore's other policy, with its own record
+                       resume/          the learner's variables and the data source's state
+                       explorer/        Plan2Explore's exploration policy, with its own record
 """
 
 import dataclasses
@@ -16,16 +16,18 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ...datagen.core import paths as remote
+from ...datagen.core import paths
 from ...datagen.core.errors import PixelrollError, UsageError, require
 from ...datagen.core.policy import PolicySpec
 
 FORMAT_VERSION = 1
 CHECKPOINTS = 'checkpoints'
-RECORD, LITERT, SAVED_MODEL, RESUME = 'policy.json', 'policy.tflite', 'saved_model', 'resume'
-EXPLORER = 'explorer'
+RECORD = 'policy.json'
+LITERT = 'policy.tflite'
+SAVED_MODEL = 'saved_model'
+RESUME = 'resume'
 SAVED_MODEL_RECORD = f'assets.extra/{RECORD}'
-_ANOTHER = 'restore it or use another checkpoint.'
+_REMEDY = 'restore it or use another checkpoint.'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Record:
     """The contents of `policy.json`.
 
     Attributes:
+        spec: what the policy reads and gives.
         step: the agent steps that the policy was trained on.
         files: the SHA-256 of each file, by its path within the checkpoint.
         provenance: how the policy was made, and what it scored.
@@ -45,6 +48,7 @@ class Record:
 
     @classmethod
     def read(cls, location: str | os.PathLike[str]) -> Self:
+        """Reads a record from a path or a URL, or raises `UsageError` if it is missing or damaged."""
         data = read_json(location)
         try:
             record = cls(PolicySpec(**data['spec']), int(data['step']), dict(data['files']), dict(data['provenance']))
@@ -52,23 +56,25 @@ class Record:
                 return record
         except (KeyError, TypeError, ValueError):
             pass
-        raise UsageError(f'{location} is damaged: it does not describe a policy; {_ANOTHER}')
+        raise UsageError(f'{location} is damaged: it does not describe a policy; {_REMEDY}')
 
     def write(self, path: pathlib.Path) -> None:
+        """Writes the record to `path` atomically."""
         write_json(path, dataclasses.asdict(self))
 
     def files_under(self, folder: str) -> dict[str, str]:
+        """Returns the SHA-256 of each file in one of the checkpoint's folders, by its path within that folder."""
         return {name.partition('/')[2]: sha for name, sha in self.files.items() if name.startswith(f'{folder}/')}
 
 
 def read_json(location: str | os.PathLike[str]) -> dict[str, Any]:
-    """Reads a file from `write_json`, if this version of pixelroll can."""
+    """Reads a file that `write_json` wrote, or raises `UsageError` if it is damaged or from a newer release."""
     try:
         data = json.loads(_read(location))
     except (json.JSONDecodeError, UnicodeDecodeError):
         data = None
     if not isinstance(data, dict) or not isinstance(version := data.pop('format_version', None), int):
-        raise UsageError(f'{location} is damaged, or was not written by `pixelroll train`; {_ANOTHER}')
+        raise UsageError(f'{location} is damaged, or was not written by `pixelroll train`; {_REMEDY}')
     require(
         version <= FORMAT_VERSION,
         f'{location} has format version {version}, and this pixelroll reads up to {FORMAT_VERSION}; upgrade pixelroll.',
@@ -77,6 +83,7 @@ def read_json(location: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def write_json(path: pathlib.Path, data: Mapping[str, Any]) -> None:
+    """Writes `data` and the format version to `path` atomically, creating its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f'.{path.name}.partial')
     partial.write_text(json.dumps({'format_version': FORMAT_VERSION, **data}, indent=1) + '\n')
@@ -84,48 +91,53 @@ def write_json(path: pathlib.Path, data: Mapping[str, Any]) -> None:
 
 
 def read_verified(location: str | os.PathLike[str], digest: str) -> bytes:
+    """Returns a file's content, or raises `UsageError` if its SHA-256 is not `digest`."""
     content = _read(location)
     require(
         hashlib.sha256(content).hexdigest() == digest,
-        f'{location} is damaged: its SHA-256 is not the one in its {RECORD}; {_ANOTHER}',
+        f'{location} is damaged: its SHA-256 is not the one in its {RECORD}; {_REMEDY}',
     )
     return content
 
 
 def digests(folder: pathlib.Path) -> dict[str, str]:
+    """Returns the SHA-256 of every file under a folder, by its relative path."""
     files = sorted(path for path in folder.rglob('*') if path.is_file())
     return {path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
 
 def folder_of(run: str | os.PathLike[str], step: int) -> str:
+    """Returns the location of a run's checkpoint of that step."""
     return f'{os.fspath(run)}/{CHECKPOINTS}/{step}'
 
 
 def steps_of(run: str | os.PathLike[str]) -> list[int]:
-    """The steps of a run's whole checkpoints, in order. One that is being written has a name that is no number."""
+    """Returns the steps of a run's finished checkpoints, in order. An unfinished one has no number as its name."""
     folder = f'{os.fspath(run)}/{CHECKPOINTS}'
     if not exists(folder):
         return []
-    paths = _ask(folder, 'ls', detail=False) if remote.is_url(folder) else os.listdir(folder)
-    names = (posixpath.basename(path.rstrip('/')) for path in paths)
+    entries = _call_filesystem(folder, 'ls', detail=False) if paths.is_url(folder) else os.listdir(folder)
+    names = (posixpath.basename(entry.rstrip('/')) for entry in entries)
     return sorted(int(name) for name in names if name.isdecimal())
 
 
 def exists(location: str) -> bool:
-    return _ask(location, 'exists') if remote.is_url(location) else os.path.exists(location)
+    """Returns whether a path or a URL exists."""
+    return _call_filesystem(location, 'exists') if paths.is_url(location) else os.path.exists(location)
 
 
 def _read(location: str | os.PathLike[str]) -> bytes:
     location = os.fspath(location)
-    require(exists(location), f'{location} is missing; {_ANOTHER}')
+    require(exists(location), f'{location} is missing; {_REMEDY}')
     try:
-        return _ask(location, 'cat_file') if remote.is_url(location) else pathlib.Path(location).read_bytes()
+        return _call_filesystem(location, 'cat_file') if paths.is_url(location) else pathlib.Path(location).read_bytes()
     except OSError as error:
-        raise UsageError(f'Cannot read {location} ({error.strerror}); {_ANOTHER}') from error
+        raise UsageError(f'Cannot read {location} ({error.strerror}); {_REMEDY}') from error
 
 
-def _ask(url: str, method: str, **options: Any) -> Any:
-    fs, path = remote.filesystem(url)
+def _call_filesystem(url: str, method: str, **options: Any) -> Any:
+    """Calls a method of a URL's file system, and turns its errors into `PixelrollError`."""
+    fs, path = paths.filesystem(url)
     try:
         return getattr(fs, method)(path, **options)
     except Exception as error:  # Each store's client has its own family of errors.

@@ -13,12 +13,14 @@ from . import checkpoint
 
 
 def observation_shape(spec: PolicySpec) -> tuple[int | None, ...]:
+    """Returns the shape of the one observation that a checkpoint's policy reads."""
     if spec.observation == 'pixels':
         return spec.image_size, spec.image_size, 3 * (spec.frame_stack or 1)
     return (spec.state_size,)
 
 
 def wrong_observation(spec: PolicySpec) -> UsageError:
+    """Returns the error for an observation that is missing, or has the wrong shape or type."""
     kind = 'uint8' if spec.observation == 'pixels' else 'float32'
     return UsageError(
         f'This policy reads observation[{spec.observation!r}], a {kind} array of shape {observation_shape(spec)}; '
@@ -27,7 +29,16 @@ def wrong_observation(spec: PolicySpec) -> UsageError:
 
 
 def last_action(spec: PolicySpec, observation: Mapping[str, np.ndarray], memory: Any, size: int) -> np.ndarray:
-    """Checks what a recurrent policy was given. At an episode's start there is no last action, and any will do."""
+    """Checks a recurrent policy's inputs, and returns the last action as its model takes it.
+
+    At an episode's start, where `memory` is all zeros, there is no last action and zeros are returned.
+
+    Args:
+        spec: the policy's spec.
+        observation: holds `last_action` after an episode's first step.
+        memory: the state that the caller gave the policy.
+        size: the length that the memory must have.
+    """
     shape, dtype = ((), np.int32) if spec.discrete else ((spec.action_size or 0,), np.float32)
     require(
         isinstance(memory, np.ndarray) and memory.shape == (size,) and memory.dtype == np.float32,
@@ -42,14 +53,19 @@ def last_action(spec: PolicySpec, observation: Mapping[str, np.ndarray], memory:
 
 
 class LiteRtPolicy:
-    """Not for use by two threads at once: load one for each."""
+    """A `Policy` that runs a `.tflite` file. It is not thread-safe, so load one for each thread.
+
+    Args:
+        location: the file's path or URL.
+        record: the checkpoint's record, which the file's checksum and shapes must match.
+    """
 
     def __init__(self, location: str, record: checkpoint.Record) -> None:
         self.spec = record.spec
         self.digest = record.files[checkpoint.LITERT]
         model = checkpoint.read_verified(location, self.digest)
         try:
-            with muted():  # XNNPACK announces itself.
+            with muted():  # XNNPACK prints a notice when it starts.
                 library = importlib.import_module('ai_edge_litert.interpreter')
                 self._interpreter = library.Interpreter(model_content=model, num_threads=1)
                 self._interpreter.allocate_tensors()
@@ -61,7 +77,7 @@ class LiteRtPolicy:
             raise UsageError(f'LiteRT cannot run {location} ({reason}); use another checkpoint.') from error
 
         self._key = str(self.spec.observation)
-        self._kind: Any = Categorical if self.spec.discrete else SquashedNormal
+        self._distribution_class: Any = Categorical if self.spec.discrete else SquashedNormal
         names = ('logits',) if self.spec.discrete else ('mean', 'std')
         expected = {self._key: (1, *observation_shape(self.spec))} | dict.fromkeys(names, (1, self.spec.action_size))
         self._memory_size = size = int(inputs['memory']['shape'][-1]) if 'memory' in inputs else 0
@@ -72,21 +88,23 @@ class LiteRtPolicy:
             {name: tuple(tensor['shape']) for name, tensor in (inputs | outputs).items()} == expected,
             f'{location} has other inputs or outputs than its {checkpoint.RECORD} says; restore that file.',
         )
-        self._places = {name: tensor['index'] for name, tensor in (inputs | outputs).items()}
-        self._outputs = [self._places[name] for name in names]
+        self._indices = {name: tensor['index'] for name, tensor in (inputs | outputs).items()}
+        self._outputs = [self._indices[name] for name in names]
 
     def initial_state(self) -> np.ndarray | None:
+        """Returns the memory at an episode's start, or None if the policy is not recurrent."""
         return np.zeros(self._memory_size, np.float32) if self._memory_size else None
 
     def distribution(self, observation: Mapping[str, np.ndarray], state: Any) -> tuple[Distribution, Any]:
-        interpreter, places = self._interpreter, self._places
+        """Returns the action distribution for one observation, and the next memory."""
+        interpreter, indices = self._interpreter, self._indices
         try:
-            interpreter.set_tensor(places[self._key], observation[self._key][None])
+            interpreter.set_tensor(indices[self._key], observation[self._key][None])
         except (KeyError, IndexError, TypeError, ValueError):
             raise wrong_observation(self.spec) from None
         if size := self._memory_size:
-            interpreter.set_tensor(places['last_action'], last_action(self.spec, observation, state, size)[None])
-            interpreter.set_tensor(places['memory'], state[None])
+            interpreter.set_tensor(indices['last_action'], last_action(self.spec, observation, state, size)[None])
+            interpreter.set_tensor(indices['memory'], state[None])
         interpreter.invoke()
-        state = interpreter.get_tensor(places['next_memory'])[0] if size else None
-        return self._kind(*[interpreter.get_tensor(index)[0] for index in self._outputs]), state
+        state = interpreter.get_tensor(indices['next_memory'])[0] if size else None
+        return self._distribution_class(*[interpreter.get_tensor(index)[0] for index in self._outputs]), state

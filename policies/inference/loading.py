@@ -1,6 +1,6 @@
 """Finds and opens the policy that a `policy` argument stands for: a name, a path, a function or an object."""
 
-import importlib
+import hashlib
 import inspect
 import os
 import posixpath
@@ -8,13 +8,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ...datagen.core import paths
+from ...datagen.core import lookup, paths
 from ...datagen.core.config import EnvConfig
-from ...datagen.core.errors import PixelrollError, UsageError, require
+from ...datagen.core.errors import UsageError, require
 from ...datagen.core.policy import Policy, PolicySpec, RandomPolicy
 from ...datagen.rollouts import matching
+from ..explorer import EXPLORER
 from . import checkpoint, zoo
-from .checkpoint import EXPLORER, LITERT, RECORD, SAVED_MODEL, SAVED_MODEL_RECORD, Record
+from .checkpoint import LITERT, RECORD, SAVED_MODEL, SAVED_MODEL_RECORD, Record
 from .external import agents_model
 from .external.network import Model
 from .external.onnx_model import OnnxModel
@@ -26,7 +27,6 @@ from .source import OPENED, GivenPolicy, Opened, Source, how_opened
 
 PolicyLike = str | os.PathLike[str] | Source | Policy | PolicyFunction
 
-_FACTORY = re.compile(r'[^\W\d][\w.]*:[^\W\d]\w*')
 _AT_STEP = re.compile(r'(.+)@([0-9]+)', re.DOTALL)
 _FORMS = 'random, zoo:best, what `pixelroll train` wrote, a SavedModel, a .onnx file or module:factory'
 _POLICY_PARTS = (
@@ -90,18 +90,13 @@ def summary(policy: Policy, config: EnvConfig) -> str | None:
 
 def is_factory(policy: str) -> bool:
     """Returns whether a value of `policy` names a user's function, as `module:factory`."""
-    return bool(_FACTORY.fullmatch(policy)) and not policy.startswith('zoo:') and not os.path.exists(policy)
+    return lookup.is_reference(policy) and not policy.startswith('zoo:') and not os.path.exists(policy)
 
 
 def find_factory(name: str) -> Callable[..., Any]:
     """Imports and returns the function that `module:function` names."""
-    module, _, function = name.partition(':')
-    try:
-        found = getattr(importlib.import_module(module), function, None)
-    except Exception as error:  # The user's own code.
-        raise UsageError(f'Cannot import {name} ({error}); install it, or add its folder to PYTHONPATH.') from error
-    if not callable(found):
-        raise UsageError(f'{module} has no function {function}; check the spelling of {name}.')
+    found = lookup.find(name)
+    require(callable(found), f'{name} is a {type(found).__name__}, not a function.')
     return found
 
 
@@ -133,7 +128,7 @@ def _resolve_object(policy: Any) -> Source:
     if isinstance(policy, FunctionPolicy):
         policy = policy.function
     if _is_policy(policy):
-        label = f'{policy.spec.algorithm}-{policy.digest[:8]}'
+        label = f'{policy.spec.algorithm}-{hashlib.sha256(policy.digest.encode()).hexdigest()[:8]}'
     else:
         require(
             callable(policy),
@@ -235,11 +230,8 @@ def _open(location: str, env_name: str | None) -> Policy:
 def _from_factory(name: str, env_name: str | None) -> Policy:
     """Calls a user's `module:factory`, with `env_name` if it has such a parameter, and returns its policy."""
     factory = find_factory(name)
-    try:
-        takes_env_name = 'env_name' in inspect.signature(factory).parameters
-        policy = factory(env_name=env_name) if takes_env_name else factory()
-    except PixelrollError:
-        raise
-    except Exception as error:  # The user's own code.
-        raise UsageError(f'{name} failed with {error!r}; call it from Python to see the traceback.') from error
-    return checked(policy, name)
+
+    def make() -> Any:
+        return factory(env_name=env_name) if 'env_name' in inspect.signature(factory).parameters else factory()
+
+    return checked(lookup.call(name, make), name)

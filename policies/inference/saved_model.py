@@ -14,12 +14,19 @@ from .litert import last_action, observation_shape, wrong_observation
 
 
 def saved_model_digest(record: checkpoint.Record) -> str:
-    """A SavedModel is several files, so this is the SHA-256 of theirs."""
+    """Returns one SHA-256 over the checksums of all the SavedModel's files."""
     files = record.files_under(checkpoint.SAVED_MODEL)
     return hashlib.sha256(''.join(files[name] for name in sorted(files)).encode()).hexdigest()
 
 
 class SavedModelPolicy:
+    """A `Policy` that runs the SavedModel in one of our checkpoints.
+
+    Args:
+        location: the path or URL of the SavedModel's folder.
+        record: the checkpoint's record, which the files' checksums must match.
+    """
+
     def __init__(self, location: str, record: checkpoint.Record) -> None:
         require_agents('A SavedModel policy')
         self.spec = record.spec
@@ -51,9 +58,11 @@ class SavedModelPolicy:
         self._parameters = tf.function(parameters, autograph=False)
 
     def initial_state(self) -> np.ndarray | None:
+        """Returns the memory at an episode's start, or None if the policy is not recurrent."""
         return np.zeros(self._memory_size, np.float32) if self._memory_size else None
 
     def distribution(self, observation: Mapping[str, np.ndarray], state: Any) -> tuple[Distribution, Any]:
+        """Returns the action distribution for one observation, and the next memory."""
         seen = observation.get(str(self.spec.observation))
         if seen is None or seen.shape != observation_shape(self.spec) or seen.dtype != self._dtype:
             raise wrong_observation(self.spec)

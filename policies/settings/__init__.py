@@ -1,1 +1,1 @@
-"""The numbers that make a preset. Nothing here needs TensorFlow, so bad values are refused at once."""
+"""Hyperparameters and presets. Nothing here imports TensorFlow, so a bad value is refused at once."""

@@ -1,4 +1,4 @@
-"""Range checks over a dataclass's fields. A field that is None is one that the algorithm does not have."""
+"""Range checks for a dataclass's fields. They skip a field that is None, which the algorithm does not have."""
 
 import math
 from collections.abc import Iterable
@@ -8,20 +8,24 @@ from ...datagen.core.errors import require, require_int
 
 
 def present(settings: object, names: Iterable[str]) -> list[tuple[str, Any]]:
+    """Returns the name and value of each named field that is not None."""
     return [(name, getattr(settings, name)) for name in names if getattr(settings, name) is not None]
 
 
 def at_least(low: int, settings: object, *names: str) -> None:
+    """Raises `UsageError` unless each named field is a whole number of at least `low`."""
     for name, value in present(settings, names):
         require_int(name, value, low)
 
 
 def within(low: float, high: float, settings: object, *names: str) -> None:
+    """Raises `UsageError` unless each named field is a finite number from `low` to `high`."""
     span = f'from {low} to {high}' if math.isfinite(high) else f'{low} or more'
     for name, value in present(settings, names):
-        require(math.isfinite(value) and low <= value <= high, f'{name} must be {span}; got {value}.')
+        require(math.isfinite(value) and low <= value <= high, f'`{name}` must be {span}; got {value}.')
 
 
 def widths(settings: object, *names: str) -> None:
+    """Raises `UsageError` unless each named field lists one or more positive layer widths."""
     for name, value in present(settings, names):
-        require(value and min(value) > 0, f'{name} must list widths, as in 256,256; got {value}.')
+        require(value and min(value) > 0, f'`{name}` must list widths, as in 256,256; got {value}.')

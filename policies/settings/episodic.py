@@ -1,4 +1,4 @@
-"""The numbers of episodic control, and its presets."""
+"""The hyperparameters and presets of episodic control."""
 
 import dataclasses
 import math
@@ -10,23 +10,30 @@ from .network import NetworkSettings
 from .preset import Preset
 
 EMBEDDINGS = ('contrastive', 'infonce', 'attention', 'vae', 'bisimulation')
-TERMS = ('value', 'transition', 'neighbor', 'causality', 'product')  # Each has a `<term>_weight`.
+TERMS = ('value', 'transition', 'neighbor', 'causality', 'product')  # Extra losses, each with a `<term>_weight`.
 
 
 @dataclasses.dataclass(frozen=True)
 class EpisodicSettings:
-    """
+    """The hyperparameters of episodic control, which keeps Q-values in a table of states with learned keys.
+
     Attributes:
-        capacity: the most states kept.
-        optimism: the Q, while collecting, of an action that has not been tried in a state.
-        threshold, sweeps: a change of value is passed back if it is larger than the first, by up to that many backups
-            for each step.
-        match_distance: keys nearer than this are the same state.
+        capacity: the most states that the table holds.
+        optimism: while collecting, the Q-value of an action that has not been tried in a state.
+        threshold: a change of a state's value is backed up to its predecessors if it is larger than this.
+        sweeps: the most backups for each step.
+        key_size: the length of a state's key.
+        neighbors: how many of the nearest states are averaged to estimate the Q-values of a new state.
+        match_distance: two keys that are nearer than this count as the same state.
+        epsilon: the probability of a uniformly random action while collecting.
         temperature: the policy's logits are Q / temperature.
-        embedding: what trains the keys.
-        positive: the frame that a key is drawn towards.
-        warmup_steps, train_every, rekey_every: in agent steps.
-        beta: the weight of the VAE's divergence.
+        embedding: the loss that trains the keys, one of `EMBEDDINGS`.
+        positive: the positive example of a contrastive loss: the next frame, an augmented copy, or both.
+        warmup_steps: the agent steps before the keys are first trained.
+        train_every: the agent steps between two updates of the key network.
+        rekey_every: the agent steps between two recomputations of the stored keys.
+        negatives: the negative examples for each positive one, with the `infonce` embedding.
+        beta: the weight of the VAE's KL divergence.
     """
 
     capacity: int = 100_000
@@ -63,11 +70,11 @@ class EpisodicSettings:
         at_least(0, self, 'warmup_steps')
         require_int('neighbors', self.neighbors, 1, self.capacity)
         if self.embedding == 'infonce':
-            require_int('negatives, which come from the batch,', self.negatives, 1, self.batch_size - 1)
+            require_int('negatives', self.negatives, 1, self.batch_size - 1)  # They come from the batch.
         within(0, 0.9999, self, 'discount')
         within(0, 1, self, 'epsilon', 'learning_rate')
         within(1e-9, math.inf, self, 'temperature', 'threshold')
-        within(1e-5, math.inf, self, 'match_distance')  # One frame's key varies by less with the batch's size.
+        within(1e-5, math.inf, self, 'match_distance')  # Above the rounding error of one frame's key.
         within(0, math.inf, self, 'optimism', 'beta', *(f'{term}_weight' for term in TERMS))
 
 

@@ -1,4 +1,4 @@
-"""How learners are fed."""
+"""The settings of the data sources, which collect or read experience and make batches of it."""
 
 import dataclasses
 
@@ -8,11 +8,14 @@ from .checks import at_least, within
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PaceSettings:
-    """How experience is gathered into a replay, and how much is learned from it.
+    """The settings shared by every source that collects experience into a replay buffer.
 
     Attributes:
-        warmup_steps: agent steps before the learner first acts or is updated.
-        capacity: the most observations kept; the oldest episodes go first.
+        num_envs: how many environments are stepped side by side.
+        batch_size: the samples in one update.
+        updates_per_step: the updates for each agent step; 0.5 means one update for every two steps.
+        warmup_steps: the agent steps before the learner first acts or is updated.
+        capacity: the most observations that the buffer holds. The oldest episodes are dropped first.
     """
 
     num_envs: int
@@ -29,12 +32,16 @@ class PaceSettings:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplaySettings(PaceSettings):
-    """How an off-policy learner is fed.
+    """The settings of an off-policy learner's replay buffer of n-step transitions.
 
     Attributes:
-        fused_updates: for a learner that makes several updates in one call, how many. Their batches are stacked.
-        hindsight: where a transition's new goal comes from.
-        hindsight_share: of the transitions in a batch that get one.
+        n_step: how many rewards are summed before bootstrapping.
+        discount: gamma.
+        fused_updates: how many updates the learner makes in one call, from a stack of that many batches. None if the
+            learner takes one batch at a time.
+        hindsight: where a relabelled goal comes from: the episode's `final` state, a `future` state of the episode, any
+            state of the `episode`, or a `random` state in the buffer. `none` turns relabelling off.
+        hindsight_share: the fraction of each batch that is relabelled.
     """
 
     n_step: int
@@ -52,13 +59,13 @@ class ReplaySettings(PaceSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DistillationSourceSettings(PaceSettings):
-    """How a student is fed.
+    """The settings for collecting a student's episodes, which a teacher labels.
 
     Attributes:
-        teacher_half_life: the agent steps in which the teacher's share of the actions halves.
-        redraw_every: the agent steps after which an episode gets new distractors.
+        teacher_half_life: the agent steps in which the fraction of actions that the teacher takes halves.
+        redraw_every: the agent steps after which an episode's distractors are resampled.
         clean_envs: how many of the environments have no distractors.
-        episode_steps: the agent steps after which an episode is left for a new one.
+        episode_steps: the agent steps after which an episode is cut short and a new one begins.
     """
 
     teacher_half_life: int = 20_000
@@ -74,7 +81,17 @@ class DistillationSourceSettings(PaceSettings):
 
 @dataclasses.dataclass(frozen=True)
 class RolloutSettings:
-    """Each rollout is `rollout_length` steps in each of `num_envs` environments."""
+    """The settings of an on-policy learner's rollouts.
+
+    Attributes:
+        num_envs: how many environments are stepped side by side.
+        rollout_length: the steps in each environment that make up one rollout.
+        minibatches: how many batches a rollout is split into.
+        epochs: how many times each rollout is learned from.
+        discount: gamma.
+        gae_lambda: the lambda of generalized advantage estimation.
+        normalize_rewards: divide rewards by the running standard deviation of the discounted return.
+    """
 
     num_envs: int
     rollout_length: int
@@ -92,7 +109,7 @@ class RolloutSettings:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SequenceSettings(PaceSettings):
-    """How a learner with a memory is fed: windows of `length` observations."""
+    """The settings of a recurrent learner's replay buffer, which serves sequences of `length` observations."""
 
     length: int
 
@@ -103,7 +120,7 @@ class SequenceSettings(PaceSettings):
 
 @dataclasses.dataclass(frozen=True)
 class StepSettings:
-    """A learner that keeps its own experience gets each step once, as it happens."""
+    """The settings for a learner that stores its own experience, and gets each step once, as it happens."""
 
     num_envs: int
 
@@ -113,11 +130,12 @@ class StepSettings:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class StoredSettings:
-    """How an offline learner is fed.
+    """The settings shared by every source that samples a stored dataset, for offline learning.
 
     Attributes:
-        normalize_rewards: divides them by the largest in the dataset, so that one set of weights suits every task.
-        memory_mb: in which the dataset's columns may be kept. Those that do not fit are read from disk.
+        batch_size: the samples in one update.
+        normalize_rewards: divide rewards by the largest in the dataset, so that the same loss weights suit every task.
+        memory_mb: the megabytes of the dataset that may be kept in memory. The rest is read from disk.
     """
 
     batch_size: int
@@ -131,6 +149,8 @@ class StoredSettings:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class StoredTransitionSettings(StoredSettings):
+    """The settings for sampling n-step transitions from a dataset, with `discount` as gamma."""
+
     n_step: int = 3
     discount: float = 0.99
 
@@ -142,6 +162,8 @@ class StoredTransitionSettings(StoredSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class StoredSequenceSettings(StoredSettings):
+    """The settings for sampling sequences of `length` observations from a dataset."""
+
     length: int
 
     def __post_init__(self) -> None:

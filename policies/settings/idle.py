@@ -1,7 +1,8 @@
 """Finds the settings that a run would not read, so that `train` and `benchmark` can refuse them.
 
 A preset lists every setting that its algorithm may read. Whether a run does read one can depend on the observation,
-the kind of action and the other settings. All such rules are in this file.
+the kind of action and the other settings. A setting that it does not read is called idle. All such rules are here: each
+private function takes the preset's values and the environment, and yields the rules that apply to one kind of learner.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,17 +22,18 @@ from .network import needs_padding
 from .preset import Preset
 from .world import WorldSettings
 
-# Each rule is a cause, worded to follow "does nothing", and the names that it makes idle.
+# A rule is a reason, worded to follow "does nothing", and the names of the settings that it makes idle.
 Rules = Iterator[tuple[str, tuple[str, ...]]]
 _FROM_STATE = 'for a policy that reads the state and not pixels'
 
 
 def idle_settings(preset: Preset, env: EnvConfig) -> dict[str, str]:
-    """Returns the cause for each setting that would have no effect on what is learned.
+    """Returns the settings that would have no effect on what is learned, each with the reason.
 
     Args:
         preset: the run's settings, with the user's changes.
-        env: where it learns. The flags `frame_stack` and `mix_distractors` count as settings here.
+        env: the environment that the run learns in. The arguments `frame_stack` and `mix_distractors` count as settings
+            here.
     """
     values = preset.flat()
     rules = [*_shared(values, env), *_BY_LEARNER[type(preset.learner)](values, env)]
@@ -95,7 +97,7 @@ def _ppo(values: dict[str, Any], env: EnvConfig) -> Rules:
 
 def _world(values: dict[str, Any], env: EnvConfig) -> Rules:
     yield 'in a world model, which reads only the newest frame', ('frame_stack',)
-    if env.task.suite != 'procgen':
+    if not env.task.discrete:
         yield 'with continuous actions', ('reinforce',)
     curiosity = values.get('curiosity')
     if curiosity == 'random':

@@ -1,4 +1,4 @@
-"""The numbers of the learners that have no model and no memory."""
+"""The hyperparameters of the learners that have neither a world model nor an episodic memory."""
 
 import dataclasses
 import math
@@ -9,21 +9,23 @@ from .checks import at_least, widths, within
 
 @dataclasses.dataclass(frozen=True)
 class ActorCriticSettings:
-    """An algorithm has only those of these that its preset does not leave as None.
+    """The hyperparameters of SAC and its relatives. A preset leaves as None those that its algorithm does not have.
 
     Attributes:
         tau: how far the target network moves towards the critic at each update.
-        target_entropy: for each dimension of the action.
-        noise: the fixed std, before the squash, with which a deterministic actor explores.
-        samples: fresh actions that a replayed one is compared with.
-        advantage_temperature, max_weight: a replayed action weighs exp(advantage / temperature), up to the maximum.
-        discriminator_scale: how far Q may stray from its target to tell replayed actions from the policy's.
-        target_noise: the std of the noise on the action in a target, clipped at 2.5 times that.
-        q_weight: of Q, scaled to a mean size of 1, against the squared distance from the data's action.
-        conservatism: the weight of a loss that lowers Q on actions outside the data.
-        expectile: of the data's Qs, which V is fitted to.
-        standardize_state: an actor that reads the state, and its critic, scale it by its running statistics.
-        shift: frames are moved at random by up to this many pixels.
+        initial_temperature: the entropy bonus's weight at the start. It is then learned.
+        target_entropy: the entropy that the temperature aims for, per dimension of the action.
+        noise: the fixed std, before the tanh, with which a deterministic actor explores.
+        samples: how many actions are sampled from the policy to compare with a replayed action.
+        advantage_temperature: a replayed action's weight is exp(advantage / advantage_temperature).
+        max_weight: the upper limit of that weight.
+        discriminator_scale: how far Q may move from its target to tell replayed actions from the policy's.
+        target_noise: the std of the noise on the target's action. The noise is clipped at 2.5 times this.
+        q_weight: the weight of Q, scaled to a mean size of 1, against the squared distance from the dataset's action.
+        conservatism: the weight of a loss that lowers Q on actions outside the dataset.
+        expectile: V is fitted to this expectile of the Q-values of the dataset's actions.
+        standardize_state: an actor that reads the state, and its critic, scale the state by its running statistics.
+        shift: frames are shifted at random by up to this many pixels.
         state_critic: the critic reads the simulator's state while the actor reads pixels.
         state_loss_weight: with a state critic, the weight of a loss that has the actor's encoder predict the state.
     """
@@ -51,7 +53,7 @@ class ActorCriticSettings:
         within(0, 1, self, 'learning_rate', 'tau', 'expectile')
         within(0, 0.999, self, 'adam_beta1')
         within(1e-6, math.inf, self, 'initial_temperature', 'noise', 'advantage_temperature', 'discriminator_scale')
-        within(-100, 0.69, self, 'target_entropy')  # Uniform actions have log 2.
+        within(-100, 0.69, self, 'target_entropy')  # The most is log 2, the entropy of uniform actions.
         within(0, math.inf, self, 'state_loss_weight', 'max_weight', 'target_noise', 'q_weight', 'conservatism')
         at_least(0, self, 'shift')
         at_least(1, self, 'samples')
@@ -67,7 +69,7 @@ class SimbaSettings:
         weight_decay: as in AdamW.
         tau: how far the target network moves towards the critic at each update.
         actor_tau: how far the exported policy, a running average, moves towards the learning one at each update.
-        target_entropy: for each dimension of the action.
+        target_entropy: the entropy that the temperature aims for, per dimension of the action.
     """
 
     critic_hidden: tuple[int, ...] = (128,)
@@ -83,7 +85,7 @@ class SimbaSettings:
         widths(self, 'critic_hidden')
         require(
             len(set(self.critic_hidden)) == 1,
-            f'critic_hidden must repeat one width, as in 128,128; got {self.critic_hidden}.',
+            f'`critic_hidden` must repeat one width, as in 128,128; got {self.critic_hidden}.',
         )
         at_least(1, self, 'critic_steps')
         within(0, 1, self, 'learning_rate', 'weight_decay', 'tau', 'actor_tau')
@@ -93,12 +95,12 @@ class SimbaSettings:
 
 @dataclasses.dataclass(frozen=True)
 class DistillSettings:
-    """A student's own numbers.
+    """The hyperparameters of `distill`, in which a student that reads pixels imitates a teacher that reads the state.
 
     Attributes:
-        tau: how far the policy, a running average, moves towards the student at each update.
-        shift: frames are moved at random by up to this many pixels.
-        state_loss_weight: of a loss that has the encoder predict the state.
+        tau: how far the exported policy, a running average, moves towards the student at each update.
+        shift: frames are shifted at random by up to this many pixels.
+        state_loss_weight: the weight of a loss that has the encoder predict the state.
     """
 
     learning_rate: float = 1e-3
@@ -114,7 +116,12 @@ class DistillSettings:
 
 @dataclasses.dataclass(frozen=True)
 class CloningSettings:
-    """`tau` is how far the policy, a running average, moves towards the network at each update."""
+    """The hyperparameters of behavioural cloning.
+
+    Attributes:
+        tau: how far the exported policy, a running average, moves towards the network at each update.
+        shift: frames are shifted at random by up to this many pixels.
+    """
 
     learning_rate: float = 1e-3
     tau: float = 0.005
@@ -127,12 +134,16 @@ class CloningSettings:
 
 @dataclasses.dataclass(frozen=True)
 class DiscreteSettings:
-    """Of a Q-learner for discrete actions. Those that it shares with an actor-critic mean the same.
+    """The hyperparameters of the offline Q-learners for discrete actions.
+
+    Those that `ActorCriticSettings` also has mean the same there.
 
     Attributes:
         temperature: a policy that follows Q has Q / temperature as its logits.
-        threshold: an action is allowed if the data's policy makes it at least this share as likely as its favourite.
-        bins, bin_loss_weight: the encoder also learns to tell this many quantiles of each level's own values.
+        threshold: an action is allowed if the behaviour policy's probability of it is at least this fraction of that of
+            the likeliest action.
+        bins: the encoder also learns to classify each state into this many quantiles of its level's values.
+        bin_loss_weight: the weight of that classification loss.
     """
 
     learning_rate: float = 5e-4
@@ -157,7 +168,12 @@ class DiscreteSettings:
 
 @dataclasses.dataclass(frozen=True)
 class PpoSettings:
-    """`last_action_weight` is that of the loss by which the `centered` encoder finds the player."""
+    """The hyperparameters of PPO.
+
+    Attributes:
+        clip: how far the probability ratio may move from 1 before it is clipped.
+        last_action_weight: the weight of the loss by which the `centered` encoder finds the player.
+    """
 
     learning_rate: float = 5e-4
     clip: float = 0.2

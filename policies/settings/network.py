@@ -1,4 +1,4 @@
-"""The sizes of networks."""
+"""The sizes of networks, and the layers of each convolutional encoder."""
 
 import dataclasses
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from .checks import at_least, widths
 
 
 class ConvLayer(NamedTuple):
+    """One convolution with a square kernel, and the max-pool after it, if any."""
+
     filters: int
     kernel: int
     stride: int = 1
@@ -18,7 +20,7 @@ class ConvLayer(NamedTuple):
         return -max(side - self.kernel, 0) % self.stride
 
     def output_side(self, side: int) -> int:
-        """Returns the side of the output, after the pool. An input smaller than the kernel gives one cell."""
+        """Returns the side of the output, after the pool. An input smaller than the kernel gives a side of 1."""
         return max(side - self.kernel, 0) // (self.stride * self.pool) + 1
 
 
@@ -29,7 +31,7 @@ CONVOLUTIONS = {
     'dreamer': tuple(ConvLayer(filters, 4, stride=2) for filters in (32, 64, 128, 256)),
     'drq': (ConvLayer(32, 3, stride=2), ConvLayer(32, 3), ConvLayer(32, 3), ConvLayer(32, 3)),
 }
-# The layers that could skip an edge, in the encoders that are not plain convolutions. The others pad in any case.
+# The strided layers within `motion` and `parts`. The encoders that are in neither table always pad their input.
 _STRIDED = {'motion': CONVOLUTIONS['narrow'], 'parts': CONVOLUTIONS['narrow'][:1]}
 
 
@@ -44,11 +46,11 @@ def needs_padding(encoder: str, side: int) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class NetworkSettings:
-    """The sizes of an actor, and of any critic.
+    """The sizes of the actor's network, and of the critic's if there is one.
 
     Attributes:
-        encoder: the convolutions that read pixels.
-        projection: the width of a normalised bottleneck after them; 0 for none.
+        encoder: the name of the convolutional network that reads pixels.
+        projection: the width of a normalized bottleneck after the encoder, or 0 for none.
         hidden: the widths of the dense layers that follow.
         pad_frames: where a stride does not fit its input, zeros are added below and to the right, so that every
             pixel is read. Runs that began before this setting existed resume with False, as their weights require.

@@ -1,4 +1,4 @@
-"""All the numbers of one algorithm, and changing them by name."""
+"""Groups the hyperparameters of one algorithm, and changes them by name."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -9,22 +9,37 @@ from .checks import present
 from .experience import SourceSettings
 from .network import NetworkSettings
 
-HARMLESS = ('memory_mb',)  # These change no result, so a run may resume with others.
+HARMLESS = ('memory_mb',)  # Settings that do not affect results, so a run may resume with other values.
 
 
 @dataclasses.dataclass(frozen=True)
 class Preset:
-    """Every number of one algorithm. Field names are unique across the three parts, so users see one flat list."""
+    """All the hyperparameters of one algorithm. No name occurs in two parts, so users see one flat list.
+
+    Attributes:
+        network: the sizes of the networks.
+        source: how experience is collected or read, and made into batches.
+        learner: the learner's own hyperparameters.
+    """
 
     network: NetworkSettings
-    feed: SourceSettings
+    source: SourceSettings
     learner: Any
 
     def flat(self) -> dict[str, Any]:
-        return dict(pair for part in (self.network, self.feed, self.learner) for pair in present(part, vars(part)))
+        """Returns the settings of all three parts by name, without those that the algorithm does not have."""
+        parts = (self.network, self.source, self.learner)
+        return {name: value for part in parts for name, value in present(part, vars(part))}
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """Returns a copy with those settings. Values may be text, as on a command line: `3e-4`, `true`, `256,256`."""
+        """Returns a copy with a user's changes.
+
+        Args:
+            changes: new values by setting name. A value may be text, as on a command line: `3e-4`, `true`, `256,256`.
+
+        Raises:
+            UsageError: the algorithm has no such setting, or a value has the wrong type or is out of range.
+        """
         known = self.flat()
         for name in changes:
             require(name in known, f'This algorithm has no setting {name!r}. The nearest are {nearest(name, known)}.')
@@ -34,13 +49,21 @@ class Preset:
         return self.replaced(values)
 
     def replaced(self, values: Mapping[str, Any]) -> Self:
+        """Returns a copy with the given values, which must have the right types. Unknown names are ignored."""
+
         def update(part: Any) -> Any:
             return dataclasses.replace(part, **{name: values[name] for name in values if name in vars(part)})
 
-        return type(self)(update(self.network), update(self.feed), update(self.learner))
+        return type(self)(update(self.network), update(self.source), update(self.learner))
+
+
+def as_text(value: Any) -> str:
+    """Returns a setting's value as it is typed on a command line, such as `true` or `256,256`."""
+    return ','.join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
 
 
 def _parse(name: str, value: Any, like: Any) -> Any:
+    """Converts a user's value to the type of `like`, the preset's own value."""
     text = ','.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     try:
         if isinstance(like, bool):
@@ -51,5 +74,4 @@ def _parse(name: str, value: Any, like: Any) -> Any:
             return int(float(text))
         return type(like)(text)
     except (KeyError, ValueError):
-        example = ','.join(map(str, like)) if isinstance(like, tuple) else str(like).lower()
-        raise UsageError(f'{name} takes a value like {example}; got {text!r}.') from None
+        raise UsageError(f'`{name}` takes a value like {as_text(like)}; got {text!r}.') from None

@@ -1,4 +1,4 @@
-"""What a learner is told of its problem, in place of an environment."""
+"""Describes observations and actions to a learner, which never sees an environment."""
 
 import dataclasses
 import math
@@ -13,10 +13,14 @@ from ...datagen.envs.env import Env
 
 @dataclasses.dataclass(frozen=True)
 class Spaces:
-    """Learners give continuous actions in [-1, 1]; whoever steps an environment stretches them to its bounds.
+    """The specs of the observations and the action, with conversions between a learner's actions and the environment's.
+
+    Learners give continuous actions in [-1, 1]. Whoever steps an environment unnormalizes them to its bounds.
 
     Attributes:
-        levels: how many a dataset's episodes were played on. A batch's `level` counts those.
+        observations: the spec of each observation, by key.
+        action: the environment's action spec.
+        levels: how many distinct levels a dataset's episodes come from. A batch's `level` is an index below this.
     """
 
     observations: Mapping[str, specs.Array]
@@ -25,40 +29,45 @@ class Spaces:
 
     @classmethod
     def of(cls, env: Env) -> Self:
+        """Returns an environment's spaces."""
         return cls(env.observation_spec(), env.action_spec())
 
     @property
     def seen(self) -> Literal['pixels', 'state']:
-        """The observation that the policy acts on."""
+        """The key of the observation that the policy reads."""
         return 'pixels' if 'pixels' in self.observations else 'state'
 
     @property
     def discrete(self) -> bool:
+        """Whether actions are discrete."""
         return isinstance(self.action, specs.DiscreteArray)
 
     @property
     def action_size(self) -> int:
+        """The number of discrete actions, or the length of a continuous action."""
         return self.action.num_values if isinstance(self.action, specs.DiscreteArray) else self.action.shape[0]
 
     @property
     def no_action(self) -> np.ndarray:
-        """Stands for the action before an episode's first. -1 is all zeros once it is one-hot."""
+        """The stand-in for the action before an episode's first: zeros, or -1, whose one-hot form is zeros."""
         return np.array(-1, np.int32) if self.discrete else np.zeros(self.action.shape, np.float32)
 
     def unnormalize(self, action: np.ndarray) -> np.ndarray:
+        """Maps actions from [-1, 1] to the environment's bounds. Discrete actions are returned as they are."""
         if self.discrete:
             return action
         low, high = self.action.minimum, self.action.maximum
         return (high + low) / 2 + (high - low) / 2 * action
 
     def normalize(self, action: np.ndarray) -> np.ndarray:
-        """Undoes `stretch`."""
+        """Maps actions from the environment's bounds to [-1, 1]. Discrete actions are returned as they are."""
         if self.discrete:
             return action
         low, high = self.action.minimum, self.action.maximum
         return np.clip((2 * action - (high + low)) / (high - low), -1, 1).astype(np.float32)
 
     def unnormalize_log_prob(self, log_prob: np.ndarray) -> np.ndarray:
+        """Converts the log-density of a normalized action to that of the same action in the environment's units."""
         if self.discrete:
             return log_prob
         half = np.broadcast_to((self.action.maximum - self.action.minimum) / 2, self.action.shape)
@@ -66,13 +75,15 @@ class Spaces:
 
     @property
     def uniform_log_prob(self) -> float:
+        """The log-probability of a normalized action under the uniform policy."""
         return -math.log(self.action_size) if self.discrete else -self.action_size * math.log(2)
 
     def uniform_choices(self, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """As a learner's `act` gives them."""
+        """Samples `count` uniform actions. Returns their `action` and `log_prob`, as a learner's `act` does."""
         return {'action': self.uniform_actions(count, rng), 'log_prob': np.full(count, self.uniform_log_prob)}
 
     def uniform_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Samples [count, ...] normalized actions uniformly."""
         if self.discrete:
             return rng.integers(self.action_size, size=count, dtype=np.int32)
         return rng.uniform(-1, 1, (count, self.action_size)).astype(np.float32)

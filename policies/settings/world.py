@@ -1,4 +1,4 @@
-"""The numbers of the learners that train a policy inside a world model, and their presets."""
+"""The hyperparameters and presets of the learners that train a policy inside a world model."""
 
 import dataclasses
 import math
@@ -12,24 +12,33 @@ from .preset import Preset
 
 @dataclasses.dataclass(frozen=True)
 class WorldSettings:
-    """The defaults are the Dreamer paper's. An algorithm has only those that its preset does not leave as None.
+    """The hyperparameters of Dreamer and Plan2Explore, with the Dreamer paper's values as defaults.
+
+    A preset leaves as None those that its algorithm does not have.
 
     Attributes:
-        deterministic, stochastic: the sizes of the two parts of the model's state.
-        decoder: the channels of the stages that draw a frame, each twice as fine as the last.
-        learning_rate, behavior_rate: of the model; and of actors and values.
-        free_nats: of divergence between posterior and prior, which cost nothing.
-        prior_weight: of that divergence again, never free and with the posterior held still. Without it, a task that
-            fits in the free nats leaves the prior untrained.
-        continuation_weight: of a head that learns where episodes terminate; at 0 there is none.
-        rollouts: how many of a batch's states are imagined on from; 0 for all.
+        deterministic: the size of the recurrent part of the model's state.
+        stochastic: the size of the sampled part of the model's state.
+        decoder: the channels of the decoder's layers. Each layer doubles the resolution.
+        learning_rate: the model's learning rate.
+        behavior_rate: the learning rate of the actors and value networks.
+        free_nats: the KL divergence between posterior and prior that is not penalized.
+        prior_weight: the weight of a second KL term, with no free nats and no gradient to the posterior. Without it, a
+            task that fits in the free nats leaves the prior untrained.
+        continuation_weight: the loss weight of a head that predicts termination. At 0 there is no such head.
+        horizon: the steps in an imagined rollout.
+        rollouts: how many of a batch's states start an imagined rollout, or 0 for all.
         tau: how far the value's target network moves at each update.
         reinforce: a discrete actor learns by the score function, not by straight-through gradients.
-        noise: widens the Gaussian while collecting; with discrete actions, the chance of a uniform one.
-        curiosity: what rewards the explorer, or `random` for uniform actions in its place.
-        task_weight, curiosity_weight: of the two parts of the explorer's reward.
-        adapt_after: the agent steps after which the task's policy collects; 0 for never.
-        planner: `cem` searches the model at every step, by `iterations` rounds of `candidates`, in place of actors.
+        noise: while collecting, the extra std of continuous actions, or the probability of a uniform discrete action.
+        curiosity: the explorer's intrinsic reward. With `random`, uniform actions replace the explorer.
+        ensemble: how many one-step models are trained to measure disagreement.
+        task_weight: the weight of the task's reward in the explorer's reward.
+        curiosity_weight: the weight of the intrinsic reward in the explorer's reward.
+        adapt_after: the agent steps after which the task's policy collects in place of the explorer, or 0 for never.
+        planner: `actor` learns a policy, and `cem` plans in the model at every step by the cross-entropy method.
+        candidates: the action sequences that `cem` tries in each iteration.
+        iterations: the iterations of `cem` at each step.
     """
 
     deterministic: int = 200
@@ -75,7 +84,7 @@ class WorldSettings:
             require_choice('planner', self.planner, ('actor', 'cem'))
             require(
                 self.task_weight or self.curiosity_weight or self.curiosity == 'random',
-                'The explorer needs a reward; set task_weight or curiosity_weight above 0.',
+                'The explorer needs a reward; set `task_weight` or `curiosity_weight` above 0.',
             )
 
 

@@ -1,1 +1,1 @@
-"""The training loop, the folder that it writes, and the export of policies."""
+"""The training loop, the table of algorithms, and a run's folder with its checkpoints."""

@@ -1,4 +1,4 @@
-"""The algorithms that `train` knows: each is a learner and its presets."""
+"""The table of algorithms that `train` knows. Each is a learner with its presets of hyperparameters."""
 
 import dataclasses
 import importlib
@@ -19,16 +19,22 @@ from ..settings.learners import (
 from ..settings.network import NetworkSettings
 from ..settings.preset import Preset
 
+# These encoders learn where to look only from an auxiliary loss of their own, which most learners do not have.
+ATTENTION_ENCODERS = ('parts', 'centered')
+
 
 @dataclasses.dataclass(frozen=True)
 class Algorithm:
-    """A learner, and the numbers that it is known to work with.
+    """A learner, what it can learn, and the hyperparameters that it is known to work with.
 
     Attributes:
-        learner: `module:name` under `learners`, named in text because importing it loads TensorFlow.
-        discrete, continuous: whether it can learn such actions.
+        learner: `module:name` within `policies.learners`. It is text because importing the module loads TensorFlow.
+        discrete: whether it can learn discrete actions.
+        checkpoint_every: the default interval between checkpoints, in agent steps or, offline, in updates.
+        presets: its hyperparameters by preset name, `cpu` and `paper`.
+        continuous: whether it can learn continuous actions.
         pixels: whether it can learn from frames, as well as from the state.
-        checkpoint_every: the default, in agent steps, or offline in updates.
+        attention_encoders: which of `ATTENTION_ENCODERS` it can train.
     """
 
     learner: str
@@ -37,12 +43,15 @@ class Algorithm:
     presets: Mapping[str, Preset]
     continuous: bool = True
     pixels: bool = True
+    attention_encoders: tuple[str, ...] = ()
 
     @property
     def distilled(self) -> bool:
-        return isinstance(self.presets['cpu'].feed, DistillationSourceSettings)
+        """Whether the algorithm imitates a teacher."""
+        return isinstance(self.presets['cpu'].source, DistillationSourceSettings)
 
     def learner_class(self) -> Any:
+        """Imports and returns the learner's class or factory, which loads TensorFlow."""
         module, _, name = self.learner.partition(':')
         return getattr(importlib.import_module(f'..learners.{module}', __package__), name)
 
@@ -61,7 +70,7 @@ _ACTOR_CRITIC_PRESETS = {
 }
 _NO_TEMPERATURE = {'initial_temperature': None, 'target_entropy': None}
 _CROSS_NORM = {'tau': None, 'adam_beta1': 0.0}
-# How each differs from SAC's numbers.
+# How each algorithm's hyperparameters differ from SAC's.
 _ACTOR_CRITICS: dict[str, dict[str, Any]] = {
     'sac': {},
     'pc_sac': {'target_entropy': -0.5},
@@ -122,6 +131,7 @@ _ALGORITHMS = {
     'distill': Algorithm(
         'distill:Distill',
         discrete=False,
+        attention_encoders=('parts',),
         checkpoint_every=20_000,
         presets={
             'cpu': Preset(
@@ -139,6 +149,7 @@ _ALGORITHMS = {
     'ppo': Algorithm(
         'ppo:Ppo',
         discrete=True,
+        attention_encoders=('centered',),
         checkpoint_every=250_000,
         presets={
             'cpu': Preset(
@@ -163,14 +174,23 @@ _ALGORITHMS = {
 }
 
 
-def _offline(learner: str, discrete: bool, cpu: Any, paper: Any, changes: Mapping[str, Any]) -> Algorithm:
+def _offline(
+    learner: str,
+    discrete: bool,
+    cpu: Any,
+    paper: Any,
+    changes: Mapping[str, Any],
+    attention_encoders: tuple[str, ...] = (),
+) -> Algorithm:
+    """Returns an offline algorithm, given its learner's `cpu` and `paper` settings, and changes to both."""
     small = NetworkSettings('pooled', 0, (256,)) if discrete else NetworkSettings('motion', 50, (256, 256))
     large = NetworkSettings('impala', 0, (256,)) if discrete else NetworkSettings('drq', 50, (256, 256))
     presets = {
         'cpu': Preset(small, StoredTransitionSettings(batch_size=64), cpu),
         'paper': Preset(large, StoredTransitionSettings(batch_size=256, n_step=1), paper),
     }
-    return Algorithm(learner, discrete, 10_000, {size: preset.replaced(changes) for size, preset in presets.items()})
+    presets = {size: preset.replaced(changes) for size, preset in presets.items()}
+    return Algorithm(learner, discrete, 10_000, presets, attention_encoders=attention_encoders)
 
 
 _IQL = {'expectile': 0.7, 'advantage_temperature': 0.33, 'max_weight': 100.0}
@@ -193,10 +213,10 @@ _Q_LEARNERS: dict[str, dict[str, Any]] = {
 _CLONING = CloningSettings(), CloningSettings(learning_rate=3e-4)
 _CONTINUOUS = [preset.learner for preset in _ACTOR_CRITIC_PRESETS.values()]
 _DISCRETE = DiscreteSettings(), DiscreteSettings(learning_rate=3e-4, tau=0.005, shift=4)
-# By name, and by whether the actions are discrete.
+# The offline algorithms, by name and by whether the actions are discrete.
 _OFFLINE = {
-    ('bc', False): _offline('cloning:Cloning', False, *_CLONING, {}),
-    ('bc', True): _offline('cloning:Cloning', True, *_CLONING, {'shift': 0, 'n_step': 1}),
+    ('bc', False): _offline('cloning:Cloning', False, *_CLONING, {}, ('centered',)),
+    ('bc', True): _offline('cloning:Cloning', True, *_CLONING, {'shift': 0, 'n_step': 1}, ('centered',)),
     **{
         (name, False): _offline(f'actor_critics:{name}', False, _CONTINUOUS[0], _CONTINUOUS[1], changes)
         for name, changes in _OFFLINE_ACTOR_CRITICS.items()
@@ -207,26 +227,35 @@ _OFFLINE = {
 
 
 def names() -> list[str]:
-    """Of those that learn in an environment."""
+    """Returns the names of the algorithms that learn in an environment."""
     return list(_ALGORITHMS)
 
 
 def offline_names(discrete: bool | None = None) -> list[str]:
-    """Of those that learn from a dataset with such actions, or with any."""
+    """Returns the names of the algorithms that learn from a dataset: all, or those for one kind of action."""
     return list(dict.fromkeys(name for name, kind in _OFFLINE if discrete in (None, kind)))
 
 
 def all_names() -> list[str]:
+    """Returns the name of every algorithm, online or offline."""
     return list(dict.fromkeys(names() + offline_names()))
 
 
+def names_that_train(encoder: str) -> list[str]:
+    """Returns the names of the algorithms that can train one of `ATTENTION_ENCODERS`."""
+    entries = [*_ALGORITHMS.items(), *((name, algorithm) for (name, _), algorithm in _OFFLINE.items())]
+    return list(dict.fromkeys(name for name, algorithm in entries if encoder in algorithm.attention_encoders))
+
+
 def find(name: str) -> Algorithm:
+    """Returns the online algorithm of that name, or raises `UsageError`."""
     require_choice('algo_name', name, all_names())
-    require(name in _ALGORITHMS, f'{name} learns from a dataset; give --dataset in place of --env_name.')
+    require(name in _ALGORITHMS, f'{name} learns from a dataset; give `dataset` in place of `env_name`.')
     return _ALGORITHMS[name]
 
 
 def find_offline(name: str, discrete: bool) -> Algorithm:
+    """Returns the offline algorithm of that name for discrete or continuous actions, or raises `UsageError`."""
     kind = 'discrete' if discrete else 'continuous'
-    require_choice(f'For a dataset of {kind} actions, algo_name', name, offline_names(discrete))
+    require_choice(f'For a dataset of {kind} actions, `algo_name`', name, offline_names(discrete))
     return _OFFLINE[name, discrete]

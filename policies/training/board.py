@@ -1,4 +1,4 @@
-"""Shows a run in TensorBoard."""
+"""Writes a run's metrics and pictures for TensorBoard."""
 
 import importlib
 import pathlib
@@ -10,7 +10,13 @@ _GROUPS = {'_return': 'returns', '_episodes': 'returns', '_seconds': 'timings'}
 
 
 class Board:
-    """Making one has TensorBoard drop what it has after `step`, which a resumed run is about to write again."""
+    """Writes TensorBoard events.
+
+    Args:
+        folder: where the event files go.
+        step: the step at which the run starts or resumes. TensorBoard drops any later events, which the run is about
+            to write again.
+    """
 
     def __init__(self, folder: pathlib.Path, step: int) -> None:
         self._events: Any = importlib.import_module('tensorboard.compat.proto.event_pb2')
@@ -19,13 +25,14 @@ class Board:
         self._add(step + 1, session_log={'status': 'START'})
 
     def write(self, row: Mapping[str, Any], pictures: Mapping[str, pathlib.Path]) -> None:
-        """Takes a row of the log, and GIF or PNG files by name."""
+        """Writes one row of the log as scalars, and GIF or PNG files as images under their names."""
         values: list[Any] = [{'tag': _tag(name), 'simple_value': row[name]} for name in row if name != 'step']
         for name, path in pictures.items():
             values.append({'tag': name, 'image': {'encoded_image_string': path.read_bytes()}})
         self._add(row['step'], summary={'value': values})
 
     def close(self) -> None:
+        """Flushes and closes the event file."""
         self._writer.close()
 
     def _add(self, step: int, **content: Any) -> None:
@@ -34,5 +41,6 @@ class Board:
 
 
 def _tag(name: str) -> str:
+    """Returns a metric's TensorBoard tag, whose first part groups related charts."""
     group = next((group for suffix, group in _GROUPS.items() if name.endswith(suffix)), 'learner')
     return f'{group}/{name}'

@@ -15,16 +15,21 @@ from ...datasets.reading.spec import action_spec
 from ...datasets.storage import store as stores
 from ..settings.spaces import Spaces
 
-# The frames that an offline learner sees at once, by suite. A dataset's own frame stack is that of the policy that
-# collected it, and differs between the tiers of one task.
-FRAME_STACKS = {'dmc': 3, 'procgen': 2}
+_MIN_FRAME_STACK = 2  # One frame shows no motion.
 
 
 @dataclasses.dataclass(frozen=True)
 class TrainingData:
-    """Two are equal if their shards are, wherever those lie."""
+    """A finished dataset to learn from. Two are equal if their shards are, wherever those are stored.
 
-    OPTIONS: ClassVar = ('obs_type', 'frame_stack', 'background_dir')  # All else about its environment is fixed.
+    Attributes:
+        OPTIONS: the environment options that a run may choose. The dataset fixes all the others.
+        CODE_OPTIONS: the options that a run must give again if the dataset was made with a user's own code.
+        digest: the digest of the dataset's content.
+    """
+
+    OPTIONS: ClassVar = ('obs_type', 'frame_stack', 'background_dir')
+    CODE_OPTIONS: ClassVar = ('env_name', 'distractor')
 
     digest: str
     path: str = dataclasses.field(compare=False)
@@ -32,46 +37,72 @@ class TrainingData:
 
     @classmethod
     def load(cls, path: str) -> Self:
+        """Opens the dataset at `path`, which must be finished and must record its environment."""
         store = stores.find(path)
         reader.require_finished(store)
-        require(store.manifest.env, f'{store.path} records no environment to evaluate in; import it with --env_name.')
+        require(store.manifest.env, f'{store.path} records no environment to evaluate in; import it with `env_name`.')
         return cls(store.manifest.content_digest, store.path, store.manifest)
 
     @property
     def takes_backgrounds(self) -> bool:
-        """Whether its distractors came from a folder, or may have, as imported ones."""
+        """Whether its backgrounds came from a folder, or may have, as an imported dataset's may."""
         manifest = self.manifest
         known = manifest.provenance and manifest.provenance.backgrounds
-        return bool(manifest.env and manifest.env.distractor != 'none' and not (known and known.source == 'procedural'))
+        return bool(manifest.env and manifest.env.has_backgrounds and not (known and known.source == 'procedural'))
 
     @property
     def default_env(self) -> EnvConfig:
-        """The environment that made it, with the suite's frame stack for learners."""
+        """The environment that made the dataset, with the default frame stack of offline learners."""
         stored = self.manifest.env
         assert stored
-        return dataclasses.replace(stored, frame_stack=FRAME_STACKS[stored.task.suite])
+        # The dataset's own frame stack is that of the policy that collected it, and differs between a task's tiers.
+        frame_stack = max(stored.task.defaults.frame_stack, _MIN_FRAME_STACK)
+        return dataclasses.replace(stored, frame_stack=frame_stack)
 
     def env(
-        self, obs_type: str | None = None, frame_stack: int | None = None, background_dir: str | None = None
+        self,
+        obs_type: str | None = None,
+        frame_stack: int | None = None,
+        background_dir: str | None = None,
+        env_name: str | None = None,
+        distractor: str | None = None,
     ) -> EnvConfig:
-        """The environment that made it, as a learner of that observation sees it."""
+        """Returns the environment in which a learner of this dataset is evaluated.
+
+        Args:
+            obs_type: what the learner reads; by default what the dataset was made with.
+            frame_stack: the frames that the learner sees at once; by default as in `default_env`.
+            background_dir: the folder of backgrounds that the dataset was made with, if any.
+            env_name: the user's own suite, if the dataset was made with one. A dataset alone never imports code.
+            distractor: the user's own distractor, likewise.
+
+        Raises:
+            UsageError: the dataset lacks that observation, or was not made with backgrounds from a folder.
+        """
         stored = self.default_env
         require(
             not background_dir or self.takes_backgrounds,
-            f'{self.path} was not made with backgrounds from a folder; leave --background_dir out.',
+            f'{self.path} was not made with backgrounds from a folder; leave `background_dir` out.',
         )
         options = {'obs_type': obs_type or stored.obs_type, 'masks': False, 'background_dir': background_dir}
+        for name, given in (('env_name', env_name), ('distractor', distractor)):
+            if given is not None:
+                require(name in stored.user_code, f"With `dataset`, {name} is the dataset's own; leave `{name}` out.")
+                own = stored.user_code[name]
+                require(given == own, f'{self.path} was made with `{name}={own!r}`, not {given!r}.')
+                options[name] = given
         if options['obs_type'] == 'state':
             options |= {'distractor': 'none', 'background_dir': None}
         options['frame_stack'] = stored.frame_stack if frame_stack is None else frame_stack
         config = reader.env_config(self.manifest, **options)
-        remedy = '`pixelroll rerender` can draw them' if config.obs_type == 'pixels' else 'leave --obs_type out'
+        remedy = '`pixelroll rerender` can add them' if config.obs_type == 'pixels' else 'leave `obs_type` out'
         require(
             config.obs_type in self.manifest.schema.observations, f'{self.path} has no {config.obs_type}; {remedy}.'
         )
         return config
 
     def spaces(self, env: EnvConfig) -> Spaces:
+        """Returns the specs of the observation and the action, for a learner in an environment from `env`."""
         column = self.manifest.schema.columns[f'observation/{env.obs_type}']
         if env.obs_type == 'pixels':
             frames = specs.Array((*column.shape[:2], 3 * env.frame_stack), np.uint8)

@@ -1,4 +1,4 @@
-"""Writes an actor as a LiteRT file and as a TF-Agents SavedModel. Both give the distribution, not a sample of it."""
+"""Exports an actor as a LiteRT file and as a TF-Agents SavedModel. Both give the distribution, not a sample."""
 
 import importlib
 import os
@@ -18,6 +18,7 @@ from ..settings.spaces import Spaces
 
 
 def policy_spec(algorithm: str, config: EnvConfig, spaces: Spaces) -> PolicySpec:
+    """Returns the spec of a policy that `algorithm` trained in the environment `config`."""
     if spaces.seen == 'pixels':
         reads = {name: getattr(config, name) for name in ('image_size', 'camera_id', 'frame_stack')}
     else:
@@ -34,9 +35,10 @@ def policy_spec(algorithm: str, config: EnvConfig, spaces: Spaces) -> PolicySpec
 
 
 def to_litert(actor: Any, spaces: Spaces) -> bytes:
-    """The input is `pixels` or `state`, and the outputs `logits`, or `mean` and `std`; all have a batch of one.
+    """Converts an actor to the bytes of a `.tflite` file.
 
-    A recurrent actor also takes `memory` and `last_action`, as the environment got it, and gives `next_memory`.
+    The model's input is `pixels` or `state`. Its outputs are `logits`, or `mean` and `std`. The batch size is one.
+    A recurrent actor also takes `memory` and `last_action`, in the environment's units, and gives `next_memory`.
     """
 
     def outputs(observation: Tensor, *past: Tensor) -> dict[str, Tensor]:
@@ -52,7 +54,7 @@ def to_litert(actor: Any, spaces: Spaces) -> bytes:
 
 
 def _past(actor: Any, spaces: Spaces) -> tuple[Any, ...]:
-    """The specs of what an actor carries from step to step, if anything."""
+    """Returns the specs of a recurrent actor's memory and last action, or () for any other actor."""
     if not isinstance(actor, Recurrent):
         return ()
     action = tf.TensorSpec(spaces.action.shape, spaces.no_action.dtype, 'last_action')
@@ -60,6 +62,7 @@ def _past(actor: Any, spaces: Spaces) -> tuple[Any, ...]:
 
 
 def _step(actor: Any, spaces: Spaces, observation: Tensor, past: Sequence[Tensor]) -> tuple[Distribution, Tensor]:
+    """Calls the actor, with `past` if it is recurrent. Returns the distribution, and the next memory or None."""
     if not past:
         return actor(observation), None
     memory, action = past
@@ -70,7 +73,7 @@ def _step(actor: Any, spaces: Spaces, observation: Tensor, past: Sequence[Tensor
 
 
 class SavedModelWriter:
-    """Traces the policy once; each `write` saves the actor's weights of that moment."""
+    """Exports an actor as a TF-Agents SavedModel. It traces the actor once, for all checkpoints."""
 
     def __init__(self, actor: Any, spaces: Spaces) -> None:
         self._step = tf.Variable(0, dtype=tf.int64, trainable=False)
@@ -79,6 +82,7 @@ class SavedModelWriter:
             self._saver = agents('policies.policy_saver').PolicySaver(policy, train_step=self._step)
 
     def write(self, folder: str | os.PathLike[str], step: int) -> None:
+        """Saves the actor's current weights to `folder`, with `step` as the training step."""
         self._step.assign(step)
         with muted(), warnings.catch_warnings():
             warnings.filterwarnings('ignore', 'Encoding a StructuredValue')  # Importing TF-Agents registers them.
@@ -86,6 +90,7 @@ class SavedModelWriter:
 
 
 def _agents_policy(actor: Any, spaces: Spaces) -> Any:
+    """Wraps an actor as a TF-Agents policy."""
     base = agents('policies.tf_policy').TFPolicy
     policy_step = agents('trajectories.policy_step').PolicyStep
     to_tensor_spec = agents('specs.tensor_spec').from_spec
@@ -101,7 +106,7 @@ def _agents_policy(actor: Any, spaces: Spaces) -> Any:
             self._actor = actor
 
         def _distribution(self, time_step: Any, policy_state: Any) -> Any:
-            """No action has been drawn yet, so a recurrent policy's state has the likeliest in its place."""
+            """Returns the distribution. No action has been sampled, so a recurrent state holds the likeliest one."""
             policy, memory = _step(self._actor, spaces, time_step.observation, policy_state)
             if not policy_state:
                 return policy_step(_as_tfp(policy, spaces), policy_state)
@@ -110,19 +115,20 @@ def _agents_policy(actor: Any, spaces: Spaces) -> Any:
             return policy_step(_as_tfp(policy, spaces), (memory, likeliest))
 
         def _action(self, time_step: Any, policy_state: Any, seed: Any = None) -> Any:
-            """Tracing TensorFlow Probability's sampler instead would take most of a checkpoint's time."""
+            """Samples an action. Tracing TensorFlow Probability's sampler would take most of a checkpoint's time."""
             policy, memory = _step(self._actor, spaces, time_step.observation, policy_state)
             if isinstance(policy, Categorical):
                 action = tf.random.categorical(policy.logits, 1, tf.int32, seed)[:, 0]
             else:
-                draw = policy.mean + policy.std * tf.random.normal(tf.shape(policy.mean), seed=seed)
-                action = spaces.unnormalize(tf.tanh(draw))
+                sample = policy.mean + policy.std * tf.random.normal(tf.shape(policy.mean), seed=seed)
+                action = spaces.unnormalize(tf.tanh(sample))
             return policy_step(action, (memory, action) if policy_state else policy_state)
 
     return ActorPolicy()
 
 
 def _as_tfp(distribution: Distribution, spaces: Spaces) -> Any:
+    """Converts our distribution to TensorFlow Probability's, over actions in the environment's units."""
     tfp: Any = importlib.import_module('tensorflow_probability')
     if isinstance(distribution, Categorical):
         return tfp.distributions.Categorical(distribution.logits, dtype=tf.int32)

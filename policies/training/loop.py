@@ -1,9 +1,9 @@
-"""The one training loop: a feed gives batches, a learner updates on them, and the loop logs and checkpoints."""
+"""The one training loop: a data source gives batches, a learner updates on them, and the loop logs and checkpoints."""
 
 import contextlib
+import logging
 import os
 import pathlib
-import sys
 
 import numpy as np
 
@@ -23,83 +23,106 @@ from .meters import Meters
 from .recording import Recorder
 from .run import Run, Schedule
 
+_log = logging.getLogger(__name__)
+
 
 def train(run: Run, schedule: Schedule, save_dir: str | os.PathLike[str], threads: int | None = None) -> pathlib.Path:
-    """Trains from the folder's newest checkpoint, if it has one. Returns the last checkpoint's folder."""
+    """Trains a policy, resuming from the newest checkpoint in `save_dir` if there is one.
+
+    Args:
+        run: what to learn, and with which settings.
+        schedule: how long to train, and when to write checkpoints.
+        save_dir: the run's folder.
+        threads: TensorFlow's threads, or None for all cores. Only the first run in a process can set this.
+
+    Returns:
+        The folder of the last checkpoint.
+
+    Raises:
+        UsageError: `save_dir` holds a run with other settings, or another process is training there.
+    """
     require_agents('Training')
     folder = RunFolder(save_dir, run)
     run = folder.run
     if (newest := folder.newest()) and int(newest.name) >= schedule.max_timesteps and not run.record:
-        Record.read(newest / RECORD)
+        Record.read(newest / RECORD)  # Raises if the checkpoint is damaged.
         if int(newest.name) > schedule.max_timesteps:
-            _say(f'this run is past --{run.budget} already, at {newest.name}.')
+            _log.warning(f'This run is past `{run.budget}` already, at {newest.name}.')
         return newest
+
     with contextlib.ExitStack() as stack:
-        spaces, feed, recorder = _experience(run, folder, stack)
+        spaces, source, recorder = _open_experience(run, folder, stack)
 
         from .. import framework  # Only now, so that a mistake is reported without the wait for TensorFlow.
         from .snapshots import Snapshots
 
         framework.configure(threads)
         learner = run.algorithm.learner_class()(spaces, run.settings.network, run.settings.learner, run.seed)
-        snapshots = Snapshots(folder, run, spaces, learner, feed, recorder)
+        snapshots = Snapshots(folder, run, spaces, learner, source, recorder)
         stack.enter_context(folder.claimed())
         snapshots.restore(folder.newest())
-        if recorder and feed.steps >= schedule.max_timesteps:  # A longer run may have reopened it, and been stopped.
-            recorder.save(final=True)
-        folder.rewind_log(feed.steps)
-        board = stack.enter_context(contextlib.closing(Board(folder.board, feed.steps)))
+        if recorder and source.steps >= schedule.max_timesteps:
+            recorder.save(final=True)  # A longer run may have reopened the recording, and then been stopped.
+        folder.rewind_log(source.steps)
+        board = stack.enter_context(contextlib.closing(Board(folder.board, source.steps)))
 
         unit = 'updates' if run.dataset else 'steps'
-        progress = stack.enter_context(Progress(schedule.max_timesteps, unit, 'train', feed.steps))
-        meters, note, batch, fresh = Meters(), '', None, not feed.steps
-        while feed.steps < schedule.max_timesteps:
-            before = feed.steps
+        progress = stack.enter_context(Progress(schedule.max_timesteps, unit, 'train', source.steps))
+        meters = Meters()
+        note = ''
+        last_batch = None
+        is_new_run = source.steps == 0
+        while source.steps < schedule.max_timesteps:
+            before = source.steps
             with framework.fixed_order():
-                batch = learn(feed, learner, meters) or batch
-            save = schedule.saves(before, feed.steps)
-            if save or schedule.logs(before, feed.steps):
-                row, pictures = {'step': feed.steps}, {}
-                if returns := feed.take_returns():
+                last_batch = learn(source, learner, meters) or last_batch
+            checkpoint_is_due = schedule.saves(before, source.steps)
+            if checkpoint_is_due or schedule.logs(before, source.steps):
+                row = {'step': source.steps}
+                pictures = {}
+                if returns := source.take_returns():
                     row |= {'train_episodes': len(returns), 'train_return': float(np.mean(returns))}
                     note = f'return {row["train_return"]:.1f}'
-                if save:
+                if checkpoint_is_due:
                     with meters.timing('checkpoint'):
-                        scores, pictures = snapshots.save(schedule, batch)
+                        scores, pictures = snapshots.save(schedule, last_batch)
                     row |= scores
                 row |= {**meters.take(), 'cpu_seconds': snapshots.cpu_seconds}
                 folder.log(row)
                 board.write(row, pictures)
-            progress.update_to(feed.steps, note)
-    if fresh and batch is None:
-        _say('nothing was learned, since updates wait for the warm-up and an episode; raise --max_timesteps.')
+            progress.update_to(source.steps, note)
+
+    if is_new_run and last_batch is None:
+        _log.warning('Nothing was learned, since updates wait for the warm-up and an episode; raise `max_timesteps`.')
     newest = folder.newest()
     assert newest is not None
     return newest
 
 
-def _say(note: str) -> None:
-    print(f'train: {note}', file=sys.stderr)
-
-
-def _experience(run: Run, folder: RunFolder, stack: contextlib.ExitStack) -> tuple[Spaces, DataSource, Recorder | None]:
-    if run.dataset:
-        assert isinstance(run.settings.feed, StoredSettings)
-        feed = DatasetSource(reader.load(run.dataset.path), run.dataset.spaces(run.env), run.settings.feed, run.seed)
-        return feed.spaces, feed, None
-    collector = Collector([stack.enter_context(env) for env in run.open_envs()], run.seed)
-    feed = open_source(collector, run.settings.feed, run.seed, run.teacher and run.teacher.policy)
-    return collector.spaces, feed, Recorder(folder.path, run, collector) if run.record else None
-
-
-def learn(feed: DataSource, learner: Learner, meters: Meters) -> Batch | None:
-    """Gathers a little more experience, and makes the updates that are due on it. Returns the last one's batch."""
-    batches, last = feed.advance(learner), None
+def learn(source: DataSource, learner: Learner, meters: Meters) -> Batch | None:
+    """Advances the data source once, and makes the updates that are then due. Returns the last batch, if any."""
+    batches = source.advance(learner)
+    last_batch = None
     while True:
         with meters.timing('feed'):
             batch = next(batches, None)
         if batch is None:
-            return last
-        last = batch
+            return last_batch
+        last_batch = batch
         with meters.timing('update'):
             meters.add(learner.update(batch))
+
+
+def _open_experience(
+    run: Run, folder: RunFolder, stack: contextlib.ExitStack
+) -> tuple[Spaces, DataSource, Recorder | None]:
+    """Opens the run's dataset or environments. Returns their spaces, the data source, and the recorder if any."""
+    settings = run.settings.source
+    if run.dataset:
+        assert isinstance(settings, StoredSettings)
+        source = DatasetSource(reader.load(run.dataset.path), run.dataset.spaces(run.env), settings, run.seed)
+        return source.spaces, source, None
+    collector = Collector([stack.enter_context(env) for env in run.open_envs()], run.seed)
+    stack.callback(collector.listeners.clear)  # They refer back to the collector, and so would keep the buffer alive.
+    source = open_source(collector, settings, run.seed, run.teacher and run.teacher.policy)
+    return collector.spaces, source, Recorder(folder.path, run, collector) if run.record else None

@@ -1,4 +1,4 @@
-"""The figures that gather between two rows of the log."""
+"""Accumulates losses and timings between two rows of the training log."""
 
 import collections
 import contextlib
@@ -13,11 +13,14 @@ from ..learners.learner import diverged
 
 
 class Meters:
+    """Collects the learner's scalars, and the time spent in each part of the loop."""
+
     def __init__(self) -> None:
         self._values: dict[str, list[float]] = collections.defaultdict(list)
         self._seconds: dict[str, float] = collections.defaultdict(float)
 
     def add(self, scalars: Mapping[str, Any]) -> None:
+        """Records the scalars of one update. Raises `PixelrollError` if one is not finite."""
         for name, scalar in scalars.items():
             if not math.isfinite(value := float(scalar)):
                 raise diverged(f'{name} is {value}')
@@ -25,14 +28,15 @@ class Meters:
 
     @contextlib.contextmanager
     def timing(self, part: str) -> Iterator[None]:
+        """Adds the block's wall time to the metric `<part>_seconds`."""
         start = time.perf_counter()
         yield
         self._seconds[f'{part}_seconds'] += time.perf_counter() - start
 
     def take(self) -> dict[str, float]:
-        """Returns the scalars' means and the parts' total wall times, since the last call."""
-        figures = {name: float(np.mean(values)) for name, values in self._values.items()}
-        figures |= {name: round(seconds, 3) for name, seconds in self._seconds.items()}
+        """Returns the mean of each scalar and the total time of each part since the last call, and starts afresh."""
+        metrics = {name: float(np.mean(values)) for name, values in self._values.items()}
+        metrics |= {name: round(seconds, 3) for name, seconds in self._seconds.items()}
         self._values.clear()
         self._seconds.clear()
-        return figures
+        return metrics

@@ -1,4 +1,4 @@
-"""Reads a `run.json` from any release, so that the command that began a run continues it as it would have gone on."""
+"""Reads a `run.json` from any release, so that a run resumes with the settings that it began with."""
 
 import dataclasses
 import pathlib
@@ -36,6 +36,7 @@ def continued(run: Run, path: pathlib.Path) -> Run:
 
 
 def _migrated(written: dict[str, Any]) -> dict[str, Any]:
+    """Returns a stored `run.json` with the values that its release implied for the fields that it did not write."""
     env = env_from_version_1(written.get('env', {}))
     if env.get('distractor') == 'none':  # As EnvConfig has it, since no colours are sampled.
         env['distractor_version'] = 2

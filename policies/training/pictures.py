@@ -1,5 +1,6 @@
-"""Saves what a checkpoint has to show."""
+"""Saves a checkpoint's images and videos."""
 
+import math
 import pathlib
 
 import numpy as np
@@ -11,11 +12,17 @@ _GIF_FRAMES = 125
 
 
 def save(picture: np.ndarray, stem: pathlib.Path) -> pathlib.Path:
-    """Takes one [H, W, 3] uint8 frame to a PNG, and several to a GIF. Returns the file."""
+    """Saves an image as a PNG or a video as a GIF, and returns the file's path.
+
+    Args:
+        picture: uint8, [H, W, 3] for an image or [T, H, W, 3] for a video. A long video is subsampled.
+        stem: the path without its suffix.
+    """
     stem.parent.mkdir(exist_ok=True)
     path = stem.with_suffix('.gif' if picture.ndim == 4 else '.png')
     if picture.ndim == 4:
-        gif.save(picture[:: -(-len(picture) // _GIF_FRAMES)], path)
+        stride = math.ceil(len(picture) / _GIF_FRAMES)
+        gif.save(picture[::stride], path)
     else:
         Image.fromarray(picture).save(path)
     return path

@@ -1,21 +1,23 @@
-"""What a training run is. Everything here is checked before TensorFlow loads or a file is written."""
+"""Describes a training run, and checks it before TensorFlow loads or a file is written."""
 
 import dataclasses
 import json
-import shlex
+import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
 from ...datagen.core import seeds
 from ...datagen.core.config import DISTRACTOR_SCALES, EnvConfig
 from ...datagen.core.errors import require, require_choice, require_int
+from ...datagen.core.shell_command import shell_command
 from ...datagen.envs.env import Env
 from ...datagen.envs.registry import open_env
+from ...datagen.envs.resampling import open_resampling_env
 from ...datagen.rollouts import matching
-from ...datasets.metadata.manifest import COMPRESSIONS
+from ...datasets import formats
 from ..settings.experience import DistillationSourceSettings, StoredSettings
 from ..settings.idle import idle_settings
-from ..settings.preset import Preset
+from ..settings.preset import Preset, as_text
 from . import algorithms
 from .data import TrainingData
 from .teacher import Teacher
@@ -25,13 +27,19 @@ _LOGS_PER_CHECKPOINT = 10
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """All that decides what is learned. A folder belongs to one run for good.
+    """Everything that decides what is learned. A folder belongs to one run for good.
 
     Attributes:
+        algo_name: the algorithm's name.
+        preset: the name of the preset that `settings` started from.
+        settings: the hyperparameters, with the user's changes.
+        env: the environment. An offline run only evaluates in it.
+        seed: seeds the weights, the episodes and the sampling of batches.
         mix_distractors: the training environments take each difficulty in turn, from the given one down to none.
-        record: the format in which to keep all that is collected, if any.
-        dataset: what an offline run learns from. Then `env` serves only to evaluate it.
-        given: the names of the settings and flags that the user chose. The others have their defaults.
+        teacher: the policy that a distilled run imitates.
+        record: the format of a dataset in which every collected episode is kept, or None for no dataset.
+        dataset: the data that an offline run learns from.
+        given: the names of the settings and arguments that the user chose. The others have their defaults.
     """
 
     algo_name: str
@@ -59,7 +67,17 @@ class Run:
         dataset: TrainingData | None = None,
         flags: Collection[str] = (),
     ) -> Self:
-        """Returns the run with `changes` made to its preset. `flags` names the environment flags that were given."""
+        """Returns a checked run, with its hyperparameters taken from a preset.
+
+        Arguments other than these two are as the attributes of the same name.
+
+        Args:
+            changes: the user's changes to the preset, by setting name.
+            flags: the names of the environment options that the user gave.
+
+        Raises:
+            UsageError: a value is invalid, or the algorithm cannot learn in that environment or from that dataset.
+        """
         presets = _algorithm(algo_name, env, dataset).presets
         require_choice('preset', preset, presets)
         settings = presets[preset].changed(changes or {})
@@ -72,20 +90,26 @@ class Run:
         if self.dataset:
             require(
                 not (self.mix_distractors or self.teacher or self.record or self.settings.flat().get('state_critic')),
-                'With --dataset nothing is collected; leave out --mix_distractors, --record and --state_critic.',
+                'With `dataset` nothing is collected; leave out `mix_distractors`, `record` and `state_critic`.',
             )
-            return
+        else:
+            self._check_online()
+
+    def _check_online(self) -> None:
+        """Refuses an environment, a teacher or a recording that does not suit the algorithm."""
+        task = self.env.task
         require(
-            self.env.task.suite == 'dmc' or self.algorithm.discrete,
-            f"{self.algo_name} needs continuous actions, and Procgen's are discrete; use --algo_name=ppo.",
+            self.algorithm.discrete or not task.discrete,
+            f"{self.algo_name} needs continuous actions, and {task.suite_title}'s are discrete; use `algo_name='ppo'`.",
         )
         require(
-            self.env.task.suite == 'procgen' or self.algorithm.continuous,
-            f'{self.algo_name} needs discrete actions; use a procgen-... environment, or another --algo_name.',
+            self.algorithm.continuous or task.discrete,
+            f'{self.algo_name} needs discrete actions; use a procgen-... environment, or another `algo_name`.',
         )
         require(
-            not self.mix_distractors or (self.env.distractor != 'none' and self.settings.flat()['num_envs'] > 1),
-            'mix_distractors needs distractors and several environments; add --distractor, or --set=num_envs=4.',
+            not self.mix_distractors or (self.env.has_backgrounds and self.settings.flat()['num_envs'] > 1),
+            '`mix_distractors` needs distractors of a built-in level and several environments; add `distractor`, or '
+            "`settings={'num_envs': 4}`.",
         )
         require(
             self.algorithm.pixels or self.env.obs_type == 'state',
@@ -96,25 +120,25 @@ class Run:
                 self.env.obs_type == 'pixels',
                 f'{self.algo_name} makes a policy that reads pixels; use a pixels-dm-... environment.',
             )
-            require(self.teacher, f'{self.algo_name} needs --teacher, a policy that reads the state.')
+            require(self.teacher, f'{self.algo_name} needs `teacher`, a policy that reads the state.')
             clean_envs, num_envs = (self.settings.flat()[name] for name in ('clean_envs', 'num_envs'))
             require(
                 clean_envs < num_envs or self.env.distractor == 'none',
-                f'clean_envs is {clean_envs}, and must be below num_envs, {num_envs}; set it lower.',
+                f'`clean_envs` is {clean_envs}, and must be below `num_envs`, {num_envs}; set it lower.',
             )
         else:
-            require(not self.teacher, f'{self.algo_name} has no teacher; leave --teacher out, or use distill.')
+            require(not self.teacher, f'{self.algo_name} has no teacher; leave `teacher` out, or use distill.')
         if self.record:
-            require_choice('format', self.record, tuple(COMPRESSIONS))
+            require_choice('format', self.record, tuple(formats.FORMATS))
             require(
                 not self.mix_distractors and not self.algorithm.distilled,
-                '--record cannot be used with --mix_distractors or distill, because a dataset has a single distractor '
-                'setting; leave --record out.',
+                '`record` cannot be used with `mix_distractors` or distillation, because a dataset has a single '
+                'distractor setting. Remove `record`.',
             )
 
     @property
     def idle(self) -> dict[str, str]:
-        """The settings and flags that this run does not read, each with its cause."""
+        """The settings and arguments that this run does not read, each with the reason."""
         idle = idle_settings(self.settings, self.env)
         if self.record:
             idle.pop('frame_stack', None)  # The recording keeps it, as the default of its samplers.
@@ -123,57 +147,63 @@ class Run:
     def refuse_idle(self) -> None:
         """Raises UsageError if the user chose a setting that this run does not read."""
         for name, cause in self.idle.items():
-            require(name not in self.given, f'{name} does nothing {cause}; leave it out.')
+            require(name not in self.given, f'`{name}` does nothing {cause}; leave it out.')
 
     def _check_encoder(self) -> None:
-        """Those that attend find nothing without their own loss, which only some learners have."""
-        numbers = self.settings.flat()
-        if numbers['encoder'] == 'parts':
-            require(self.algorithm.distilled, 'Only distill can train encoder=parts; choose another encoder.')
-            require(not numbers['shift'], 'encoder=parts learns where things are, and needs --set=shift=0.')
-        if numbers['encoder'] == 'centered':
+        """Refuses an attention encoder where the learner or the data cannot train it."""
+        values = self.settings.flat()
+        encoder = values['encoder']
+        if encoder in algorithms.ATTENTION_ENCODERS:
+            able = ' and '.join(algorithms.names_that_train(encoder))
             require(
-                self.algo_name in ('ppo', 'bc'), 'Only ppo and bc can train encoder=centered; choose another encoder.'
+                encoder in self.algorithm.attention_encoders,
+                f'Only {able} can train encoder={encoder}; choose another encoder.',
+            )
+        if encoder == 'parts':
+            require(not values['shift'], "encoder=parts learns where things are, and needs `settings={'shift': 0}`.")
+        if encoder == 'centered':
+            require(
+                self.env.task.discrete and self.env.frame_stack > 1,
+                'encoder=centered finds the player by how it moves; use it in Procgen, with `frame_stack=2`.',
             )
             require(
-                self.env.task.suite == 'procgen' and self.env.frame_stack > 1,
-                'encoder=centered finds the player by how it moves; use it in Procgen, with --frame_stack=2.',
-            )
-            require(
-                numbers.get('n_step', 1) == 1, 'encoder=centered learns from the very next frame; use --set=n_step=1.'
+                values.get('n_step', 1) == 1,
+                "encoder=centered learns from the very next frame; use `settings={'n_step': 1}`.",
             )
 
     @property
     def algorithm(self) -> algorithms.Algorithm:
+        """The algorithm's entry in the table."""
         return _algorithm(self.algo_name, self.env, self.dataset)
 
     @property
     def budget(self) -> str:
-        """The flag that sets its length."""
+        """The name of the argument that sets the run's length."""
         return 'num_updates' if self.dataset else 'max_timesteps'
 
     def training_envs(self) -> list[EnvConfig]:
-        feed, env = self.settings.feed, self.env
-        assert not isinstance(feed, StoredSettings)
+        """Returns the config of each environment that collects experience. They may differ in their distractors."""
+        source = self.settings.source
+        env = self.env
+        assert not isinstance(source, StoredSettings)
         if self.algorithm.distilled and self.settings.network.encoder == 'parts':
             env = dataclasses.replace(env, masks=True)
         choices = [env]
-        clean = dataclasses.replace(env, distractor='none', dynamic=False, background_dir=None)
+        clean = env.clean()
         if self.mix_distractors:
             levels = list(DISTRACTOR_SCALES)
             easier = levels[1 : levels.index(env.distractor)]
             choices += [dataclasses.replace(env, distractor=level) for level in reversed(easier)]
             choices.append(clean)
-        varied = feed.num_envs - (feed.clean_envs if isinstance(feed, DistillationSourceSettings) else 0)
-        return [choices[index % len(choices)] if index < varied else clean for index in range(feed.num_envs)]
+        varied = source.num_envs - (source.clean_envs if isinstance(source, DistillationSourceSettings) else 0)
+        return [choices[index % len(choices)] if index < varied else clean for index in range(source.num_envs)]
 
     def open_envs(self) -> Iterator[Env]:
-        feed = self.settings.feed
+        """Opens each training environment. The caller must close them."""
+        source = self.settings.source
         for config in self.training_envs():
-            if isinstance(feed, DistillationSourceSettings) and config.distractor != 'none':
-                from ...datagen.envs.control.redrawn_env import RedrawnEnv
-
-                env = RedrawnEnv(config, feed.redraw_every)
+            if isinstance(source, DistillationSourceSettings) and config.distractor != 'none':
+                env = open_resampling_env(config, source.redraw_every)
             else:
                 env = open_env(config)
             if self.teacher:
@@ -181,42 +211,55 @@ class Run:
             yield env
 
     def describe(self) -> dict[str, Any]:
-        """The run as it reads back from JSON."""
+        """Returns what `run.json` stores, with the types that it has when read back."""
         own = {name: getattr(self, name) for name in ('algo_name', 'preset', 'seed', 'mix_distractors', 'record')}
         own['teacher'] = self.teacher and self.teacher.digest
         own['dataset'] = self.dataset and self.dataset.digest
-        return json.loads(json.dumps(own | {'env': dataclasses.asdict(self.env), 'settings': self.settings.flat()}))
+        return json.loads(json.dumps(own | {'env': self.env.options(), 'settings': self.settings.flat()}))
 
     def command(self, max_timesteps: int) -> str:
-        """The shortest `pixelroll train` command that repeats this run, in a folder of its own."""
-        flags: dict[str, Any] = {'algo_name': self.algo_name}
-        flags |= {'dataset': self.dataset.path} if self.dataset else {'env_name': self.env.env_name}
-        default = self.dataset.default_env if self.dataset else None
-        changed = _changes(
-            dataclasses.asdict(default or EnvConfig.resolve(self.env.env_name)), dataclasses.asdict(self.env)
-        )
-        flags |= {name: changed[name] for name in changed if not self.dataset or name in TrainingData.OPTIONS}
+        """Returns the shortest `pixelroll train` command that repeats this run up to that step, in a new folder."""
+        arguments: dict[str, Any] = {'algo_name': self.algo_name}
+        if self.dataset:
+            changed = _changes(self.dataset.default_env.options(), self.env.options())
+            arguments |= {'dataset': self.dataset.path, **self.env.user_code}
+            arguments |= {name: value for name, value in changed.items() if name in TrainingData.OPTIONS}
+        else:
+            arguments['env_name'] = self.env.env_name
+            arguments |= _changes(self.env.default_options(), self.env.options())
+            arguments.pop('distractor_version', None)  # It has no flag: only a run from an earlier release differs.
         defaults = {'mix_distractors': False, 'preset': 'cpu', 'seed': 42}
-        flags |= _changes(defaults, {name: vars(self)[name] for name in defaults})
-        flags |= {'teacher': self.teacher.source.location} if self.teacher else {}
+        arguments |= _changes(defaults, {name: getattr(self, name) for name in defaults})
+        if self.teacher:
+            arguments['teacher'] = self.teacher.source.location or self.teacher.source.label
         idle = self.idle
-        flags.pop('distractor_version', None)  # It has no flag: only a run from an earlier release differs in it.
-        flags = {name: value for name, value in flags.items() if name not in idle}
-        words = [f'--{name}' if value is True else f'--{name}={value}' for name, value in flags.items()]
+        arguments = {name: value for name, value in arguments.items() if name not in idle}
+        arguments['set'] = [f'{name}={as_text(value)}' for name, value in self._changed_settings().items()]
+        arguments |= {self.budget: max_timesteps, 'save_dir': f'runs/{self.algo_name}-{self.env.task.key}'}
+        return shell_command(['train'], arguments)
+
+    def _changed_settings(self) -> dict[str, Any]:
+        """Returns the changes that turn the preset into this run's settings, without the idle ones."""
+        idle = self.idle
         read = {name: value for name, value in self.settings.flat().items() if name not in idle}
         preset = self.algorithm.presets[self.preset]
-        implied = preset.changed({name: read[name] for name in read if name == 'hindsight'})  # It sets n_step.
-        for name, value in (_changes(preset.flat(), read) | _changes(implied.flat(), read)).items():
-            words.append(
-                f'--set={name}={",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()}'
-            )
-        folder = f'runs/{self.algo_name}-{self.env.task.key}'
-        return shlex.join(['pixelroll', 'train', *words, f'--{self.budget}={max_timesteps}', f'--save_dir={folder}'])
+        # Choosing `hindsight` changes the default of `n_step`, so the preset's own `n_step` may need stating too.
+        implied = preset.changed({name: value for name, value in read.items() if name == 'hindsight'})
+        return _changes(preset.flat(), read) | _changes(implied.flat(), read)
 
 
 @dataclasses.dataclass(frozen=True)
 class Schedule:
-    """How long to train, and what to keep on the way. None of it affects learning, so it may change on resuming."""
+    """How long to train, and when to write checkpoints. None of it affects learning, so it may change on resuming.
+
+    Steps are agent steps, or updates in an offline run.
+
+    Attributes:
+        max_timesteps: the step at which training stops, with a checkpoint.
+        checkpoint_every: the steps between checkpoints.
+        eval_episodes: the episodes on which each checkpoint is evaluated.
+        checkpoint_at: further steps at which to write a checkpoint.
+    """
 
     max_timesteps: int
     checkpoint_every: int
@@ -231,16 +274,17 @@ class Schedule:
             require_int('checkpoint_at', step, 1, self.max_timesteps)
 
     def saves(self, before: int, after: int) -> bool:
-        """Whether a checkpoint falls due as the clock moves from `before` to `after`."""
+        """Returns whether a checkpoint is due when the step count has gone from `before` to `after`."""
         chosen = any(before < step <= after for step in (*self.checkpoint_at, self.max_timesteps))
         return chosen or _crossed(before, after, self.checkpoint_every)
 
     def logs(self, before: int, after: int) -> bool:
-        return _crossed(before, after, -(-self.checkpoint_every // _LOGS_PER_CHECKPOINT))
+        """Returns whether a row of the log is due when the step count has gone from `before` to `after`."""
+        return _crossed(before, after, math.ceil(self.checkpoint_every / _LOGS_PER_CHECKPOINT))
 
 
 def _algorithm(name: str, env: EnvConfig, dataset: TrainingData | None) -> algorithms.Algorithm:
-    return algorithms.find_offline(name, env.task.suite == 'procgen') if dataset else algorithms.find(name)
+    return algorithms.find_offline(name, env.task.discrete) if dataset else algorithms.find(name)
 
 
 def _crossed(before: int, after: int, period: int) -> bool:
@@ -248,4 +292,5 @@ def _crossed(before: int, after: int, period: int) -> bool:
 
 
 def _changes(default: Mapping[str, Any], actual: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the entries of `actual` that differ from the defaults."""
     return {name: value for name, value in actual.items() if value != default[name]}

@@ -15,7 +15,7 @@ from ..experience.source import DataSource
 from ..framework import device, tf
 from ..inference import checkpoint
 from ..inference.checkpoint import LITERT, RECORD, RESUME, SAVED_MODEL, SAVED_MODEL_RECORD, Record
-from ..inference.evaluation import evaluate, record_video
+from ..inference.evaluation import evaluate, offline_exploration, record_video
 from ..inference.litert import LiteRtPolicy
 from ..learners.learner import Batch, Exploring, Illustrated, Learner, Remembering, diverged
 from ..settings.spaces import Spaces
@@ -24,15 +24,31 @@ from .folder import RunFolder
 from .recording import Recorder
 from .run import Run, Schedule
 
-_LEARNER, _FEED, _RECORDING, _MEMORY = 'learner', 'feed.json', 'recording.json', 'memory.npz'
+# The files in a checkpoint's `resume` folder.
+_LEARNER = 'learner'
+_SOURCE = 'feed.json'
+_RECORDING = 'recording.json'
+_MEMORY = 'memory.npz'
 _LIBRARIES = ('pixelroll', 'tensorflow', 'tf-agents', 'numpy', 'mujoco', 'dm-control', 'procgen-mirror')
 
 
 class Snapshots:
+    """Saves and restores the whole state of a run: the learner, the data source and the recording."""
+
     def __init__(
-        self, folder: RunFolder, run: Run, spaces: Spaces, learner: Learner, feed: DataSource, recorder: Recorder | None
+        self,
+        folder: RunFolder,
+        run: Run,
+        spaces: Spaces,
+        learner: Learner,
+        source: DataSource,
+        recorder: Recorder | None,
     ) -> None:
-        self._folder, self._run, self._spaces, self._learner, self._feed = folder, run, spaces, learner, feed
+        self._folder = folder
+        self._run = run
+        self._spaces = spaces
+        self._learner = learner
+        self._source = source
         self._recorder = recorder
         self._variables = tf.train.Checkpoint(learner=learner)
         self._saved_model = export.SavedModelWriter(learner.actor, spaces)
@@ -42,12 +58,23 @@ class Snapshots:
 
     @property
     def cpu_seconds(self) -> float:
-        """Of the whole run, less start-up and any work that a kill threw away."""
+        """The CPU time of the whole run, without start-up and any work that was lost to an interruption."""
         return round(time.process_time() - self._cpu_origin, 1)
 
     def save(self, schedule: Schedule, batch: Batch | None) -> tuple[dict[str, float], dict[str, pathlib.Path]]:
-        """Writes the present step's checkpoint. If asked to measure its LiteRT file, returns figures and pictures."""
-        step, run, scores, shown = self._feed.steps, self._run, {}, {}
+        """Writes the checkpoint of the current step, and evaluates its LiteRT file if the schedule asks for that.
+
+        Args:
+            schedule: gives the number of evaluation episodes, and the run's last step.
+            batch: the latest batch, from which some learners make pictures.
+
+        Returns:
+            The metrics to log, and the saved pictures by name. Both are empty if nothing was evaluated.
+        """
+        step = self._source.steps
+        run = self._run
+        scores = {}
+        shown = {}
         learner: Any = self._learner
         if not all(np.isfinite(variable).all() for variable in learner.variables):
             raise diverged('a weight is not finite')
@@ -61,7 +88,7 @@ class Snapshots:
             files = checkpoint.digests(partial)
             if episodes := schedule.eval_episodes:
                 policy = LiteRtPolicy(str(partial / LITERT), Record(self._spec, step, files, {}))
-                exploration = Exploration(greedy=bool(run.dataset) and not self._spaces.discrete)  # As the benchmark.
+                exploration = offline_exploration(run.env) if run.dataset else Exploration()
                 returns = list(evaluate(run.env, policy, run.algo_name, episodes, run.seed, exploration))
                 scores['eval_return'] = round(float(np.mean(returns)), 2)
                 self._curve.append({'step': step, 'mean_return': scores['eval_return'], 'episodes': episodes})
@@ -77,23 +104,28 @@ class Snapshots:
             }
             for path in (partial / RECORD, partial / SAVED_MODEL / SAVED_MODEL_RECORD):
                 Record(self._spec, step, files, provenance).write(path)
-            for name, actor in learner.other_actors.items() if isinstance(learner, Exploring) else ():
-                (folder := partial / name).mkdir()
-                (folder / LITERT).write_bytes(export.to_litert(actor, self._spaces))
-                own = provenance | {'method': f'{provenance["method"]}: its {name}', 'curve': []}
-                spec = dataclasses.replace(self._spec, algorithm=f'{run.algo_name}_{name}')
-                Record(spec, step, checkpoint.digests(folder), own).write(folder / RECORD)
+            if isinstance(learner, Exploring):
+                for name, actor in learner.other_actors.items():
+                    self._save_other_actor(actor, partial / name, provenance)
         return scores, shown
 
-    def restore(self, source: pathlib.Path | None) -> None:
-        """Takes the checkpoint to go on from, or None at the start of a run."""
-        if source:
-            self._restore(source)
+    def restore(self, folder: pathlib.Path | None) -> None:
+        """Restores the run from a checkpoint's folder, or prepares a new run if `folder` is None."""
+        if folder:
+            self._restore(folder)
         if self._recorder:
-            self._recorder.begin(source and checkpoint.read_json(source / RESUME / _RECORDING))
+            self._recorder.begin(folder and checkpoint.read_json(folder / RESUME / _RECORDING))
+
+    def _save_other_actor(self, actor: Any, folder: pathlib.Path, provenance: dict[str, Any]) -> None:
+        """Exports a further policy of the learner's, such as an explorer, to a folder that bears its name."""
+        folder.mkdir()
+        (folder / LITERT).write_bytes(export.to_litert(actor, self._spaces))
+        provenance = provenance | {'method': f'{provenance["method"]}: its {folder.name}', 'curve': []}
+        spec = dataclasses.replace(self._spec, algorithm=f'{self._run.algo_name}_{folder.name}')
+        Record(spec, self._source.steps, checkpoint.digests(folder), provenance).write(folder / RECORD)
 
     def _save_resume(self, folder: pathlib.Path, final: bool) -> None:
-        checkpoint.write_json(folder / _FEED, self._feed.save(self._folder.store))
+        checkpoint.write_json(folder / _SOURCE, self._source.save(self._folder.store))
         if self._recorder:
             checkpoint.write_json(folder / _RECORDING, self._recorder.save(final))
         self._variables.write(str(folder / _LEARNER))
@@ -101,6 +133,7 @@ class Snapshots:
     def _pictures(
         self, policy: LiteRtPolicy, exploration: Exploration, step: int, batch: Batch | None
     ) -> dict[str, pathlib.Path]:
+        """Saves a video of one evaluation episode and the learner's own pictures. Returns their paths by name."""
         frames = record_video(self._run.env, policy, self._run.seed, exploration)
         shown = {} if frames is None else {'episode': pictures.save(frames, self._folder.gifs / str(step))}
         if batch and isinstance(self._learner, Illustrated):
@@ -108,19 +141,19 @@ class Snapshots:
                 shown[name] = pictures.save(picture, self._folder.pictures / f'{step}-{name}')
         return shown
 
-    def _restore(self, source: pathlib.Path) -> None:
+    def _restore(self, folder: pathlib.Path) -> None:
         try:
-            record = Record.read(source / RECORD)
+            record = Record.read(folder / RECORD)
             for name, digest in record.files_under(RESUME).items():
-                checkpoint.read_verified(source / RESUME / name, digest)
-            feed_state = checkpoint.read_json(source / RESUME / _FEED)
+                checkpoint.read_verified(folder / RESUME / name, digest)
+            source_state = checkpoint.read_json(folder / RESUME / _SOURCE)
         except UsageError as error:
             cause = str(error).rpartition(';')[0]
-            raise UsageError(f'{cause}; delete {source} to resume from the checkpoint before it.') from error
-        self._variables.read(str(source / RESUME / _LEARNER)).assert_consumed()
+            raise UsageError(f'{cause}; delete {folder} to resume from the checkpoint before it.') from error
+        self._variables.read(str(folder / RESUME / _LEARNER)).assert_consumed()
         if isinstance(self._learner, Remembering):
-            with np.load(source / RESUME / _MEMORY, allow_pickle=False) as arrays:
+            with np.load(folder / RESUME / _MEMORY, allow_pickle=False) as arrays:
                 self._learner.recall(dict(arrays))
-        self._feed.restore(feed_state, self._folder.store)
+        self._source.restore(source_state, self._folder.store)
         self._curve = list(record.provenance['curve'])
         self._cpu_origin = time.process_time() - record.provenance['cpu_seconds']

@@ -9,14 +9,15 @@ from ..inference import loading
 
 @dataclasses.dataclass(frozen=True)
 class Teacher:
-    """Two are equal if their weights are, wherever their files lie."""
+    """A loaded teacher. Two teachers are equal if their weights are, wherever their files are."""
 
     digest: str
     source: loading.Source = dataclasses.field(compare=False)
     policy: Policy = dataclasses.field(compare=False)
 
     @classmethod
-    def load(cls, location: str, env_name: str) -> Self:
-        source = loading.resolve(location, env_name)
-        policy = loading.load(source.location, env_name)
+    def load(cls, teacher: loading.PolicyLike, env_name: str) -> Self:
+        """Loads a teacher for an environment. `teacher` takes whatever `policies.load` does."""
+        source = loading.resolve(teacher, env_name)
+        policy = loading.load(source, env_name)
         return cls(policy.digest, source, policy)

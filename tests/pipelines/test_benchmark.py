@@ -9,7 +9,7 @@ from PIL import Image
 from pixelroll import datagen, datasets
 from pixelroll.datagen import UsageError
 from pixelroll.datagen.core import seeds
-from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.envs.registry import resolve_config
 from pixelroll.pipelines.benchmarking import protocol, statistics
 from pixelroll.policies.training.data import TrainingData
 from tests import support
@@ -54,7 +54,10 @@ def test_learners_go_from_datasets_to_a_report(cartpole, made, tmp_path, without
     again = ('--env_name=procgen-starpilot-200-0', '--split=test', '--seed=1000', '--num_episodes=2', '--json')
     policy = f'--policy={tmp_path}/b/cells/starpilot/bcq/0/run'
     assert json.loads(ok('evaluate', *again, policy))['returns'] == scores['unseen']['returns']
-    for change, message in [('--num_updates=2', 'num_updates=1, not 2'), ('--obs_type=state', 'obs_type=pixels, not')]:
+    for change, message in [
+        ('--num_updates=2', 'num_updates 1 -> 2'),
+        ('--obs_type=state', 'obs_type pixels -> state'),
+    ]:
         refused = support.run(*repeated, change)
         assert refused.status == 2 and message in refused.err
 
@@ -115,14 +118,14 @@ def test_unseen_backgrounds_are_the_folders_only_if_it_kept_some_back(tmp_path, 
     for name in ('boat', 'bus', last):
         (folder := tmp_path / 'JPEGImages/480p' / name).mkdir(parents=True)
         Image.new('RGB', (8, 8)).save(folder / '00000.jpg')
-    env = EnvConfig.resolve('pixels-dm-cartpole-swingup', distractor='easy', background_dir=str(tmp_path))
+    env = resolve_config('pixels-dm-cartpole-swingup', distractor='easy', background_dir=str(tmp_path))
     assert bool(protocol.conditions(env)['unseen'].background_dir) == own
 
 
 def test_no_level_of_the_data_counts_as_unseen(made):
-    assert list(protocol.conditions(EnvConfig.resolve('procgen-starpilot-0-0'))) == ['train']
+    assert list(protocol.conditions(resolve_config('procgen-starpilot-0-0'))) == ['train']
     with pytest.raises(UsageError, match='has level'):
-        protocol.check_levels(str(made(*STARPILOT, NUMPY)), EnvConfig.resolve('procgen-starpilot-10-5000'))
+        protocol.check_levels(str(made(*STARPILOT, NUMPY)), resolve_config('procgen-starpilot-10-5000'))
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
 """A benchmark compares like with like, and reuses a stored run only for the same code and data."""
 
 import json
+import re
 import shutil
 import sys
 
 import pytest
 
+from pixelroll import pipelines
 from pixelroll.pipelines.benchmarking import protocol
-from pixelroll.pipelines.benchmarking import runs as cells
+from pixelroll.pipelines.benchmarking import runs as benchmark_runs
 from tests import support
 from tests.support import NUMPY, ok, tree
 
@@ -130,7 +132,7 @@ def test_a_built_in_learner_is_trained_again_when_its_source_changes(benchmark, 
     ignored = shutil.ignore_patterns('zoo', '__pycache__')
     source = shutil.copytree(support.ROOT / 'policies', tmp_path / 'policies', ignore=ignored)
     monkeypatch.setattr(code, '_POLICIES', source)
-    monkeypatch.setattr(cells, 'train', train)
+    monkeypatch.setattr(benchmark_runs, 'train', train)
     for edit in ('', '', '_STD = 0.1\n'):
         with (source / 'learners/cloning.py').open('a') as file:
             file.write(edit)
@@ -161,13 +163,34 @@ def test_a_folder_of_protocol_1_opens_and_loses_nothing(tmp_path, without_beam):
     ],
 )
 def test_a_setting_that_no_run_reads_is_refused(benchmark, tmp_path, monkeypatch, flags, name):
-    monkeypatch.setattr(cells, '_measure', None)  # So that a command that is wrongly accepted ends at once.
+    monkeypatch.setattr(benchmark_runs, '_measure', None)  # So that a command that is wrongly accepted ends at once.
     learner, *others = flags.split()
     result, _ = benchmark(*others, learner=learner)
-    assert result.status == 2 and f'{name} does nothing' in result.err and not (tmp_path / 'b').exists()
+    assert result.status == 2 and re.search(f'{name}`? does nothing', result.err) and not (tmp_path / 'b').exists()
 
 
 def test_a_setting_goes_only_to_the_learners_that_read_it(benchmark, tmp_path, monkeypatch):
-    monkeypatch.setattr(cells, '_measure', None)
+    monkeypatch.setattr(benchmark_runs, '_measure', None)
     benchmark('--set=discount=0.5', learner='--algorithms=bc,iql')
     assert [run['terms']['discount'] for run in runs(tmp_path / 'b')] == [0.99, 0.5]
+
+
+def test_an_edit_of_comments_docstrings_or_layout_reuses_the_run(benchmark, tmp_path):
+    benchmark()
+    edited = LEARNER.replace('def policy():', 'def policy(  # A comment.\n):\n    """A docstring."""')
+    (tmp_path / 'my_learner.py').write_text(f'"""My learner."""\n{edited}')
+    result, calls = benchmark()
+    assert (result.status, calls) == (0, [])
+
+
+def test_functions_are_scored_in_two_calls_from_one_process(made, tmp_path, without_beam):
+    def scores(*forces):
+        result = pipelines.benchmark(
+            datasets=[made(*TINY, '--num_episodes=1')], obs_type='state', seeds=1, eval_episodes=1, save_dir=tmp_path,
+            policy=[lambda observation, force=force: [force] for force in forces],
+        )  # fmt: skip
+        return [run['scores']['train']['mean_return'] for run in result.runs]
+
+    (first,) = scores(0.0)
+    again, other = scores(0.0, 0.5)
+    assert again == first != other and not (tmp_path / 'superseded').exists()

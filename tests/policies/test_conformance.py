@@ -14,8 +14,7 @@ import scipy.stats
 
 from pixelroll import datasets, policies
 from pixelroll.datagen import UsageError
-from pixelroll.datagen.core.config import EnvConfig
-from pixelroll.datagen.envs.registry import open_env
+from pixelroll.datagen.envs.registry import open_env, resolve_config
 from pixelroll.policies.framework import agents, tf
 from pixelroll.policies.inference.checkpoint import Record
 from pixelroll.policies.learners.learner import Recurrent
@@ -39,10 +38,10 @@ TINY = {
 }  # fmt: skip
 SCHEDULE = Schedule(max_timesteps=104, checkpoint_every=52, eval_episodes=1)
 ENVS = {
-    'pixels': EnvConfig.resolve('pixels-dm-cartpole-swingup', distractor='easy', image_size=24, action_repeat=100),
-    'state': EnvConfig.resolve('dm-quadruped-walk', action_repeat=50),  # Its action bounds are not 1.
-    'stacked': EnvConfig.resolve('procgen-starpilot-200-0', frame_stack=2),
-    'maze': EnvConfig.resolve('procgen-maze-1-0'),
+    'pixels': resolve_config('pixels-dm-cartpole-swingup', distractor='easy', image_size=24, action_repeat=100),
+    'state': resolve_config('dm-quadruped-walk', action_repeat=50),  # Its action bounds are not 1.
+    'stacked': resolve_config('procgen-starpilot-200-0', frame_stack=2),
+    'maze': resolve_config('procgen-maze-1-0'),
 }
 DATASETS = {'dataset': CARTPOLE, 'procgen dataset': STARPILOT}
 TERMS = {f'{term}_weight': 0.1 for term in episodic.TERMS}

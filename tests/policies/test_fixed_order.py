@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.envs.registry import resolve_config
 from pixelroll.policies.framework import tf
 from pixelroll.policies.learners.episodic.control import EpisodicControl
 from pixelroll.policies.training import export, loop
@@ -31,7 +31,7 @@ def test_updates_run_on_the_executor_that_has_a_fixed_order(tmp_path, monkeypatc
 
     monkeypatch.setattr(loop, 'learn', learn)
     monkeypatch.setattr(export, 'SavedModelWriter', mock.Mock())  # It takes seconds.
-    run = Run.resolve('ppo', EnvConfig.resolve('procgen-maze-1-0'), changes={'num_envs': 1, 'hidden': (8,)})
+    run = Run.resolve('ppo', resolve_config('procgen-maze-1-0'), changes={'num_envs': 1, 'hidden': (8,)})
     with pytest.raises(DoneError):
         loop.train(run, Schedule(200, 200, 0), tmp_path)
     assert executors == ['SINGLE_THREADED_EXECUTOR']
@@ -56,7 +56,7 @@ def test_one_update_of_the_vae_always_gives_the_same_bits(tmp_path, monkeypatch)
     monkeypatch.setattr(EpisodicControl, '_train', repeat)
     changes = {'embedding': 'vae', 'encoder': 'motion', 'hidden': (16,), 'key_size': 4, 'batch_size': 4}
     changes |= {'capacity': 70, 'warmup_steps': 40}
-    run = Run.resolve('episodic', EnvConfig.resolve('procgen-maze-5-0'), changes=changes)
+    run = Run.resolve('episodic', resolve_config('procgen-maze-5-0'), changes=changes)
     with pytest.raises(DoneError):
         loop.train(run, Schedule(200, 200, 0), tmp_path)
     assert [len(list(same)) for _, same in itertools.groupby(outcomes)] == [300]

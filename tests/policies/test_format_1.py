@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pixelroll import policies
-from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.envs.registry import resolve_config
 from pixelroll.policies.framework import tf
 from pixelroll.policies.training.loop import train
 from pixelroll.policies.training.run import Run, Schedule
@@ -32,7 +32,9 @@ def test_it_acts_as_recorded(checkpoint, part):
 
 def test_it_resumes(run_folder, checkpoint):
     saved = json.loads((run_folder / 'run.json').read_text())
-    run = Run.resolve(saved['algo_name'], EnvConfig(**saved['env']), saved['preset'], saved['settings'], saved['seed'])
+    run = Run.resolve(
+        saved['algo_name'], resolve_config(**saved['env']), saved['preset'], saved['settings'], saved['seed']
+    )
     last = train(run, Schedule(max_timesteps=52, checkpoint_every=50, eval_episodes=0), run_folder)
 
     def updates(folder):

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 
 from pixelroll.datagen import PixelrollError
-from pixelroll.datagen.core.config import EnvConfig
-from pixelroll.datagen.envs.registry import open_env
-from pixelroll.pipelines.commands import train as command
+from pixelroll.datagen.envs.registry import open_env, resolve_config
 from pixelroll.policies.experience.collector import Collector
 from pixelroll.policies.experience.source import open_source
+from pixelroll.policies.training import loop
 from pixelroll.policies.training.folder import RunFolder
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
@@ -39,7 +38,7 @@ def train(monkeypatch, tmp_path, made):
         result = support.run('train', *shlex.split(flags), f'--save_dir={tmp_path}/run')
         return None if accepted else result.err
 
-    monkeypatch.setattr(command, 'train', check)
+    monkeypatch.setattr(loop, 'train', check)
     return call
 
 
@@ -112,15 +111,15 @@ def test_the_docs_online_training_commands_are_accepted(train):
     ],
 )
 def test_what_is_called_idle_changes_no_weight(algorithm, small, idle):
-    env = EnvConfig.resolve('dm-cartpole-swingup', action_repeat=250)
+    env = resolve_config('dm-cartpole-swingup', action_repeat=250)
 
     def weights(changes):
         run = Run.resolve(algorithm, env, changes={'hidden': (8,), 'num_envs': 1} | small | changes)
         assert set(idle) <= set(run.idle)
         collector = Collector([open_env(env)], seed=0)
-        feed = open_source(collector, run.settings.feed, seed=0)
+        source = open_source(collector, run.settings.source, seed=0)
         learner = run.algorithm.learner_class()(collector.spaces, run.settings.network, run.settings.learner, seed=0)
-        updated = [learn(feed, learner, Meters()) is not None for _ in range(8)]
+        updated = [learn(source, learner, Meters()) is not None for _ in range(8)]
         assert any(updated)
         return [variable.numpy() for variable in learner.actor.variables]
 

@@ -25,14 +25,14 @@ def trained(name, toy, **changes):
     algorithm = algorithms.find(name)
     preset = algorithm.presets['cpu']
     settings = preset.changed({key: value for key, value in QUICK.items() if key in preset.flat()} | changes)
-    collector = Collector([Toy(**toy) for _ in range(settings.feed.num_envs)], seed=0)
-    feed = open_source(collector, settings.feed, seed=0, teacher=Sage())
+    collector = Collector([Toy(**toy) for _ in range(settings.source.num_envs)], seed=0)
+    source = open_source(collector, settings.source, seed=0, teacher=Sage())
     learner = algorithm.learner_class()(collector.spaces, settings.network, settings.learner, seed=0)
     meters, steps = Meters(), STEPS.get(name, 800)
-    while feed.steps < steps:
-        if feed.steps < 0.9 * steps:
+    while source.steps < steps:
+        if source.steps < 0.9 * steps:
             meters.take()
-        learn(feed, learner, meters)
+        learn(source, learner, meters)
     return learner, meters.take()
 
 

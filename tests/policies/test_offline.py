@@ -60,12 +60,12 @@ def trained(tmp_path_factory):
         preset = algorithm.presets['cpu']
         settings = preset.changed({key: value for key, value in QUICK.items() if key in preset.flat()} | changes)
         spaces = Spaces({'state': specs.Array((2,), np.float32)}, Toy(discrete=discrete).action_spec())
-        feed = DatasetSource(datasets.load(made[discrete]), spaces, settings.feed, seed=0)
-        learner, meters = algorithm.learner_class()(feed.spaces, settings.network, settings.learner, seed=0), Meters()
-        while feed.steps < 400:
-            if feed.steps < 350:
+        source = DatasetSource(datasets.load(made[discrete]), spaces, settings.source, seed=0)
+        learner, meters = algorithm.learner_class()(source.spaces, settings.network, settings.learner, seed=0), Meters()
+        while source.steps < 400:
+            if source.steps < 350:
                 meters.take()
-            learn(feed, learner, meters)
+            learn(source, learner, meters)
         return learner, meters.take()
 
     return train

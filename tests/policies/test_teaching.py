@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from pixelroll.datagen import make_env
-from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.datagen.distractors.backgrounds import procedural
-from pixelroll.datagen.envs.control.redrawn_env import RedrawnEnv
+from pixelroll.datagen.envs.registry import resolve_config, stack_frames
+from pixelroll.datagen.envs.resampling import open_resampling_env
 from pixelroll.policies.experience.collector import Collector
 from pixelroll.policies.experience.distillation import DistillationSource
 from pixelroll.policies.settings.experience import DistillationSourceSettings
@@ -23,7 +23,7 @@ def test_distractors_are_redrawn_on_the_period_and_change_nothing_else(monkeypat
     _, states = episode(make_env(NAME, **OPTIONS), 5)
     scenes, scene = set(), procedural._scene
     monkeypatch.setattr(procedural, '_scene', lambda index, side: scenes.add(index) or scene(index, side))
-    env = RedrawnEnv(EnvConfig.resolve(NAME, **OPTIONS), period=4)
+    env = open_resampling_env(resolve_config(NAME, **OPTIONS), period=4)
     (frames, same_states), (other, _), (again, _) = (episode(env, seed) for seed in (5, 6, 5))
     assert (np.flatnonzero(np.abs(np.diff(frames, axis=0)).mean((1, 2, 3)) > 5) + 1).tolist() == [4, 8]
     assert (same_states == states).all() and (again == frames).all() and (other != frames).any()
@@ -36,22 +36,22 @@ class Student:
 
 
 def distilled(steps, half_life):
-    collector = Collector([Counter(pixels=True, length=10, frame_stack=3)], seed=0)
+    collector = Collector([stack_frames(Counter(pixels=True, length=10, frame_stack=3))], seed=0)
     numbers = {'num_envs': 1, 'clean_envs': 0, 'batch_size': 1, 'updates_per_step': 1, 'warmup_steps': 0}
-    feed = DistillationSource(
+    source = DistillationSource(
         collector, DistillationSourceSettings(**numbers, redraw_every=4, teacher_half_life=half_life), 0, Sage()
     )
     actions = []
     collector.listeners.append(lambda ended: actions.extend(ended.actions))
     for _ in range(steps):
-        list(feed.advance(Student()))
-    return feed, np.reshape(actions, (-1, 10)) != -7
+        list(source.advance(Student()))
+    return source, np.reshape(actions, (-1, 10)) != -7
 
 
 def test_stacks_of_two_looks_are_the_teachers_to_play_and_are_never_trained_on():
-    feed, by_teacher = distilled(20, half_life=1)
+    source, by_teacher = distilled(20, half_life=1)
     assert np.flatnonzero(by_teacher[1]).tolist() == [4, 5, 8, 9]
-    batch = feed.sample(500, np.random.default_rng(0))
+    batch = source.sample(500, np.random.default_rng(0))
     assert set(batch['observation']['state'][:, 0] % 10) == {0, 1, 2, 3, 6, 7}
     np.testing.assert_allclose(batch['teacher_mean'], np.arctanh(0.5) * batch['observation']['state'], rtol=1e-6)
 
@@ -64,7 +64,7 @@ def test_the_teacher_hands_over_to_the_student():
 def test_an_episode_is_left_after_episode_steps():
     collector = Collector([Counter(pixels=True, length=10)], seed=0)
     numbers = {'num_envs': 1, 'clean_envs': 0, 'batch_size': 1, 'updates_per_step': 1}
-    feed = DistillationSource(collector, DistillationSourceSettings(**numbers, episode_steps=3), 0, Sage())
+    source = DistillationSource(collector, DistillationSourceSettings(**numbers, episode_steps=3), 0, Sage())
     for _ in range(6):
-        list(feed.advance(Student()))
-    assert set(feed.sample(200, np.random.default_rng(0))['observation']['state'][:, 0]) == {10, 11, 12, 20, 21, 22}
+        list(source.advance(Student()))
+    assert set(source.sample(200, np.random.default_rng(0))['observation']['state'][:, 0]) == {10, 11, 12, 20, 21, 22}

@@ -13,11 +13,10 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pixelroll.datagen import PixelrollError
-from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.envs.registry import resolve_config
 from pixelroll.pipelines import cli
-from pixelroll.pipelines.commands import train as command
 from pixelroll.policies.learners.adam import Adam
-from pixelroll.policies.training import export
+from pixelroll.policies.training import export, loop
 from pixelroll.policies.training.meters import Meters
 from pixelroll.policies.training.run import Run
 
@@ -204,7 +203,7 @@ def test_a_budget_that_teaches_nothing_is_pointed_out(train, tmp_path):
 
 
 def test_the_recorded_command_repeats_the_run(train, monkeypatch):
-    env = EnvConfig.resolve('pixels-dm-walker-walk', distractor='medium', dynamic=True, background_dir='My Clips')
+    env = resolve_config('pixels-dm-walker-walk', distractor='medium', dynamic=True, background_dir='My Clips')
     run = Run.resolve('sac', env, 'paper', {'hidden': (8, 4), 'state_critic': True, 'num_envs': 4}, 0, True)
     asked = []
 
@@ -212,7 +211,7 @@ def test_the_recorded_command_repeats_the_run(train, monkeypatch):
         asked.append((run, schedule.max_timesteps))
         raise PixelrollError
 
-    monkeypatch.setattr(command, 'train', record)
+    monkeypatch.setattr(loop, 'train', record)
     train(*shlex.split(run.command(300))[2:])
     assert asked == [(run, 300)]
     assert [config.distractor for config in run.training_envs()] == ['medium', 'easy', 'none', 'medium']

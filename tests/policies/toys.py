@@ -3,9 +3,9 @@
 import numpy as np
 from dm_env import specs
 
-from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.datagen.core.policy import PolicySpec, SquashedNormal
 from pixelroll.datagen.envs.env import Env
+from pixelroll.datagen.envs.registry import resolve_config
 from pixelroll.policies.settings.idle import idle_settings
 
 SIDE = 16
@@ -37,7 +37,7 @@ class Toy(Env):
     def __init__(self, pixels=False, discrete=False, length=5, terminates=False, constant_reward=None, frame_stack=1):
         name = 'pixels-dm-cartpole-swingup' if pixels else 'dm-cartpole-swingup'
         options = {'image_size': SIDE, 'frame_stack': frame_stack, 'action_repeat': 1000 // length}
-        super().__init__(EnvConfig.resolve(name, **options), seed=0)
+        super().__init__(resolve_config(name, **options), seed=0)
         self._discrete, self._length, self._terminates, self._constant = discrete, length, terminates, constant_reward
 
     def action_spec(self):

@@ -5,6 +5,7 @@ import pytest
 
 from pixelroll.datagen import UsageError
 from pixelroll.datagen.core import seeds
+from pixelroll.datagen.envs.registry import stack_frames
 from pixelroll.policies.experience.advantages import RewardScaler, generalized_advantages
 from pixelroll.policies.experience.collector import Collector
 from pixelroll.policies.experience.off_policy import ReplaySource
@@ -38,15 +39,15 @@ def replay_feed(env, **settings):
 
 def counting_replay(episodes, capacity=100, terminates=False):
     """Episodes of 4 steps, with 3 frames to a stack, n = 2 and gamma = 0.5. Each action is its count over 100."""
-    env = Counter(pixels=True, length=4, terminates=terminates, frame_stack=3)
-    feed, collector = replay_feed(env, capacity=capacity, n_step=2, discount=0.5)
+    env = stack_frames(Counter(pixels=True, length=4, terminates=terminates, frame_stack=3))
+    source, collector = replay_feed(env, capacity=capacity, n_step=2, discount=0.5)
     fill(collector, episodes)
-    return feed, collector
+    return source, collector
 
 
-def transitions(feed):
+def transitions(source):
     """Every distinct transition, by its count: (stack, next stack, return, weight of the bootstrap)."""
-    batch, found = feed.sample(500, np.random.default_rng(0)), {}
+    batch, found = source.sample(500, np.random.default_rng(0)), {}
     for row, count in enumerate(batch['observation']['state'][:, 0]):
         stacks = [batch[key]['pixels'][row, 5, 7, ::3].tolist() for key in ('observation', 'next_observation')]
         assert batch['action'][row, 0] == pytest.approx(count / 100)
@@ -73,7 +74,7 @@ def test_a_full_replay_drops_its_oldest_episodes_whole():
 
 
 def test_replay_keeps_every_pixel_in_place():
-    collector = Collector([Toy(pixels=True, length=2, frame_stack=2)], seed=0)
+    collector = Collector([stack_frames(Toy(pixels=True, length=2, frame_stack=2))], seed=0)
     (episode,) = [collector.step(np.zeros((1, 1))) for _ in range(2)][-1]
     frames = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
     for observation, frame in zip(episode.observations, frames, strict=True):
@@ -102,11 +103,11 @@ def test_sequences_are_masked_before_their_episode_starts():
 
 
 def test_replay_saves_only_new_rows_and_the_last_two_saves_restore(tmp_path):
-    feed, collector = counting_replay(0, capacity=13)
+    source, collector = counting_replay(0, capacity=13)
     saves = []
     for _ in range(5):
         fill(collector, 1)
-        saves.append((feed.replay.save(tmp_path), transitions(feed)))
+        saves.append((source.replay.save(tmp_path), transitions(source)))
     assert sorted(path.name for path in tmp_path.iterdir()) == ['10-15.npz', '15-20.npz', '20-25.npz']
     for state, expected in saves[-2:]:
         restored = counting_replay(0, capacity=13)[0]
@@ -114,13 +115,13 @@ def test_replay_saves_only_new_rows_and_the_last_two_saves_restore(tmp_path):
         assert transitions(restored) == expected
     (tmp_path / '20-25.npz').write_bytes((tmp_path / '20-25.npz').read_bytes()[:-100])
     with pytest.raises(UsageError, match='missing or damaged'):
-        feed.replay.restore(saves[-1][0], tmp_path)
+        source.replay.restore(saves[-1][0], tmp_path)
 
 
 def test_updates_start_after_the_warm_up_and_keep_their_rate():
     settings = ReplaySettings(num_envs=2, batch_size=3, updates_per_step=0.75, n_step=1, warmup_steps=12)
-    feed = ReplaySource(Collector([Toy(), Toy()], seed=0), settings, seed=0)
-    assert [len(list(feed.advance(Reader()))) for _ in range(10)] == [0] * 6 + [1, 2, 1, 2]
+    source = ReplaySource(Collector([Toy(), Toy()], seed=0), settings, seed=0)
+    assert [len(list(source.advance(Reader()))) for _ in range(10)] == [0] * 6 + [1, 2, 1, 2]
 
 
 def test_training_episodes_have_seeds_of_their_own(monkeypatch):
@@ -144,8 +145,8 @@ def test_advantages_agree_with_tf_agents():
 @pytest.mark.parametrize('terminates', [False, True])
 def test_rollouts_bootstrap_from_the_last_observation_only_at_a_time_limit(terminates):
     settings = RolloutSettings(1, 3, minibatches=1, epochs=1, discount=0.5, gae_lambda=0.5, normalize_rewards=False)
-    feed = RolloutSource(Collector([Counter(length=2, terminates=terminates)], seed=0), settings, seed=0)
-    (batch,) = feed.advance(Reader())
+    source = RolloutSource(Collector([Counter(length=2, terminates=terminates)], seed=0), settings, seed=0)
+    (batch,) = source.advance(Reader())
     # Rewards equal values here, so each error is half the next count. The rollout is 10, 11, an end at 12, and 20.
     end = 0 if terminates else 12 / 2
     expected = {10: 11 / 2 + 0.25 * end, 11: end, 20: 21 / 2}
