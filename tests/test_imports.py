@@ -1,5 +1,7 @@
+"""The architecture: which folder may import which, and what light processes may load."""
+
 import ast
-import re
+import graphlib
 import subprocess
 import sys
 import tomllib
@@ -8,17 +10,70 @@ import pytest
 
 from tests.support import CARTPOLE, FORMATS, NUMPY, ROOT
 
-ORDER = ['datagen', 'datasets', 'policies', 'pipelines']
+# A module may import from its own line and from the lines above it. A package's `__init__` is its last line.
+LAYERS = """
+datagen.core
+datagen.rendering
+datagen.distractors
+datagen.envs
+datagen.rollouts
+datagen
+datasets.metadata
+datasets.formats
+datasets.storage
+datasets.reading
+datasets.exchange
+datasets.card
+datasets
+policies.framework
+policies.extras
+policies.explorer
+policies.inference
+policies.zoo
+policies.settings
+policies.learners
+policies.experience
+policies.training
+policies
+pipelines.runtime
+pipelines.operations
+pipelines.catalog
+pipelines.benchmarking
+pipelines.api
+pipelines
+pipelines.commands
+pipelines.cli
+pipelines.__main__
+datasets.tfds
+""".split()  # noqa: SIM905
+PACKAGES = ['datagen', 'datasets', 'policies', 'pipelines']
+MODULES = {
+    '.'.join(path.relative_to(ROOT).with_suffix('').parts).removesuffix('.__init__'): path
+    for package in PACKAGES
+    for path in (ROOT / package).rglob('*.py')
+}
 
 
-def imported_packages(path):
-    depth = len(path.relative_to(ROOT).parts)
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.ImportFrom) and node.level == depth:
-            yield from [node.module.partition('.')[0]] if node.module else (alias.name for alias in node.names)
-        elif isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, 'level', 0):
+def imports_of(module):
+    """Our modules that this one imports, inside functions too."""
+    folder = MODULES[module].relative_to(ROOT).parts[:-1]
+    found = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = [*folder[: len(folder) - node.level + 1], *filter(None, [node.module])]
+            for alias in node.names:
+                submodule = '.'.join([*base, alias.name])
+                found.add(submodule if submodule in MODULES else '.'.join(base))
+        elif isinstance(node, ast.Import | ast.ImportFrom):
             names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-            assert not {name.partition('.')[0] for name in names} & {'pixelroll', *ORDER}, f'{path}: not relative'
+            assert not {name.partition('.')[0] for name in names} & {'pixelroll', *PACKAGES}, f'{module}: not relative'
+    return found
+
+
+def layer_of(module):
+    name = '.'.join(module.split('.')[:2])
+    assert name in LAYERS, f'{name} has no place in LAYERS'
+    return LAYERS.index(name)
 
 
 def loaded_by(program):
@@ -26,26 +81,24 @@ def loaded_by(program):
     return set(subprocess.check_output([sys.executable, '-P', '-c', program + report], text=True).split())
 
 
-def test_imports_run_one_way():
-    builders = set(ROOT.glob('datasets/tfds/*.py'))  # They sit above `pipelines`.
-    found = {
-        package: {name for path in set((ROOT / package).rglob('*.py')) - builders for name in imported_packages(path)}
-        for package in ORDER
-    }
-    for position, package in enumerate(ORDER):
-        assert found[package] <= set(ORDER[:position]), package
-    assert found['pipelines'] == set(ORDER[:3])
-    sources = (path.read_text() for package in ORDER for path in (ROOT / package).rglob('*.py'))
-    assert not any(re.search(r'from (\.+|[.a-z]+\.)tfds\b|import tfds\b', text) for text in sources)
+def test_imports_between_folders_run_one_way():
+    edges = [(module, imported) for module in MODULES for imported in imports_of(module)]
+    assert ('datagen.rollouts.rollout', 'datagen.core.episode') in edges
+    assert [edge for edge in edges if layer_of(edge[1]) > layer_of(edge[0])] == []
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    order = graphlib.TopologicalSorter({module: imports_of(module) for module in MODULES}).static_order()
+    assert set(order) == set(MODULES)  # A cycle raises CycleError, which names its modules.
 
 
 def test_only_the_command_line_knows_about_flags():
-    users = [path for package in ORDER for path in (ROOT / package).rglob('*.py') if 'import flags' in path.read_text()]
-    assert users and all(path.name == 'cli.py' or path.parent.name == 'commands' for path in users)
+    users = [module for module, path in MODULES.items() if 'import flags' in path.read_text()]
+    assert users and all(module.startswith(('pipelines.cli', 'pipelines.commands')) for module in users)
 
 
 def test_every_package_is_listed_for_the_wheel():
-    folders = {path.parent.relative_to(ROOT) for package in ORDER for path in (ROOT / package).rglob('*.py')}
+    folders = {path.parent.relative_to(ROOT) for path in MODULES.values()}
     listed = tomllib.loads((ROOT / 'pyproject.toml').read_text())['tool']['setuptools']['packages']
     assert set(listed) == {'.'.join(('pixelroll', *folder.parts)) for folder in folders}
 
@@ -54,14 +107,15 @@ def test_every_package_is_listed_for_the_wheel():
 def test_reading_loads_nothing_heavy(made, format):
     loaded = loaded_by(f'from pixelroll import datasets; datasets.load({str(made(*CARTPOLE, format))!r})[0]')
     heavy = {'tensorflow', 'tensorflow_datasets', 'apache_beam', 'numba', 'mujoco', 'dm_control', 'procgen'}
-    assert 'numpy' in loaded and not loaded & heavy
+    assert 'numpy' in loaded and not loaded & {*heavy, 'matplotlib'}
 
 
 def test_a_worker_that_runs_a_zoo_policy_loads_no_tensorflow_beam_or_opengl(made):
-    flags = ('--env_name=pixels-dm-cartpole-swingup', '--policy=zoo:best', '--distractor=easy', '--num_episodes=1')
-    path = made(*flags, NUMPY)
+    path = made('--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=1', NUMPY)
     loaded = loaded_by(
-        'from pixelroll.pipelines.operations import collector; from pixelroll.datasets.storage import store; '
-        f"collector.GenerateJob(store.find({str(path)!r}), ('zoo:best',), None).open()"
+        'from pixelroll.pipelines.operations.episode_collector import CollectedEpisodes; '
+        'from pixelroll.datasets.storage import store; from pixelroll.policies.inference.loading import resolve; '
+        f"manifest = store.find({str(path)!r}).manifest; source = resolve('zoo:state', manifest.env.env_name); "
+        "CollectedEpisodes(manifest.env, (source,)).open(manifest)[1](('train', 0))"
     )
     assert 'ai_edge_litert' in loaded and not loaded & {'tensorflow', 'apache_beam', 'OpenGL'}

@@ -1,10 +1,10 @@
-"""The policies that ship with pixelroll. Each is `<task>/<tier>/`, with a checkpoint's LiteRT file and its record."""
+"""Finds the policies that ship with pixelroll. Each lies in `policies/zoo/<task>/<tier>/`, with its record."""
 
 import pathlib
 from typing import Any
 
-from ...datagen.core import tasks
 from ...datagen.core.errors import UsageError, require
+from ...datagen.envs.registry import describe
 from .checkpoint import RECORD, Record
 
 ROOT = pathlib.Path(__file__).parents[1] / 'zoo'
@@ -13,7 +13,10 @@ TIERS = ('best', 'medium', 'state', *SNAPSHOTS)
 
 
 def entries() -> list[dict[str, Any]]:
-    """Describes each policy, ready for JSON. `mean_return` is that of the first of its `measured` conditions."""
+    """Returns a description of each policy, ready for JSON: how it was trained, and its measured returns.
+
+    `mean_return` is the return without distractors, or in Procgen on the training levels.
+    """
     described = []
     for path in sorted(ROOT.glob(f'*/*/{RECORD}')):
         record = Record.read(path)
@@ -34,24 +37,32 @@ def entries() -> list[dict[str, Any]]:
 def default_policy(env_name: str) -> str:
     """Returns the policy that `generate` and `evaluate` use in an environment when none is named.
 
-    That is `zoo:state`, which plays the same under any distractor, unless the zoo has only pixel policies for the task.
+    That is `zoo:state`, which acts the same under any distractor, unless the zoo has only pixel policies for the task.
     """
-    task = ROOT / tasks.parse_name(env_name).key
-    only_pixels = (task / 'best' / RECORD).exists() and not (task / 'state' / RECORD).exists()
+    task = describe(env_name).key
+    only_pixels = task in _tasks_with('best') and task not in _tasks_with('state')
     return 'zoo:best' if only_pixels else 'zoo:state'
 
 
 def folder(name: str, env_name: str | None) -> pathlib.Path:
-    """Finds `zoo:<tier>` for an environment's task."""
+    """Returns the folder of the policy `name`, such as `zoo:state`, for the task of `env_name`.
+
+    Raises:
+        UsageError: the zoo has no such policy.
+    """
     tier = name.removeprefix('zoo:')
     require(tier in TIERS, f'The zoo has {", ".join(f"zoo:{each}" for each in TIERS)}; got {name}.')
     if env_name is None:
-        raise UsageError(f'{name} is a different policy for each task; give env_name too.')
-    task = tasks.parse_name(env_name).key
-    covered = ', '.join(sorted(path.parent.parent.name for path in ROOT.glob(f'*/{tier}/{RECORD}')))
-    others = f' (it has one for {covered})' if covered else ''
+        raise UsageError(f'{name} is a different policy for each task; give `env_name` too.')
+    task = describe(env_name).key
+    covered = _tasks_with(tier)
+    others = f' (it has one for {", ".join(covered)})' if covered else ''
     require(
-        (ROOT / task / tier / RECORD).exists(),
-        f'The zoo has no {tier} policy for {task}{others}; use --policy=random, or make one with `pixelroll train`.',
+        task in covered,
+        f"The zoo has no {tier} policy for {task}{others}; use `policy='random'`, or make one with `pixelroll train`.",
     )
     return ROOT / task / tier
+
+
+def _tasks_with(tier: str) -> list[str]:
+    return sorted(path.parent.parent.name for path in ROOT.glob(f'*/{tier}/{RECORD}'))

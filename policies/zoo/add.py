@@ -9,15 +9,17 @@ import dataclasses
 import pathlib
 import shutil
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ...datagen.core import tasks
 from ...datagen.core.config import DISTRACTOR_SCALES
 from ...datagen.core.errors import PixelrollError, require, require_choice
 from ...datagen.core.policy import Policy
+from ...datagen.core.tasks import TaskInfo
 from ...datagen.distractors.backgrounds.library import open_backgrounds
+from ...datagen.envs.registry import describe, env_name_of
 from ...datagen.rollouts import matching
 from ..inference.checkpoint import LITERT, RECORD, Record
 from ..inference.evaluation import evaluate
@@ -25,7 +27,8 @@ from ..inference.loading import load
 from ..inference.zoo import ROOT, TIERS
 
 _SEED = 1000  # Not training's default, whose evaluation episodes may have served to pick the checkpoint.
-_CONTROL_EPISODES, _PROCGEN_EPISODES = 40, 500
+_CONTROL_EPISODES = 40
+_LEVEL_EPISODES = 500  # Returns vary much more from level to level.
 
 
 def add(
@@ -35,22 +38,25 @@ def add(
     root: pathlib.Path = ROOT,
     episodes: int | None = None,
 ) -> pathlib.Path:
-    require_choice('tier', tier, TIERS)
-    record, policy = Record.read(source / RECORD), load(source)
-    task = tasks.parse_name(env_name := record.provenance['run']['env']['env_name'])
+    """Measures a checkpoint, and copies its LiteRT file and its record into the zoo. Returns the entry's folder.
+
+    Args:
+        source: the checkpoint's folder.
+        tier: the name after `zoo:`.
+        photographs: a folder of backgrounds to measure a pixel policy on as well.
+        root: the zoo's folder.
+        episodes: how many to measure in each condition. The default is 40, or 500 for a game with levels.
+    """
+    require_choice('`tier`', tier, TIERS)
+    record = Record.read(source / RECORD)
+    policy = load(source)
     reads = 'state' if tier.startswith('state') else 'pixels'
     require(policy.spec.observation == reads, f'The tier {tier} is for a policy that reads {reads}.')
-    if task.suite == 'dmc':
-        episodes = episodes or _CONTROL_EPISODES
-        views = [(f'pixels-dm-{task.key}', {'distractor': level}) for level in DISTRACTOR_SCALES]
-        if photographs:
-            views.append((f'pixels-dm-{task.key}', {'distractor': 'hard', 'background_dir': photographs}))
-        conditions = views if policy.spec.observation == 'pixels' else [(f'dm-{task.key}', {})]
-    else:
-        episodes = episodes or _PROCGEN_EPISODES
-        mode = {'distribution_mode': record.provenance['run']['env']['distribution_mode']}
-        conditions = [(env_name, mode), *([(env_name, mode | {'split': 'test'})] if task.num_levels else [])]
-    measured = [_measure(policy, name, options, episodes) for name, options in conditions]
+    trained_in = record.provenance['run']['env']
+    task = describe(trained_in['env_name'])
+    episodes = episodes or (_LEVEL_EPISODES if task.levels else _CONTROL_EPISODES)
+    conditions = _conditions(task, trained_in, reads, photographs)
+    measured = [_measure(policy, env_name, options, episodes) for env_name, options in conditions]
 
     target = root / task.key / tier
     target.mkdir(parents=True, exist_ok=True)
@@ -61,13 +67,30 @@ def add(
     return target
 
 
+def _conditions(
+    task: TaskInfo, trained_in: Mapping[str, Any], reads: str, photographs: str | None
+) -> list[tuple[str, dict[str, Any]]]:
+    """Returns the environment name and the options of each condition to measure, the easiest first."""
+    if task.levels:
+        mode = {'distribution_mode': trained_in['distribution_mode']}
+        held_out = [mode | {'split': 'test'}] if task.num_levels else []
+        return [(trained_in['env_name'], options) for options in (mode, *held_out)]
+    if reads == 'state':
+        return [(trained_in['env_name'], {})]
+    views = [{'distractor': level} for level in DISTRACTOR_SCALES]
+    if photographs:
+        views.append({'distractor': 'hard', 'background_dir': photographs})
+    return [(env_name_of(task.key), options) for options in views]
+
+
 def _measure(policy: Policy, env_name: str, options: dict[str, Any], episodes: int) -> dict[str, Any]:
+    """Returns one condition's entry in the record: its options, and the mean and the std of the returns."""
     config = matching.config_for(env_name, {'The checkpoint': policy.spec}, **options)
     returns = np.array(list(evaluate(config, policy, 'candidate', episodes, _SEED)))
-    figures = {'mean_return': round(float(returns.mean()), 2), 'std_return': round(float(returns.std()), 2)}
+    summary = {'mean_return': round(float(returns.mean()), 2), 'std_return': round(float(returns.std()), 2)}
     if 'background_dir' in options:  # A record holds no path.
         options = {'distractor': options['distractor'], 'backgrounds': open_backgrounds(config).describe()}
-    return {'env_name': env_name, **options, 'episodes': episodes, 'seed': _SEED, **figures}
+    return {'env_name': env_name, **options, 'episodes': episodes, 'seed': _SEED, **summary}
 
 
 if __name__ == '__main__':
