@@ -1,1 +1,4 @@
-"""Other tools' files. Each module knows one layout; `importing` and `exporting` drive them."""
+"""Imports and exports datasets in other tools' formats.
+
+`importing` and `exporting` are the entry points. Most other modules read or write one format.
+"""

@@ -1,4 +1,4 @@
-"""Finds which tool's files lie at a path."""
+"""Detects which tool wrote the files at a path, and chooses the reader for them."""
 
 import collections
 import contextlib
@@ -26,7 +26,7 @@ from . import (
     tf_agents,
     vd4rl,
 )
-from .source_episode import Reader, UnknownLayoutError, blaming
+from .source_episode import Reader, UnknownLayoutError, naming_file
 
 READERS: dict[str, Reader] = {
     'dreamer': episode_files.read,
@@ -45,12 +45,20 @@ READERS: dict[str, Reader] = {
 
 @dataclasses.dataclass(frozen=True)
 class Source:
+    """The files of one import.
+
+    Attributes:
+        format: their format, a key of `READERS`.
+        files: the files that the reader takes, in natural order.
+        read: the format's reader.
+    """
+
     format: str
     files: tuple[pathlib.Path, ...]
     read: Reader
 
     def all_files(self) -> list[pathlib.Path]:
-        """Returns `files`, with the others that an RLDS or Minari dataset's main file stands for."""
+        """Returns every file that the import reads. For RLDS and Minari, `files` has only each dataset's main file."""
         if self.format == 'minari':
             return [each for file in self.files for each in minari_storage.files_of(file)]
         if self.format != 'rlds':
@@ -59,7 +67,16 @@ class Source:
 
 
 def detect(roots: Sequence[pathlib.Path], format: str | None = None) -> Source:
-    """Raises UsageError or DataError, naming the file, where something is unknown, torn or ambiguous."""
+    """Searches files and folders for datasets of other tools, and returns their files and format.
+
+    Args:
+        roots: the files and folders that the user gave. Each may hold one dataset.
+        format: if given, files of other formats and of unknown layouts are ignored.
+
+    Raises:
+        UsageError: a root is missing, empty or holds several datasets, or the files are of several formats.
+        DataError: a file is damaged or has an unknown layout.
+    """
     if format is not None:
         require_choice('source_format', format, READERS)
     found: dict[str, list[pathlib.Path]] = collections.defaultdict(list)
@@ -76,13 +93,13 @@ def detect(roots: Sequence[pathlib.Path], format: str | None = None) -> Source:
             found[kind].append(file)
     if len(found) > 1:
         kinds = ' and '.join(f'{kind} ({files[0]})' for kind, files in found.items())
-        raise UsageError(f'The format is ambiguous: there are files of {kinds}; choose one with --source_format.')
+        raise UsageError(f'The format is ambiguous: there are files of {kinds}; choose one with `source_format`.')
     ((kind, files),) = found.items()
     return Source(kind, tuple(dict.fromkeys(files)), READERS[kind])
 
 
 def _dataset_of(kind: str, file: pathlib.Path) -> str:
-    """What a file has in common with the others of its dataset."""
+    """Returns a key that all files of one dataset share: usually their folder."""
     if name := steps.SCRIPT_NAME.fullmatch(file.name):  # That script writes all its runs into one folder.
         return f'{file.with_name(name["run"])}*'
     return str(file.parents[kind == 'softlearning' and file.parent.name.startswith('checkpoint')])
@@ -91,18 +108,24 @@ def _dataset_of(kind: str, file: pathlib.Path) -> str:
 def _search(
     path: pathlib.Path, strict: bool, inside: tuple[pathlib.Path, ...] = ()
 ) -> Iterator[tuple[str, pathlib.Path]]:
-    """Unless `strict`, a whole file of an unknown layout is passed over."""
+    """Yields the format and path of each data file at or below `path`.
+
+    Args:
+        path: a file or a folder.
+        strict: an intact file of an unknown layout is an error. Otherwise it is skipped.
+        inside: the folders that the search has entered to reach `path`.
+    """
     if not path.is_dir():
         path = path.with_suffix('') if path.suffix == tf_agents.SPEC_SUFFIX and not inside else path
         kind = None
-        with blaming(path), contextlib.suppress(*() if strict else (UnknownLayoutError,)):
-            kind = _kind_of(path, asked_for=not inside)
+        with naming_file(path), contextlib.suppress(*() if strict else (UnknownLayoutError,)):
+            kind = _format_of(path, asked_for=not inside)
         if kind:
             yield kind, path
-    elif (path / manifests.FILE_NAME).exists() and _is_ours(path) and not (path / rlds.INFO_FILE).exists():
+    elif (path / manifests.FILE_NAME).exists() and _is_pixelroll_dataset(path) and not (path / rlds.INFO_FILE).exists():
         require(len(inside) > 1, f'{path} is a pixelroll dataset already; open it with datasets.load.')
     elif (path / rlds.INFO_FILE).exists():
-        if len(inside) <= 1 or not _is_ours(path):  # An earlier import may lie below its source.
+        if len(inside) <= 1 or not _is_pixelroll_dataset(path):  # An earlier import may lie below its source.
             yield 'rlds', path / rlds.INFO_FILE
     elif minari_storage.is_table_dataset(path / minari_storage.METADATA_FILE):
         yield 'minari', path / minari_storage.METADATA_FILE
@@ -111,15 +134,15 @@ def _search(
             yield from _search(entry, strict, (*inside, path.resolve()))
 
 
-def _kind_of(path: pathlib.Path, asked_for: bool) -> str | None:
-    """None for a file that is not data."""
+def _format_of(path: pathlib.Path, asked_for: bool) -> str | None:
+    """Returns a file's format, or None if it holds no data. `asked_for` means that the user named this very file."""
     suffix = path.suffix.lower()
     if path.with_name(path.name + tf_agents.SPEC_SUFFIX).exists():
         return 'tf_agents'
     if suffix == '.npz':
-        return _kind_of_npz(path)
+        return _format_of_npz(path)
     if suffix in ('.hdf5', '.h5'):
-        return _kind_of_hdf5(path)
+        return _format_of_hdf5(path)
     if suffix == '.npy':
         return 'make_dataset'
     if path.name.endswith(('.pkl', '.pkl.gz', '.pickle')) and (asked_for or pickles.is_gzipped(path)):
@@ -133,7 +156,7 @@ def _kind_of(path: pathlib.Path, asked_for: bool) -> str | None:
     return None
 
 
-def _kind_of_npz(path: pathlib.Path) -> str:
+def _format_of_npz(path: pathlib.Path) -> str:
     with npz_arrays.opened(path) as file:
         keys = set(file.files)
     if keys >= d4rl.KEYS:
@@ -147,7 +170,7 @@ def _kind_of_npz(path: pathlib.Path) -> str:
     raise UnknownLayoutError(keys)
 
 
-def _kind_of_hdf5(path: pathlib.Path) -> str:
+def _format_of_hdf5(path: pathlib.Path) -> str:
     with h5py.File(path, 'r') as file:
         keys = set(file)
     if keys >= vd4rl.KEYS:
@@ -159,7 +182,8 @@ def _kind_of_hdf5(path: pathlib.Path) -> str:
     raise UnknownLayoutError(keys)
 
 
-def _is_ours(folder: pathlib.Path) -> bool:
+def _is_pixelroll_dataset(folder: pathlib.Path) -> bool:
+    """Returns whether the folder has a pixelroll manifest."""
     try:
         return 'format_version' in json.loads((folder / manifests.FILE_NAME).read_bytes())
     except (OSError, ValueError, TypeError):

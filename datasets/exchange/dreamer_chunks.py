@@ -1,6 +1,7 @@
-"""DreamerV3's replay: each environment's steps, cut anywhere into `<time>-<id>-<successor's id>-<rows>.npz`.
+"""Reads DreamerV3's replay chunks, which are named `<time>-<id>-<successor's id>-<rows>.npz`.
 
-A row holds an observation, the reward that led to it and the action taken on it.
+Each environment's steps form a chain of chunks, cut without regard to episodes. A row holds an observation, the reward
+that led to it and the action taken on it.
 """
 
 import pathlib
@@ -12,7 +13,7 @@ import numpy as np
 
 from . import leading, npz_arrays
 from .hints import Hints
-from .source_episode import Notes, SourceEpisode, blaming
+from .source_episode import Notes, SourceEpisode, naming_file
 
 NAME = re.compile(r'[^-]+-(?P<id>[0-9A-Za-z]{22})-(?P<successor>[0-9A-Za-z]{22})-(?P<rows>\d+)')
 # The replay's and the driver's own columns, and the latent states that the agent stores to resume its model from.
@@ -26,27 +27,28 @@ class _Chunk(NamedTuple):
 
 
 def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
-    """Yields the episodes of each chain of chunks. No step joins two chains, so a missing chunk invents none."""
+    """Yields the episodes in each chain of chunks. Chains are never joined, so no transition spans a missing chunk."""
     for chain in _chains(paths):
         pieces: list[leading.Rows] = []
         for chunk in chain:
-            with blaming(chunk.path):
+            with naming_file(chunk.path):
                 for piece in leading.split_episodes(_rows(chunk)):
                     if pieces and (piece['is_first'][0] or pieces[-1]['is_last'][-1]):
                         yield _joined(pieces, chunk.path, hints, notes)
                         pieces = []
                     pieces.append(piece)
         if pieces:
-            with blaming(chain[-1].path):
+            with naming_file(chain[-1].path):
                 yield _joined(pieces, chain[-1].path, hints, notes)
 
 
-def to_raw(rows: leading.Rows, hints: Hints, notes: Notes) -> SourceEpisode:
-    """Takes one episode's rows."""
-    return leading.decode_one_hot(leading.to_raw(leading.delay_actions(_observed(rows)), hints, notes))
+def to_source_episode(rows: leading.Rows, hints: Hints, notes: Notes) -> SourceEpisode:
+    """Converts one episode's rows from DreamerV3's alignment to pixelroll's."""
+    return leading.decode_one_hot(leading.to_source_episode(leading.delay_actions(_observed(rows)), hints, notes))
 
 
 def _chains(paths: Iterable[pathlib.Path]) -> Iterator[list[_Chunk]]:
+    """Yields the chunks grouped into chains, each in order, by following the successor ids in their names."""
     chunks: dict[tuple[pathlib.Path, str], _Chunk] = {}
     for path in paths:
         name = NAME.fullmatch(path.stem)
@@ -64,11 +66,12 @@ def _chains(paths: Iterable[pathlib.Path]) -> Iterator[list[_Chunk]]:
             key = chain[-1].successor
         yield chain
     for chunk in chunks.values():
-        with blaming(chunk.path):
+        with naming_file(chunk.path):
             raise ValueError('the successors in the names of its chunks form a loop')
 
 
 def _rows(chunk: _Chunk) -> leading.Rows:
+    """Returns a chunk's arrays, cut to the number of rows in its name."""
     rows = _observed(npz_arrays.load(chunk.path))
     leading.check_lengths(rows)
     if len(rows['action']) < chunk.rows:
@@ -77,13 +80,15 @@ def _rows(chunk: _Chunk) -> leading.Rows:
 
 
 def _observed(rows: leading.Rows) -> leading.Rows:
+    """Returns the rows without the replay's bookkeeping and the agent's latent states."""
     return {key: column for key, column in rows.items() if not _NOT_OBSERVED.fullmatch(key)}
 
 
 def _joined(pieces: Sequence[leading.Rows], path: pathlib.Path, hints: Hints, notes: Notes) -> SourceEpisode:
+    """Concatenates the pieces of one episode. Errors about the episode will name `path`."""
     rows = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
     if not rows['is_first'][0] or not rows['is_last'][-1]:
         notes["An episode's start or end is in none of the files, so only the steps that are there were kept"] += 1
-    raw = to_raw(rows, hints, notes)
-    raw.file = path
-    return raw
+    source = to_source_episode(rows, hints, notes)
+    source.file = path
+    return source

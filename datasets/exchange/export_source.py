@@ -1,4 +1,4 @@
-"""What an exporter is told of its dataset, beside the episodes."""
+"""The dataset being exported, with the facts about it that the writers need."""
 
 import dataclasses
 import re
@@ -17,27 +17,36 @@ from ..storage.store import Store
 
 
 def name_of(store: Store) -> str:
-    """Its folder's name: the datasets of a TFDS builder all have the builder's in their manifests."""
+    """Returns a name for the export, taken from the dataset's folder.
+
+    The manifest's name will not do, because all datasets of one TFDS builder have the builder's name there.
+    """
     return re.sub(r'[^-\w]', '_', store.path.rpartition('/')[2])
 
 
 @dataclasses.dataclass(frozen=True)
 class ExportSource:
-    """
+    """One split of a dataset, ready to export.
+
     Attributes:
-        action: the environment's spec, or else as much of one as the data tells.
-        whole: every final observation is valid.
+        name: the name of the exported files.
+        dataset: the episodes.
+        manifest: the dataset's manifest.
+        action: the environment's action spec. Without an environment, it is inferred from the stored actions.
+        all_finals_valid: whether every episode has a valid final observation.
     """
 
     name: str
     dataset: Dataset
     manifest: Manifest
     action: Any
-    whole: bool
+    all_finals_valid: bool
 
     @classmethod
     def of(cls, store: Store, dataset: Dataset) -> 'ExportSource':
-        table, manifest = table_of(dataset), store.manifest
+        """Returns the export source for `dataset`, which is one split of `store`."""
+        table = table_of(dataset)
+        manifest = store.manifest
         column = manifest.schema.columns['action']
         action = action_spec(manifest.env) if manifest.env else specs.Array(column.shape, np.dtype(column.dtype))
         if not manifest.env and column.dtype == 'int32' and not column.shape:
@@ -50,9 +59,11 @@ class ExportSource:
 
     @property
     def discrete(self) -> bool:
+        """Whether each action is one integer."""
         return isinstance(self.action, specs.DiscreteArray)
 
     def episodes(self) -> Iterator[Episode]:
+        """Yields the episodes in order, and shows the export's progress."""
         with Progress(len(self.dataset), 'episodes', f'exporting {self.name}') as progress:
             for count, episode in enumerate(self.dataset, 1):
                 yield episode

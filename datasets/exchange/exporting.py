@@ -1,4 +1,4 @@
-"""`export`: writes one split in another tool's format. The result appears whole or not at all."""
+"""Exports one split of a dataset in another tool's format."""
 
 import contextlib
 import os
@@ -22,11 +22,25 @@ WRITERS: dict[str, Callable[[ExportSource, pathlib.Path], None]] = {
 
 
 def export(path: str, destination: str, format: str, split: str = 'train') -> pathlib.Path:
-    """Returns the file or folder that was written."""
+    """Writes one split of a dataset in another tool's format. The result appears complete or not at all.
+
+    Args:
+        path: the dataset's folder or URL.
+        destination: a local path. For 'minari' and 'vd4rl', a name is added unless it ends in `-v<N>` or `.hdf5`.
+        format: 'dreamer', 'vd4rl', 'minari' or 'tf_agents'.
+        split: 'train' or 'test'.
+
+    Returns:
+        The file or folder that was written.
+
+    Raises:
+        UsageError: the target exists already. An export never replaces anything.
+    """
     require_choice('format', format, WRITERS)
     location = paths.absolute(destination)
     require(not paths.is_url(location), f'export writes to a local path, not {location}; copy the result there after.')
-    dataset, store = reader.load(path, split), stores.find(path)
+    dataset = reader.load(path, split)
+    store = stores.find(path)
     target = pathlib.Path(location)
     if format == 'minari' and not minari_export.ID.fullmatch(target.name):
         target /= f'{name_of(store)}-v0'
@@ -34,20 +48,20 @@ def export(path: str, destination: str, format: str, split: str = 'train') -> pa
         target /= f'{name_of(store)}.hdf5'
     empty = format != 'vd4rl' and target.is_dir() and not os.listdir(target)
     require(empty or not os.path.lexists(target), f'{target} exists already; remove it, or choose another destination.')
-    nearest = next(each for each in target.parents if each.exists())
-    require(nearest.is_dir(), f'{nearest} is not a folder; choose another destination.')
+    existing_parent = next(each for each in target.parents if each.exists())
+    require(existing_parent.is_dir(), f'{existing_parent} is not a folder; choose another destination.')
 
-    subject = ExportSource.of(store, dataset)
+    source = ExportSource.of(store, dataset)
     try:
-        with tempfile.TemporaryDirectory(prefix='.pixelroll-', dir=target if empty else nearest) as work:
-            # Missing parent folders are staged too, so that a failure leaves none of them behind.
-            staged = pathlib.Path(work, target.name if empty else target.relative_to(nearest))
-            staged.parent.mkdir(parents=True, exist_ok=True)
-            WRITERS[format](subject, staged)
+        with tempfile.TemporaryDirectory(prefix='.pixelroll-', dir=target if empty else existing_parent) as work:
+            # Create missing parent folders in the temporary folder too, so that a failure leaves none behind.
+            temporary = pathlib.Path(work, target.name if empty else target.relative_to(existing_parent))
+            temporary.parent.mkdir(parents=True, exist_ok=True)
+            WRITERS[format](source, temporary)
             if empty:  # An empty folder may be a mount, or someone's `.`, so it is filled and not replaced.
-                _move_contents(staged, target)
+                _move_contents(temporary, target)
             else:
-                _move_contents(pathlib.Path(work), nearest)
+                _move_contents(pathlib.Path(work), existing_parent)
     except OSError as error:
         cause = error.strerror or error
         raise PixelrollError(f'Cannot write {target}: {cause}; make room, or choose another destination.') from error

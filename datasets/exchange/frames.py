@@ -7,7 +7,9 @@ _FLOAT16_ERROR = 0.07  # How far float16 can put level / 255 from its level, in 
 
 
 def rgb_frames(array: np.ndarray, channels_first: bool, high: float | None) -> np.ndarray | None:
-    """Returns [N, K, H, W, 3] uint8, the K frames of each row, or None if the array is not made of 8-bit RGB frames.
+    """Returns an observation's frames as [N, K, H, W, 3] uint8, or None if it is not made of 8-bit RGB frames.
+
+    K is the number of frames in each row: 1 unless the observation is a frame stack or has several cameras.
 
     Args:
         array: [N, ...] rows of one observation.
@@ -40,15 +42,19 @@ def newest(stacks: np.ndarray) -> np.ndarray | None:
 
 
 def _channels_last(stacks: np.ndarray, channels_first: bool) -> np.ndarray | None:
-    """Takes [N, K, ...]. Where either end could be the channels, the format decides, or else the shorter axis."""
-    first, last = stacks.shape[2], stacks.shape[4]
+    """Returns [N, K, ...] images with their channel axis last, or None if neither end can be the channels.
+
+    If both ends could be, `channels_first` decides, and otherwise the shorter axis is taken.
+    """
+    first = stacks.shape[2]
+    last = stacks.shape[4]
     if first in _CHANNELS and (channels_first or last not in _CHANNELS or first < last):
         return np.moveaxis(stacks, 2, 4)
     return stacks if last in _CHANNELS else None
 
 
 def _is_grey_stack(frames: np.ndarray) -> bool:
-    """Three stacked grey frames have the shape of RGB, but each step moves their channels along by one."""
+    """Returns whether [N, H, W, 3] images are stacks of three grey frames, whose channels shift by one each step."""
     return newest(np.moveaxis(frames, 3, 1)) is not None and bool((frames != frames[:1]).any())
 
 

@@ -24,12 +24,15 @@ def created(path: pathlib.Path, **options: Any) -> Iterator[tuple[h5py.File, Cal
 
 
 class _ForgivingFile(io.FileIO):
+    """A file whose writes never raise. After a failed write it keeps later data in memory, and `check` raises."""
+
     def __init__(self, path: pathlib.Path) -> None:
         super().__init__(path, 'x+')
         self._error: OSError | None = None
         self._unwritten: list[tuple[int, bytes]] = []  # Offsets and data, which HDF5 may read back.
 
     def check(self) -> None:
+        """Raises the first write error, if there was one."""
         if self._error:
             raise self._error
 

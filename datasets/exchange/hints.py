@@ -1,4 +1,4 @@
-"""What the user can tell `import` where a source's files are ambiguous."""
+"""The options with which a user tells an import how to read ambiguous files."""
 
 import dataclasses
 
@@ -24,7 +24,7 @@ _FORMATS = {
 
 @dataclasses.dataclass(frozen=True)
 class Hints:
-    """Each field is a flag of `import`. None leaves the question to the files.
+    """How to read an ambiguous source. Each field is an argument of an import; None means "infer it from the files".
 
     Attributes:
         alignment: what an `.npz` row holds beside its observation: the action and reward that led to it ('dreamer'),
@@ -56,16 +56,17 @@ class Hints:
             require_int('time_limit', self.time_limit, 1)
         if self.splits is not None:
             distinct = len(set(self.splits)) == len(self.splits)
-            require(distinct and len(self.splits) in (1, 2), 'splits takes a training split, and perhaps a test split.')
+            valid = distinct and len(self.splits) in (1, 2)
+            require(valid, '`splits` takes a training split, and optionally a different test split.')
 
     def check_apply_to(self, format: str) -> None:
         """Raises UsageError for a hint that the format's reader would ignore."""
         for name, formats in _FORMATS.items():
             applies = getattr(self, name) is None or format in formats
-            require(applies, f'{name} is for {", ".join(formats)}, and this is {format}; leave it out.')
+            require(applies, f'`{name}` is for {", ".join(formats)}, and this is {format}; leave it out.')
 
     def flags(self) -> tuple[str, ...]:
-        """Returns the hints that were given, as the command line takes them."""
+        """Returns the given hints as command-line flags, which is how a manifest stores them."""
         flags = []
         for name, value in vars(self).items():
             if isinstance(value, bool):

@@ -1,20 +1,20 @@
-"""`import`: reads another tool's files twice, first to check all of them and then to write the dataset."""
+"""Imports another tool's files as a dataset. It reads them twice: first to check them all, then to write."""
 
 import collections
 import dataclasses
 import hashlib
 import itertools
 import pathlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...datagen.core import paths as remote
+from ...datagen.core import paths as locations
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import DataError, require
 from ...datagen.core.progress import Progress
-from ...datagen.core.tasks import CONTROL_STEPS
 from ..metadata import checks
+from ..metadata.manifest import Manifest
 from ..metadata.origin import Origin
 from ..metadata.schema import DECIMAL, Schema
 from ..reading.spec import action_spec
@@ -25,13 +25,15 @@ from ..storage.output import Output
 from ..storage.store import Store
 from . import conversion, detection, steps
 from .hints import Hints
-from .source_episode import AmbiguousError, Notes, SourceEpisode, blaming, split_at_terminations
+from .source_episode import AmbiguousError, Notes, SourceEpisode, naming_file, split_at_terminations
 
 VERSION = 2  # Raise it when the same files give other episodes, so that a repeated import does not keep the old ones.
 _SHARD_STEPS = 5000
 
 
 class _Survey(NamedTuple):
+    """What the checking pass learned about the source. `longest` is the longest episode's length in steps."""
+
     notes: Notes
     episodes: int
     longest: int
@@ -46,26 +48,30 @@ def import_files(
     env: EnvConfig | None,
     output: Output,
     repeat_given: bool = False,
+    check: Callable[[Manifest], None] | None = None,
 ) -> Store:
-    """Returns the new dataset. Nothing is written unless every file can be imported.
+    """Converts another tool's files into a dataset, and returns it. Nothing is written unless every file is valid.
 
     Args:
-        format: which tool's files to take, where `paths` hold several.
-        hints: the user's answers to what the files leave open.
-        env: where the episodes were played, if the user knows.
-        repeat_given: the user stated `env.action_repeat`, so it is not just the domain's default.
+        paths: the source's files, folders or URLs. They are never changed.
+        format: which tool's files to take, if `paths` hold several formats. None detects it.
+        hints: how to read ambiguous files.
+        env: the environment that the episodes were collected in, if the user named one.
+        output: where and how to store the dataset.
+        repeat_given: the user stated `env.action_repeat`, rather than leaving the domain's default.
+        check: called with the new dataset's manifest before anything is written. It may raise to refuse the import.
     """
-    roots = [remote.local_copy(path) for path in paths]
+    roots = [locations.local_copy(path) for path in paths]
     folder = output.folder()
     source = detection.detect(roots, format)
     hints.check_apply_to(source.format)
     for file in source.all_files():
-        inside = file.resolve().is_relative_to(remote.real(folder.location))
-        require(not inside, f'That would write over the source, {file}; choose another --name or --save_dir.')
+        inside = file.resolve().is_relative_to(locations.real(folder.location))
+        require(not inside, f'That would write over the source, {file}; choose another `name` or `save_dir`.')
         if env and (name := steps.SCRIPT_NAME.fullmatch(file.name)) and '-' in name['env']:
-            require(f'-{env.task.key}-' in f'-{name["env"]}-', f'{file} is not of {env.env_name}; correct --env_name.')
+            require(f'-{env.task.key}-' in f'-{name["env"]}-', f'{file} is not of {env.env_name}; correct `env_name`.')
     survey = _survey(source, hints, env, output)
-    if env and env.task.suite == 'dmc':
+    if env and env.task.fixed_length:
         _check_length(env, survey.longest, repeat_given, survey.notes)
     origin = Origin(
         'import',
@@ -77,7 +83,9 @@ def import_files(
         hints=hints.flags(),
         importer_version=VERSION,
     )
-    manifest = output.manifest(survey.schema, _fitted(env, survey.schema), origin=origin)
+    manifest = output.manifest(survey.schema, _matched_to_source(env, survey.schema), origin=origin)
+    if check:
+        check(manifest)
 
     store = lifecycle.begin(folder, manifest, output.overwrite)
     if store.manifest.complete and not lifecycle.missing(store, store.shard_ids()):
@@ -92,17 +100,21 @@ def import_files(
 
 
 def _write(episodes: Iterator[tuple[SourceEpisode, Episode]], survey: _Survey, appender: Appender, name: str) -> None:
+    """Appends the episodes to the dataset, starting a new shard about every `_SHARD_STEPS` steps of each split."""
     with Progress(survey.episodes, 'episodes', f'importing {name}') as progress:
 
         def with_shard_ids() -> Iterator[tuple[tuple[str, int], Episode]]:
             written: dict[str, int] = collections.Counter()
-            for count, (raw, episode) in enumerate(episodes, 1):
+            for count, (original, episode) in enumerate(episodes, 1):
                 metadata = {
                     key: episode.metadata.get(key, '' if kind == 'str' else None)
                     for key, kind in survey.schema.metadata.items()
                 }
-                yield (raw.split, written[raw.split] // _SHARD_STEPS), dataclasses.replace(episode, metadata=metadata)
-                written[raw.split] += len(episode)
+                yield (
+                    (original.split, written[original.split] // _SHARD_STEPS),
+                    dataclasses.replace(episode, metadata=metadata),
+                )
+                written[original.split] += len(episode)
                 progress.update_to(count)
 
         for (split, _), group in itertools.groupby(with_shard_ids(), lambda pair: pair[0]):
@@ -112,28 +124,34 @@ def _write(episodes: Iterator[tuple[SourceEpisode, Episode]], survey: _Survey, a
 def _episodes(
     source: detection.Source, hints: Hints, env: EnvConfig | None, output: Output, notes: Notes
 ) -> Iterator[tuple[SourceEpisode, Episode]]:
+    """Yields each episode of the source, both as it was read and converted."""
     counts: dict[str, int] = collections.Counter()
     for whole in source.read(source.files, hints, notes):
         if not len(whole.action):
             notes['An episode with no steps was left out'] += 1
             continue
-        for raw in split_at_terminations(_with_hints(whole, hints), notes):
-            with blaming(raw.file):
-                episode = conversion.to_episode(raw, counts[raw.split], env, output.n_step, output.discount, notes)
-            yield raw, episode
-            counts[raw.split] += 1
+        for original in split_at_terminations(_with_hints(whole, hints), notes):
+            with naming_file(original.file):
+                episode = conversion.to_episode(
+                    original, counts[original.split], env, output.n_step, output.discount, notes
+                )
+            yield original, episode
+            counts[original.split] += 1
 
 
-def _with_hints(raw: SourceEpisode, hints: Hints) -> SourceEpisode:
+def _with_hints(original: SourceEpisode, hints: Hints) -> SourceEpisode:
+    """Returns the episode without the skipped observations, and with `hints.episode_end` applied if its end is open."""
     skipped = hints.skip_observations or ()
     for name in skipped:
-        known = ', '.join(raw.observation)
-        require(name in raw.observation, f'{raw.file} has no observation {name} to skip; choose from {known}.')
-    observation = {key: rows for key, rows in raw.observation.items() if key not in skipped}
-    terminated = raw.terminated
+        known = ', '.join(original.observation)
+        require(
+            name in original.observation, f'{original.file} has no observation {name} to skip; choose from {known}.'
+        )
+    observation = {key: rows for key, rows in original.observation.items() if key not in skipped}
+    terminated = original.terminated
     if terminated is None and hints.episode_end:
         terminated = hints.episode_end == 'terminated'
-    return dataclasses.replace(raw, observation=observation, terminated=terminated)
+    return dataclasses.replace(original, observation=observation, terminated=terminated)
 
 
 def _survey(source: detection.Source, hints: Hints, env: EnvConfig | None, output: Output) -> _Survey:
@@ -144,21 +162,21 @@ def _survey(source: detection.Source, hints: Hints, env: EnvConfig | None, outpu
     longest = num_actions = 0
     seen_files = set()
     with Progress(len(source.files), 'files', 'checking') as progress:
-        for raw, episode in _episodes(source, hints, env, output, notes):
-            with blaming(raw.file):
+        for original, episode in _episodes(source, hints, env, output, notes):
+            with naming_file(original.file):
                 schema = Schema.of_episode(episode)
                 columns = columns or schema.columns
                 if differing := sorted({name for name, _ in schema.columns.items() ^ columns.items()}):
                     raise AmbiguousError(
                         f'its {differing[0]} is not of the type and shape that {source.files[0]} has',
-                        'import them apart, or leave an observation out with --skip_observations',
+                        'import them apart, or leave an observation out with `skip_observations`',
                     )
-                if fault := checks.first_problem(episode, output.manifest(schema, None)):
-                    raise ValueError(f'in episode {episode.metadata["episode_id"]}, {fault}')
+                if problem := checks.first_problem(episode, output.manifest(schema, None)):
+                    raise ValueError(f'in episode {episode.metadata["episode_id"]}, {problem}')
             metadata.append(episode.metadata)
             longest = max(longest, len(episode))
-            num_actions = max(num_actions, raw.num_actions or 0)
-            seen_files.add(raw.file)
+            num_actions = max(num_actions, original.num_actions or 0)
+            seen_files.add(original.file)
             progress.update_to(len(seen_files) - 1, f'{len(metadata):,} episodes')
     if columns is None:
         raise DataError(f'{source.files[0]} holds no episodes; check the path.')
@@ -186,35 +204,38 @@ def _metadata_types(metadata: Sequence[Mapping[str, Any]], notes: Notes) -> dict
 
 
 def _check_length(env: EnvConfig, longest: int, repeat_given: bool, notes: Notes) -> None:
-    """Raises UsageError if the episodes' length shows another action repeat than `env` has."""
+    """Raises UsageError if the episodes' length implies a different action repeat from `env`'s."""
     found = f'Episodes have up to {longest} steps, where action_repeat={env.action_repeat} makes {env.max_steps}'
-    require(longest <= env.max_steps, f'{found}; give --action_repeat, perhaps {max(1, CONTROL_STEPS // longest)}.')
+    likely_repeat = max(1, env.task.simulator_steps // longest)
+    require(longest <= env.max_steps, f'{found}; give `action_repeat`, perhaps {likely_repeat}.')
     if longest < env.max_steps:
-        other = conversion.CONTROL_LENGTHS.get(longest)
+        other = conversion.repeat_for_length(longest, env.task.simulator_steps)
         require(
             repeat_given or other is None,
-            f'{found}; give --action_repeat={other}, or --action_repeat={env.action_repeat} if they were cut short.',
+            f'{found}; give `action_repeat={other}`, or `action_repeat={env.action_repeat}` if they were cut short.',
         )
         notes[f'{found}, so they count as cut short'] = 1
 
 
-def _fitted(env: EnvConfig | None, schema: Schema) -> EnvConfig | None:
-    """The environment, with the frames that the source has."""
+def _matched_to_source(env: EnvConfig | None, schema: Schema) -> EnvConfig | None:
+    """Returns `env` with the source's observation type and frame size. Raises UsageError if their actions differ."""
     if env is None:
         return None
-    spec, action = action_spec(env), schema.columns['action']
+    spec = action_spec(env)
+    action = schema.columns['action']
     require(
         (spec.shape, spec.dtype.name) == (action.shape, action.dtype),
         f'{env.env_name} takes actions of {spec.dtype}{list(spec.shape)}, and the source has '
-        f'{action.dtype}{list(action.shape)}; choose another --env_name, or leave it out.',
+        f'{action.dtype}{list(action.shape)}; choose another `env_name`, or leave it out.',
     )
     if frames := schema.columns.get('observation/pixels'):
-        require(frames.shape[0] == frames.shape[1], "The source's frames are not square; leave --env_name out.")
+        require(frames.shape[0] == frames.shape[1], "The source's frames are not square; leave `env_name` out.")
         return dataclasses.replace(env, obs_type='pixels', image_size=frames.shape[0])
     return dataclasses.replace(env, obs_type='state')
 
 
 def _digest(files: Sequence[pathlib.Path]) -> str:
+    """Returns one SHA-256 digest of the files' contents, in the given order."""
     digest = hashlib.sha256()
     for path in files:
         with path.open('rb') as file:

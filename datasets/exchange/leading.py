@@ -1,4 +1,8 @@
-"""The alignment of Dreamer, ExORL and V-D4RL: row t's action and reward led to its observation; row 0's are dummies."""
+"""Converts between pixelroll's alignment of steps and that of Dreamer, ExORL and V-D4RL.
+
+In those formats, row t holds an observation with the action and reward that led to it, and row 0 has a dummy action and
+reward. In pixelroll, row t holds an observation with the action taken on it and the reward that follows.
+"""
 
 import dataclasses
 import itertools
@@ -26,8 +30,8 @@ _DONES = ('done', 'dones')
 _MARKS = _TERMINATIONS + _TRUNCATIONS + _DONES
 
 
-def to_raw(rows: Rows, hints: Hints, notes: Notes) -> SourceEpisode:
-    """Takes one episode's arrays, which have a row for each observation."""
+def to_source_episode(rows: Rows, hints: Hints, notes: Notes) -> SourceEpisode:
+    """Converts one episode's arrays, which have a row for each observation, to pixelroll's alignment."""
     marks = {key: bool(rows[key][-1].any()) for key in _MARKS if key in rows and _is_end_mark(rows[key])}
     observation = {key: rows[key] for key in rows if key not in marks and not _is_bookkeeping(key)}
     if 'image' in observation and any(key.startswith('ainventory_') for key in rows):
@@ -48,6 +52,7 @@ def to_raw(rows: Rows, hints: Hints, notes: Notes) -> SourceEpisode:
 
 
 def check_lengths(rows: Rows) -> None:
+    """Raises ValueError unless all arrays have the same number of rows."""
     if len({np.shape(array)[:1] for array in rows.values()}) != 1:
         raise ValueError('its arrays differ in length')
 
@@ -62,19 +67,20 @@ def split_episodes(rows: Rows) -> Iterator[Rows]:
 
 
 def starts_with_dummy(rows: Rows) -> bool:
+    """Returns whether row 0's action and reward are zeros or NaNs, as they are in Dreamer's alignment."""
     return is_blank(rows['action'][:1]) and is_blank(rows['reward'][:1])
 
 
 def delay_actions(rows: Rows) -> dict[str, np.ndarray]:
-    """Takes rows whose action was taken on their observation, and moves each to the row that it led to."""
+    """Moves each action down one row, from the observation that it was taken on to the observation that it led to."""
     delayed = {key: np.roll(rows[key], 1, axis=0) for key in ('action', 'log_prob', 'logprob') if key in rows}
     return {**rows, **delayed}
 
 
 def delay_steps(rows: Rows) -> dict[str, np.ndarray]:
-    """Takes rows whose action and reward followed their observation, and moves each to the row that it led to.
+    """Moves each action and reward down one row, from the observation before them to the observation that they led to.
 
-    The last step leads to no stored observation, so it gets a row that repeats the one before, marked as not valid.
+    The last step leads to no stored observation. Its new row repeats the previous observation, marked as not valid.
     """
     count = len(rows['action'])
     delayed = {}
@@ -85,16 +91,21 @@ def delay_steps(rows: Rows) -> dict[str, np.ndarray]:
     return delayed
 
 
-def decode_one_hot(raw: SourceEpisode) -> SourceEpisode:
-    """Returns `raw` with integer actions if it has one-hot ones, as Dreamer stores discrete actions."""
-    action = raw.action
+def decode_one_hot(source: SourceEpisode) -> SourceEpisode:
+    """Returns `source` with integer actions if it has one-hot ones, as Dreamer stores discrete actions."""
+    action = source.action
     if action.ndim == 2 and action.shape[1] > 1 and np.isin(action, (0, 1)).all() and (action.sum(1) == 1).all():
-        return dataclasses.replace(raw, action=action.argmax(1), num_actions=action.shape[1])
-    return raw
+        return dataclasses.replace(source, action=action.argmax(1), num_actions=action.shape[1])
+    return source
 
 
 def to_rows(episode: Episode, marked: bool) -> dict[str, np.ndarray]:
-    """Returns all but the observations. With `marked`, a column says which of those are real."""
+    """Returns all of an episode's arrays but its observations, as T+1 rows in Dreamer's alignment.
+
+    Args:
+        episode: the episode to export.
+        marked: also return a column that says which observations are valid.
+    """
     following = {'action': episode.action, 'reward': episode.reward, 'log_prob': episode.log_prob}
     rows = {name: np.insert(each, 0, 0, axis=0) for name, each in following.items() if each is not None}
     rows['discount'] = np.insert(episode.discount, 0, 1)
@@ -127,12 +138,13 @@ def _is_bookkeeping(key: str) -> bool:
 
 
 def _is_end_mark(column: np.ndarray) -> bool:
+    """Returns whether a column is a flag that can be true only in its last row."""
     is_flag = column.size == len(column) and column.dtype.kind in 'biuf' and np.isin(column, (0, 1)).all()
     return bool(is_flag and not column[:-1].any())
 
 
 def _terminated(rows: Rows, marks: Mapping[str, bool], hints: Hints, notes: Notes) -> bool | None:
-    """Reads the most explicit of the columns that tell how the episode ended."""
+    """Returns whether the episode terminated, by the most explicit column that tells, or None if none does."""
     if 'is_terminal' in rows:
         return bool(rows['is_terminal'][-1])
     if terminations := [marks[key] for key in _TERMINATIONS if key in marks]:

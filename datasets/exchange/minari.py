@@ -1,4 +1,4 @@
-"""Imports a Minari dataset: `<name>-v<N>/data/`, in any of its storages."""
+"""Reads a Minari dataset, `<name>-v<N>/data/`, and corrects for environments that reset themselves."""
 
 import json
 import pathlib
@@ -15,22 +15,25 @@ from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file, 
 
 @file_by_file
 def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
+    """Yields the episodes of the Minari dataset whose main file is `path`."""
     with minari_storage.opened(path) as storage:
         autoreset = hints.autoreset or _declared_autoreset(storage.metadata) or _observed_autoreset(storage)
         before = None
         for index in range(storage.count):
-            stored, attributes = storage.episode(index, notes), storage.attributes(index)
-            raw = _to_raw(storage, stored, attributes, notes)
+            stored = storage.episode(index, notes)
+            attributes = storage.attributes(index)
+            source = _to_source_episode(storage, stored, attributes, notes)
             if autoreset == 'same_step':  # The step that ended the episode returned the next one's first observation.
-                raw = raw.without_final_observation()
+                source = source.without_final_observation()
             elif autoreset == 'next_step' and before and _is_unseeded(attributes) and _continues(before, stored):
                 notes['A step that only reset the environment was left out'] += 1
-                raw = raw.part(1, len(raw.action))
-            yield raw
+                source = source.part(1, len(source.action))
+            yield source
             before = stored
 
 
-def _to_raw(storage: Storage, stored: Stored, attributes: Mapping[str, Any], notes: Notes) -> SourceEpisode:
+def _to_source_episode(storage: Storage, stored: Stored, attributes: Mapping[str, Any], notes: Notes) -> SourceEpisode:
+    """Converts one Minari episode. Of its infos, only `physics` and `log_prob` are kept."""
     steps = len(stored.rewards)
     if stored.truncations[:-1].any():
         raise ValueError('an episode goes on after it was truncated')
@@ -56,7 +59,10 @@ def _to_raw(storage: Storage, stored: Stored, attributes: Mapping[str, Any], not
 
 
 def _declared_autoreset(metadata: Mapping[str, Any]) -> str | None:
-    """Reads the environment's spec, where there is one. Gymnasium 1 resets a step later than earlier versions did."""
+    """Returns the autoreset mode in the dataset's environment spec, or None if it has no spec.
+
+    Gymnasium 1's wrapper resets one step later than the wrapper of earlier versions.
+    """
     spec = json.loads(metadata.get('env_spec') or 'null')
     if spec is None:
         return None
@@ -67,14 +73,15 @@ def _declared_autoreset(metadata: Mapping[str, Any]) -> str | None:
 
 
 def _observed_autoreset(storage: Storage) -> str:
-    """Finds whether the environment reset itself.
+    """Infers the autoreset mode from the episodes, and raises AmbiguousError if they leave it open.
 
-    If nobody calls `reset`, Minari's collector starts an unseeded episode on the last observation of the one before.
+    If nobody calls `reset`, Minari's collector starts an unseeded episode on the previous episode's last observation.
     """
     unseeded = [index for index in range(1, storage.count) if _is_unseeded(storage.attributes(index))]
     changes = any_terminated = starts_with_reward = False
     for index in unseeded:
-        before, after = storage.episode(index - 1, Notes()), storage.episode(index, Notes())
+        before = storage.episode(index - 1, Notes())
+        after = storage.episode(index, Notes())
         if not _continues(before, after):
             return 'none'
         changes |= any(np.any(rows[1:] != rows[:-1]) for rows in after.observations.values())
@@ -86,17 +93,21 @@ def _observed_autoreset(storage: Storage) -> str:
         return 'same_step'
     raise AmbiguousError(
         'its episodes start on the last observation of the one before, as when the environment resets itself',
-        "give --autoreset=same_step if that observation is the new episode's, --autoreset=next_step if the first step "
-        'only resets, or --autoreset=none if the environment just went on',
+        "give `autoreset='same_step'` if that observation is the new episode's, `autoreset='next_step'` if the first "
+        "step only resets, or `autoreset='none'` if the environment just went on",
     )
 
 
 def _is_unseeded(attributes: Mapping[str, Any]) -> bool:
-    """Minari stores the seed and the options of a `reset`. Early versions store a missing seed as 'None'."""
+    """Returns whether an episode records no seed and no options, so that it may have begun without a call to `reset`.
+
+    Early versions of Minari store a missing seed as the text 'None'.
+    """
     if 'final_observation_valid' in attributes:  # pixelroll's export says itself which observations are real.
         return False
     return str(attributes.get('seed')) == 'None' and not any(key.startswith('options') for key in attributes)
 
 
 def _continues(before: Stored, after: Stored) -> bool:
+    """Returns whether `after` starts on the last observation of `before`."""
     return all(np.array_equal(rows[-1], after.observations[key][0]) for key, rows in before.observations.items())

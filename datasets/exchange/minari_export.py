@@ -9,7 +9,6 @@ import h5py
 import numpy as np
 from dm_env import specs
 
-from ...datagen.core import scores
 from ...datagen.core.episode import Episode
 from ..formats import png
 from ..metadata.schema import Column
@@ -19,18 +18,23 @@ from .minari_storage import DATA_FILE, METADATA_FILE
 
 ID = re.compile(r'[-\w]+-v\d+')
 _VERSION = '0.5.3'
-_REWARD_FIGURES = ('sum', 'mean', 'std', 'min', 'max')
+_REWARD_STATISTICS = ('sum', 'mean', 'std', 'min', 'max')
 _SMALLEST_PICTURE = 32  # Minari decodes no smaller ones.
 
 
-def write(subject: ExportSource, folder: pathlib.Path) -> None:
-    """Frames go in as PNGs. Minari's decoder takes those as it takes JPEGs, and up to 0.5.3 cannot be turned off."""
+def write(source: ExportSource, folder: pathlib.Path) -> None:
+    """Writes the episodes and their metadata as a Minari dataset in the new `folder`.
+
+    Frames are stored as PNGs, to stay lossless. Minari's JPEG decoder reads those too, and up to version 0.5.3 it
+    cannot be turned off.
+    """
     (folder / 'data').mkdir(parents=True)
-    schema = subject.manifest.schema
+    schema = source.manifest.schema
     columns = {key: schema.columns[f'observation/{key}'] for key in schema.observations}
     with hdf5_output.created(folder / 'data' / DATA_FILE, track_order=True) as (file, check_written):
-        for position, episode in enumerate(subject.episodes()):
-            group, last = file.create_group(f'episode_{position}'), np.arange(len(episode)) == len(episode) - 1
+        for position, episode in enumerate(source.episodes()):
+            group = file.create_group(f'episode_{position}')
+            last = np.arange(len(episode)) == len(episode) - 1
             for key, array in episode.observation.items():
                 name = f'observations/{key}' if len(columns) > 1 else 'observations'
                 if columns[key].is_image and _minari_decodes(columns[key]):
@@ -39,26 +43,27 @@ def write(subject: ExportSource, folder: pathlib.Path) -> None:
                         frames[row] = np.frombuffer(data, np.uint8)
                 else:
                     group[name] = array
-            group['actions'] = episode.action.astype(np.int64) if subject.discrete else episode.action
+            group['actions'] = episode.action.astype(np.int64) if source.discrete else episode.action
             group['rewards'] = episode.reward.astype(np.float64)
-            group['terminations'], group['truncations'] = last & episode.terminated, last & episode.truncated
+            group['terminations'] = last & episode.terminated
+            group['truncations'] = last & episode.truncated
             infos = group.create_group('infos')
             infos.update(
                 {name: each for name in ('physics', 'log_prob') if (each := getattr(episode, name)) is not None}
             )
-            figures = {f'rewards_{name}': float(getattr(episode.reward, name)()) for name in _REWARD_FIGURES}
-            group.attrs.update({**_attributes(episode), **figures, 'id': position, 'total_steps': len(episode)})
+            statistics = {f'rewards_{name}': float(getattr(episode.reward, name)()) for name in _REWARD_STATISTICS}
+            group.attrs.update({**_attributes(episode), **statistics, 'id': position, 'total_steps': len(episode)})
             check_written()
 
     spaces = {key: _box(column) for key, column in columns.items()}
     observation = {'type': 'Dict', 'subspaces': spaces} if len(spaces) > 1 else next(iter(spaces.values()))
-    action = _box(schema.columns['action'], subject.action)
-    if subject.discrete:
-        action = {'type': 'Discrete', 'dtype': 'int64', 'start': 0, 'n': subject.action.num_values}
+    action = _box(schema.columns['action'], source.action)
+    if source.discrete:
+        action = {'type': 'Discrete', 'dtype': 'int64', 'start': 0, 'n': source.action.num_values}
     metadata = {
         'dataset_id': folder.name,
-        'total_episodes': len(subject.dataset),
-        'total_steps': subject.dataset.num_steps,
+        'total_episodes': len(source.dataset),
+        'total_steps': source.dataset.num_steps,
         'dataset_size': round((folder / 'data' / DATA_FILE).stat().st_size / 1e6, 1),
         'data_format': 'hdf5',
         'jpeg_encoding': True,
@@ -66,13 +71,16 @@ def write(subject: ExportSource, folder: pathlib.Path) -> None:
         'observation_space': json.dumps(observation),
         'action_space': json.dumps(action),
     }
-    if reference := subject.manifest.env and scores.reference_range(subject.manifest.env):
+    if reference := source.manifest.env and source.manifest.env.task.score_range:
         metadata['ref_min_score'], metadata['ref_max_score'] = reference
     (folder / 'data' / METADATA_FILE).write_text(json.dumps(metadata))
 
 
 def _attributes(episode: Episode) -> dict[str, Any]:
-    """HDF5 has no None and no integer beyond 64 bits. Minari reads a seed from text too."""
+    """Returns an episode's metadata as HDF5 attributes.
+
+    HDF5 has no None, so those are dropped. An integer beyond 64 bits becomes text, which Minari accepts for a seed.
+    """
     known = {name: value for name, value in episode.metadata.items() if value is not None}
     return {name: str(value) if np.asarray(value).dtype == object else value for name, value in known.items()}
 
@@ -83,6 +91,7 @@ def _minari_decodes(column: Column) -> bool:
 
 
 def _box(column: Column, spec: Any = None) -> dict[str, Any]:
+    """Returns a column's Gymnasium Box space in Minari's JSON form. Its bounds come from `spec`, or from the dtype."""
     if isinstance(spec, specs.BoundedArray):
         low, high = spec.minimum, spec.maximum
     elif column.dtype.startswith('float'):

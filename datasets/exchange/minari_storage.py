@@ -36,7 +36,7 @@ class Stored(NamedTuple):
 
 
 class Storage:
-    """The part that all storages share: the dataset's metadata and its spaces."""
+    """A Minari dataset's metadata and spaces. A subclass reads the episodes of one storage format."""
 
     def __init__(self, metadata: Mapping[str, Any], count: int) -> None:
         promised = metadata.get('total_episodes')
@@ -52,12 +52,13 @@ class Storage:
         raise NotImplementedError
 
     def episode(self, index: int, notes: Notes) -> Stored:
+        """Returns an episode's arrays, with encoded frames decoded."""
         raise NotImplementedError
 
 
 @contextlib.contextmanager
 def opened(path: pathlib.Path) -> Iterator[Storage]:
-    """Takes the path of an hdf5 file, or of the `metadata.json` of an arrow or parquet dataset."""
+    """Opens a Minari dataset, given its hdf5 file or, for arrow and parquet, its `metadata.json`."""
     described = path.with_name(METADATA_FILE)
     metadata = json.loads(described.read_text('utf-8-sig')) if described.exists() else {}
     if path == described:
@@ -101,7 +102,7 @@ class _Hdf5(Storage):
 
 
 class _Tables(Storage):
-    """Each episode is a folder with one table of T+1 rows, whose last row is padding but for its observation."""
+    """Arrow or parquet storage. Each episode is a table of T+1 rows, and only the observation counts in the last."""
 
     def __init__(self, folder: pathlib.Path, metadata: Mapping[str, Any]) -> None:
         super().__init__(metadata, len(_episode_folders(folder)))
@@ -146,7 +147,7 @@ def _arrays(column: Any) -> Any:
 
 
 def _named_as_declared(nest: Any, space: Any) -> Any:
-    """Arrow names a tuple's parts `0`, `1` and so on. Returns the nest with the names that hdf5 gives them."""
+    """Renames the parts of Tuple spaces from arrow's `0`, `1`, ... to the names that hdf5 storage gives them."""
     space = json.loads(space) if isinstance(space, str) else space or {}
     if space.get('type') == 'Tuple':
         return {f'_index_{at}': _named_as_declared(nest[str(at)], each) for at, each in enumerate(space['subspaces'])}
@@ -156,13 +157,14 @@ def _named_as_declared(nest: Any, space: Any) -> Any:
 
 
 def _leaf_spaces(serialized: str | None) -> dict[str, Space]:
+    """Returns the leaves of a space in Minari's JSON form, by their flattened names."""
     return (
         {} if serialized is None else {key: leaf[0] for key, leaf in flattened(_nest(json.loads(serialized))).items()}
     )
 
 
 def _nest(space: Mapping[str, Any]) -> Any:
-    """Returns nested dicts with a one-item list at each leaf, since `flattened` would open a bare tuple."""
+    """Converts a space to nested dicts. Each leaf is a list of one `Space`, since `flattened` would unpack a tuple."""
     match space['type']:
         case 'Dict':
             return {key: _nest(each) for key, each in space['subspaces'].items()}
@@ -185,7 +187,8 @@ def _decoded(columns: Mapping[str, np.ndarray], spaces: Mapping[str, Space], not
         raise ValueError(f'it stores {", ".join(columns)}, and its space declares {", ".join(spaces)}')
     decoded = {}
     for key in spaces or columns:
-        rows, shape = columns[key], spaces.get(key, Space(None)).shape
+        rows = columns[key]
+        shape = spaces.get(key, Space(None)).shape
         if rows.shape[1:] != shape and (encoded := _encoded_pictures(rows)):
             rows = np.array([pictures.decode(data, notes) for data in encoded])
         if shape is not None and rows.shape[1:] != shape:
@@ -198,7 +201,10 @@ def _decoded(columns: Mapping[str, np.ndarray], spaces: Mapping[str, Space], not
 
 
 def _encoded_pictures(rows: np.ndarray) -> list[bytes] | None:
-    """Minari 0.5.3 encodes uint8 arrays whatever their space, so only the bytes tell which rows are pictures."""
+    """Returns each row's bytes if all rows are JPEGs or PNGs, and otherwise None.
+
+    Minari 0.5.3 encodes uint8 arrays whatever their space, so only the bytes show whether rows are images.
+    """
     if rows.dtype != object and (rows.dtype != np.uint8 or rows.ndim != 2):
         return None
     encoded = [row.tobytes() if isinstance(row, np.ndarray) else row for row in rows]

@@ -15,5 +15,6 @@ def opened(path: pathlib.Path) -> Any:
 
 
 def load(path: pathlib.Path) -> dict[str, np.ndarray]:
+    """Reads all arrays of an `.npz` file into memory."""
     with opened(path) as file:
         return dict(file)

@@ -1,4 +1,4 @@
-"""Gives another tool's observations our names and types."""
+"""Converts another tool's observations to pixelroll's names, shapes and dtypes."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -31,7 +31,7 @@ def convert(
             name = re.sub(r'\W', '_', part, flags=re.ASCII)
             if name in pictures | vectors | others:
                 raise AmbiguousError(
-                    f'two observations would both be named {name}', f'leave one out with --skip_observations={key}'
+                    f'two observations would both be named {name}', f'leave one out with `skip_observations={[key]}`'
                 )
             groups[group][name] = array
     if pictures and 'pixels' not in vectors | others:
@@ -46,7 +46,7 @@ def convert(
     return pictures | vectors | others
 
 
-def numbers(array: np.ndarray, name: str) -> np.ndarray:
+def to_stored_dtype(array: np.ndarray, name: str) -> np.ndarray:
     """Returns floats as float32, flags as uint8 and other integers as int32."""
     if array.dtype.kind == 'f':
         with np.errstate(over='ignore'):  # What overflows is refused later, as not finite.
@@ -54,7 +54,7 @@ def numbers(array: np.ndarray, name: str) -> np.ndarray:
     converted = array.astype(np.uint8 if array.dtype in (np.bool_, np.uint8) else np.int32)
     if not np.array_equal(converted, array):
         cause = f'{name} has a whole number that does not fit in 32 bits'
-        raise ValueError(cause) if name == 'action' else AmbiguousError(cause, f'give --skip_observations={name}')
+        raise ValueError(cause) if name == 'action' else AmbiguousError(cause, f'give `skip_observations={[name]}`')
     return converted
 
 
@@ -65,11 +65,11 @@ def _parts(
     if array.dtype.kind not in 'biuf' or not array.size:
         notes[f'The observation {key} was left out: it is not an array of numbers'] = 1
     elif array.ndim <= 2:
-        yield _VECTOR, key, numbers(array, key)
+        yield _VECTOR, key, to_stored_dtype(array, key)
     elif (stacks := frames.rgb_frames(array, channels_first, high)) is None:
         if key != 'segmentation':
             notes[f'{key} is not 8-bit RGB, so it keeps its name and is never stacked'] = 1
-        yield _OTHER, key, numbers(_at_most_three_axes(array, key, notes), key)
+        yield _OTHER, key, to_stored_dtype(_at_most_three_axes(array, key, notes), key)
     elif (single := frames.newest(stacks)) is not None:
         if stacks.shape[1] > 1:
             notes[f'{key} stacked {stacks.shape[1]} frames, and each is now stored once'] = 1
@@ -81,6 +81,7 @@ def _parts(
 
 
 def _at_most_three_axes(array: np.ndarray, key: str, notes: Notes) -> np.ndarray:
+    """Returns the array with at most three axes in each row, by merging leading axes. A grey image loses its last."""
     if array.dtype == np.uint8 and array.ndim > 3 and array.shape[-1] == 1:
         array = array[..., 0]
     if array.ndim > 4:
@@ -90,6 +91,7 @@ def _at_most_three_axes(array: np.ndarray, key: str, notes: Notes) -> np.ndarray
 
 
 def _with_state(vectors: dict[str, np.ndarray], notes: Notes) -> dict[str, np.ndarray]:
+    """Returns the vectors with a `state` that concatenates them. A single vector is only renamed."""
     state = np.concatenate([each.reshape(len(each), -1) for each in vectors.values()], 1, dtype=np.float32)
     if len(vectors) > 1:
         notes[f'`state` joins {", ".join(vectors)}, in that order'] = 1

@@ -1,4 +1,4 @@
-"""Pickled transitions: softlearning's replay pools, and the `.npy` files of make_dataset.py."""
+"""Reads pickled transitions: softlearning's replay pools, and the `.npy` files of make_dataset.py."""
 
 import gzip
 import pathlib
@@ -9,26 +9,29 @@ import numpy as np
 
 from . import safe_pickle, steps
 from .hints import Hints
-from .source_episode import Notes, SourceEpisode, blaming, flattened
+from .source_episode import Notes, SourceEpisode, flattened, naming_file
 from .steps import Step
 
 _GZIP, _NPY = b'\x1f\x8b', b'\x93N'
 _MARKS = {'first': 'forwards', 'last': 'backwards'}
-FAULTS = (
+MAKE_DATASET_WARNING = (
     'make_dataset.py stores sums discounted by their place in the episode as rewards, and normalises those of Procgen. '
     'If it wrote these files, their rewards are not those of the environment'
 )
 
 
 def is_gzipped(path: pathlib.Path) -> bool:
+    """Returns whether the file starts with gzip's magic number."""
     with path.open('rb') as file:
         return file.read(2) == _GZIP
 
 
 def read_softlearning(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
+    """Yields the episodes in softlearning's replay pools. An episode may continue in the next checkpoint's file."""
+
     def stream() -> Iterator[Step]:
         for path in paths:
-            with blaming(path):
+            with naming_file(path):
                 pool = _load(path)
                 if not isinstance(pool, dict):
                     raise ValueError('it is not a dict of fields')
@@ -43,11 +46,14 @@ def read_softlearning(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes)
 
 
 def read_make_dataset(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
-    """It cuts one buffer into files wherever their sizes say, and leaves that buffer's end unwritten."""
+    """Yields the episodes in the `.npy` files of make_dataset.py.
+
+    That script cuts one buffer into files without regard to episodes, and also saves the buffer's unwritten end.
+    """
 
     def stream() -> Iterator[Step]:
         for path in paths:
-            with blaming(path):
+            with naming_file(path):
                 parts = _load(path)
                 if not isinstance(parts, tuple | list) or len(parts) != 5:
                     raise ValueError('it is not a tuple of observations, actions, rewards, next ones and discounts')
@@ -57,18 +63,23 @@ def read_make_dataset(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes)
                     rows.pop()
                 yield from rows
 
-    notes[FAULTS] = 1
+    notes[MAKE_DATASET_WARNING] = 1
     return steps.episodes(stream(), notes)
 
 
 def _was_written(step: Step) -> bool:
-    """The buffers are not cleared. Large ones, as of frames, start as zeros all the same."""
+    """Returns whether a buffer's row was ever written, judging by whether it has any value other than zero.
+
+    The script does not clear its buffers. Large ones, such as those of frames, start as zeros anyway, so where the
+    observations are frames only they are examined.
+    """
     seen = [*step.observation.values(), *(step.following or {}).values()]
     small = [] if all(np.ndim(each) == 3 for each in seen) else [*step.action.values(), step.reward, step.discount]
     return any(map(np.any, seen + small))
 
 
 def _load(path: pathlib.Path) -> Any:
+    """Safely unpickles a file, which may be gzipped or have an `.npy` header."""
     with gzip.open(path) if is_gzipped(path) else path.open('rb') as file:
         is_npy = file.read(2) == _NPY
         file.seek(0)
@@ -82,6 +93,7 @@ def _load(path: pathlib.Path) -> Any:
 def _steps(
     path: pathlib.Path, observation: Any, action: Any, reward: Any, following: Any, discount: Any, **marks: Any
 ) -> Iterator[Step]:
+    """Yields a `Step` for each row of a file's arrays. `marks` may hold the columns `first` and `last`."""
     before, actions, after = map(flattened, (observation, action, following))
     columns = (*before.values(), *actions.values(), *after.values(), discount, *marks.values())
     if any(len(column) != len(reward) for column in columns) or before.keys() != after.keys():

@@ -1,4 +1,4 @@
-"""RLDS episodes in a TFDS folder."""
+"""Reads an RLDS dataset from a TFDS folder."""
 
 import dataclasses
 import functools
@@ -21,7 +21,7 @@ _BATCH = 1000
 
 @file_by_file
 def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
-    """Takes the path of `dataset_info.json`."""
+    """Yields the episodes of the training and test splits, given the path of the dataset's `dataset_info.json`."""
     tf, tfds = _tensorflow()
     builder = tfds.builder_from_directory(path.parent)
     if 'steps' not in builder.info.features:
@@ -43,9 +43,9 @@ def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpiso
                 notes['An episode with no steps was left out'] += 1
                 continue
             steps['observation'] = tf.nest.map_structure(lambda rows: _decoded(rows, notes), steps['observation'])
-            for raw in rlds_steps.episodes(steps, rewards_last_steps, hints, notes):
-                raw = dataclasses.replace(raw, metadata=fields, split=split, num_actions=num_actions)
-                yield zero_finals.resolve(raw, hints)
+            for source in rlds_steps.episodes(steps, rewards_last_steps, hints, notes):
+                source = dataclasses.replace(source, metadata=fields, split=split, num_actions=num_actions)
+                yield zero_finals.resolve(source, hints)
 
 
 def _choose_splits(names: list[str], hints: Hints, notes: Notes) -> dict[str, str]:
@@ -57,16 +57,20 @@ def _choose_splits(names: list[str], hints: Hints, notes: Notes) -> dict[str, st
         chosen = ['train', *[name for name in _TEST_NAMES if name in names][:1]]
     if chosen is None or not set(chosen) <= set(names):
         raise AmbiguousError(
-            f'it has the splits {", ".join(names)}', 'name the training split, and any test split, with --splits=A,B'
+            f'it has the splits {", ".join(names)}',
+            "name the training split, and any test split, with `splits=['A', 'B']`",
         )
     for name in names:
         if name not in chosen:
-            notes[f'The split {name} was left out; --splits={name} imports it'] = 1
+            notes[f'The split {name} was left out; `splits={[name]}` imports it'] = 1
     return dict(zip(('train', 'test'), chosen, strict=False))
 
 
 def _check_shards_are_listed(folder: pathlib.Path, split: Any) -> None:
-    """A writer that is killed leaves its last shard out of `dataset_info.json`, and TFDS would never read it."""
+    """Raises ValueError if the folder has a shard that `dataset_info.json` does not list.
+
+    A writer that is killed leaves such a shard, and TFDS would silently skip it.
+    """
     unlisted = split.filename_template.sharded_filepath(shard_index=split.num_shards, num_shards=split.num_shards + 1)
     path = folder / unlisted.name
     if path.exists() and path.stat().st_size:
@@ -91,5 +95,6 @@ def _decoded(rows: np.ndarray, notes: Notes) -> np.ndarray:
 
 
 def _tensorflow() -> tuple[Any, Any]:
+    """Imports and returns TensorFlow and TFDS, without their start-up messages."""
     with muted():
         return importlib.import_module('tensorflow'), importlib.import_module('tensorflow_datasets')

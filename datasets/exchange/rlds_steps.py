@@ -1,4 +1,7 @@
-"""Aligns the steps of an RLDS record. Builders differ most on the last step, which may be padding or a real step."""
+"""Converts the steps of an RLDS record to episodes.
+
+Most of the work is on the last step, which is padding in some builders' datasets and a real transition in others.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
@@ -42,7 +45,7 @@ def _sliced(nest: Any, rows: slice) -> Any:
 
 
 def _without_trailing_padding(steps: Steps, notes: Notes) -> Steps:
-    """Some builders pad every episode to one length, after its `is_last`."""
+    """Removes the blank steps after `is_last`, with which some builders pad every episode to one length."""
     lasts = np.flatnonzero(steps.get('is_last', ()))
     if not len(lasts) or lasts[0] == len(steps['reward']) - 1:
         return steps
@@ -63,13 +66,13 @@ def _last_step_is_real(steps: Steps, rewards_last_steps: Callable[[], bool], hin
     discount = np.reshape(steps.get('discount', ()), -1)
     if hints.keep_last_step is not None:
         if has_reward and not hints.keep_last_step:
-            notes['The reward of a last step was left out, as --nokeep_last_step asks'] += 1
+            notes['The reward of a last step was left out, as `keep_last_step=False` asks'] += 1
         return hints.keep_last_step
     already_terminated = len(discount) > 1 and discount[-2] == 0 and discount[:-2].all() and discount.any()
     if has_reward and already_terminated:
         raise AmbiguousError(
             'a last step has a reward, although the discount of 0 before it had ended the episode',
-            'give --keep_last_step if it is a real step, or --nokeep_last_step if it is padding',
+            'give `keep_last_step=True` if it is a real step, or `keep_last_step=False` if it is padding',
         )
     if has_reward:
         real = True
@@ -91,12 +94,14 @@ def _last_step_is_real(steps: Steps, rewards_last_steps: Callable[[], bool], hin
 
 def _moves(steps: Steps) -> bool:
     """Returns whether the last row's next observation is something other than zeros or a copy of its own."""
-    seen, following = flattened(steps['observation']), flattened(steps['next_observation'])
+    seen = flattened(steps['observation'])
+    following = flattened(steps['next_observation'])
     numeric = [key for key, rows in following.items() if rows.dtype.kind in 'biuf']
     return any(following[key][-1].any() and not np.array_equal(following[key][-1], seen[key][-1]) for key in numeric)
 
 
 def _aligned(steps: Steps, keep_last: bool) -> SourceEpisode:
+    """Returns the steps as a `SourceEpisode`. Unless `keep_last`, the last step gives only its observation."""
     count = len(steps['reward']) - (not keep_last)
     observation = flattened(steps['observation'])
     if keep_last and 'next_observation' in steps:

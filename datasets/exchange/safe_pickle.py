@@ -1,7 +1,7 @@
-"""Unpickles arrays of numbers and plain containers, and runs nothing that the file names.
+"""Unpickles arrays of numbers and plain containers, without running any code that the file names.
 
-Even numpy's own constructors stay out of its reach, since they can be made to take bytes for pointers. Stand-ins
-collect their arguments, and the arrays are built from those afterwards.
+The file cannot even call numpy's own constructors, because they can be made to treat bytes as pointers. Placeholder
+classes collect the constructors' arguments, and the arrays are built from those afterwards.
 """
 
 import collections
@@ -13,6 +13,8 @@ import numpy as np
 
 
 class _Dtype:
+    """The placeholder for `numpy.dtype`."""
+
     def __init__(self, code: str, *_: object) -> None:
         self.dtype = np.dtype(str(code))
 
@@ -21,6 +23,8 @@ class _Dtype:
 
 
 class _Array:
+    """The placeholder for `numpy.ndarray`. Its `value` is the array, or a list for an array of objects."""
+
     def __init__(self, *_: object) -> None:
         self.value: Any = None
 
@@ -36,7 +40,7 @@ def _from_buffer(data: Any, dtype: _Dtype, shape: tuple[int, ...], order: Any) -
 
 
 def _bytes(text: str = '', _: str = '') -> bytes:
-    """Protocols before 3 store bytes as Latin-1 text."""
+    """Returns the bytes that pickle protocols before 3 store as Latin-1 text."""
     return text.encode('latin1')
 
 
@@ -65,11 +69,16 @@ class _Unpickler(pickle.Unpickler):
 
 
 def load(file: IO[bytes] | io.BufferedIOBase) -> Any:
-    """An array of objects comes back as a flat list."""
+    """Returns the file's pickled value. An array of objects comes back as a flat list.
+
+    Raises:
+        pickle.UnpicklingError: the file holds anything but arrays and plain containers.
+    """
     return _resolved(_Unpickler(file, encoding='latin1').load())
 
 
 def _resolved(value: Any) -> Any:
+    """Replaces each array placeholder in a nest of containers with its array."""
     if isinstance(value, _Array):
         return _resolved(value.value)
     if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""An episode as another tool had it, once it is aligned as ours are."""
+"""`SourceEpisode`, which every format's reader yields, and the functions that the readers share."""
 
 import collections
 import contextlib
@@ -21,32 +21,37 @@ Notes = collections.Counter[str]  # What a user should know of an import, and ho
 
 
 class AmbiguousError(ValueError):
-    """The file can be read in several ways. The message gives the cause, then the flag that settles it."""
+    """A file can be read in several ways. The message gives the cause, then the argument that decides."""
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f'{cause}; {remedy}')
 
 
 class UnknownLayoutError(AmbiguousError):
+    """A file is intact, but its arrays match no known format."""
+
     def __init__(self, keys: set[str]) -> None:
         super().__init__(
             f'it holds {", ".join(sorted(keys)[:8])[:200] or "nothing"}, which is no layout that pixelroll knows',
-            'give --source_format to import only the files of one format',
+            'give `source_format` to import only the files of one format',
         )
 
 
 @dataclasses.dataclass
 class SourceEpisode:
-    """Row t holds an observation, the action taken on it and the reward that follows.
+    """An episode read from another tool's files, in pixelroll's alignment but with the source's names and dtypes.
+
+    Row t holds an observation, the action taken on it and the reward that follows.
 
     Attributes:
         observation: T+1 rows by the source's own names, or T where it lacks the final one.
         terminated: None where the source does not say.
-        channels_first: the format declares that its pictures are stored so.
-        num_actions: of discrete ones, where the source says.
+        channels_first: the format declares that its images have their channels first.
+        num_actions: the number of discrete actions, where the source says.
         highs: the largest value that each observation can take, where the source says.
         early_terminations: the steps before the last one that the source marks as terminating.
-        control_suite: the source says that it was played in the Control Suite.
+        control_suite: the source says that it was collected in the Control Suite.
+        file: the file that errors about this episode should name.
     """
 
     observation: Mapping[str, np.ndarray]
@@ -83,6 +88,7 @@ class SourceEpisode:
         )
 
     def without_final_observation(self) -> 'SourceEpisode':
+        """Returns a copy whose final observation is marked as not valid."""
         return dataclasses.replace(self, metadata={**self.metadata, 'final_observation_valid': False})
 
 
@@ -90,8 +96,11 @@ Reader = Callable[[Sequence[pathlib.Path], Hints, Notes], Iterator[SourceEpisode
 
 
 @contextlib.contextmanager
-def blaming(path: pathlib.Path | None) -> Iterator[None]:
-    """Turns any error into a DataError that names the file. Each library has its own errors for a torn file."""
+def naming_file(path: pathlib.Path | None) -> Iterator[None]:
+    """Turns any error in the `with` block into a DataError that names the file being imported.
+
+    It catches everything, because each library raises its own errors for a damaged file.
+    """
     try:
         yield
     except PixelrollError:
@@ -100,34 +109,38 @@ def blaming(path: pathlib.Path | None) -> Iterator[None]:
         raise DataError(f'Cannot import {path}: {error}.') from error
     except Exception as error:
         cause = f'it has no {error}' if type(error) is KeyError else ' '.join(str(error).split())[:300].rstrip('.')
-        raise DataError(f'Cannot import {path}: {cause or type(error).__name__}; mend it, or move it away.') from error
+        raise DataError(f'Cannot import {path}: {cause or type(error).__name__}; fix it, or move it away.') from error
 
 
 def file_by_file(read: Callable[[pathlib.Path, Hints, Notes], Iterator[SourceEpisode]]) -> Reader:
-    """Makes a Reader of a function that reads one file."""
+    """Decorates a function that reads one file, so that it reads a sequence of files and names the file in errors."""
 
     @functools.wraps(read)
     def read_all(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
         for path in paths:
-            with blaming(path):
-                for raw in read(path, hints, notes):
-                    yield dataclasses.replace(raw, file=path)
+            with naming_file(path):
+                for source in read(path, hints, notes):
+                    yield dataclasses.replace(source, file=path)
 
     return read_all
 
 
-def split_at_terminations(raw: SourceEpisode, notes: Notes) -> Iterator[SourceEpisode]:
-    """Yields an episode for each termination in `raw`, so that every transition keeps its own discount."""
-    if not len(raw.early_terminations):
-        yield raw
+def split_at_terminations(source: SourceEpisode, notes: Notes) -> Iterator[SourceEpisode]:
+    """Yields an episode for each termination in `source`, so that every transition keeps its own discount."""
+    if not len(source.early_terminations):
+        yield source
         return
     notes['An episode went on after a termination, so it was split there'] += 1
-    for start, stop in itertools.pairwise([0, *(step + 1 for step in raw.early_terminations), len(raw.action)]):
-        yield dataclasses.replace(raw.part(start, stop), terminated=stop < len(raw.action) or raw.terminated)
+    for start, stop in itertools.pairwise([0, *(step + 1 for step in source.early_terminations), len(source.action)]):
+        yield dataclasses.replace(source.part(start, stop), terminated=stop < len(source.action) or source.terminated)
 
 
 def ends_in_termination(discount: np.ndarray, notes: Notes) -> bool:
-    """Takes the [T] discounts that follow an episode's actions."""
+    """Returns whether an episode terminated, given the [T] discounts that follow its actions.
+
+    Raises:
+        ValueError: a discount is outside 0 to 1, or is 0 before the last step.
+    """
     values = np.asarray(discount, np.float64).reshape(len(discount))
     if not ((values >= 0) & (values <= 1)).all() or not values[:-1].all():
         raise ValueError('a discount is outside 0 to 1, or is 0 before its episode ends')
@@ -137,11 +150,11 @@ def ends_in_termination(discount: np.ndarray, notes: Notes) -> bool:
 
 
 def done_is_termination(hints: Hints) -> bool:
-    """Returns how an episode ended whose only mark is `done`, which old Gym sets at a time limit too."""
+    """Returns whether `done` means termination, as the user said. Old Gym also sets `done` at a time limit."""
     if hints.episode_end is None:
         raise AmbiguousError(
             'its only mark of an end is `done`, which can be a termination or a time limit',
-            'give --episode_end=terminated or --episode_end=truncated',
+            "give `episode_end='terminated'` or `episode_end='truncated'`",
         )
     return hints.episode_end == 'terminated'
 
@@ -165,7 +178,7 @@ def flattened(nest: Any, name: str = '') -> dict[str, Any]:
 
 
 def one_action(parts: Mapping[str, np.ndarray], notes: Notes) -> np.ndarray:
-    """Joins the [T, ...] leaves of an action in the order of their names, where 2 comes before 10."""
+    """Concatenates the [T, ...] parts of a nested action, in the natural order of their names (2 before 10)."""
     if len(parts) == 1:
         return next(iter(parts.values()))
     names = sorted(parts, key=lambda name: re.sub(r'\d+', lambda digits: digits[0].zfill(20), name))

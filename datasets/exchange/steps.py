@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .source_episode import Notes, SourceEpisode, blaming, ends_in_termination, one_action
+from .source_episode import Notes, SourceEpisode, ends_in_termination, naming_file, one_action
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -18,10 +18,13 @@ SCRIPT_NAME = re.compile(r'(?P<run>(?P<env>.+)__\d+__\d+)(\.tfrecord\.shard-\d+-
 
 @dataclasses.dataclass
 class Step:
-    """
+    """One transition, as a tool stored it.
+
     Attributes:
-        following: the next observation, where the source has it.
-        first, last: the source says so. An episode also ends at a discount of 0, and where observations do not join.
+        following: the next observation, if the source has it.
+        file: the file that it was read from.
+        first: the source marks it as an episode's first step.
+        last: the source marks it as an episode's last step.
     """
 
     observation: Arrays
@@ -37,6 +40,11 @@ class Step:
 
 
 def episodes(stream: Iterable[Step], notes: Notes) -> Iterator[SourceEpisode]:
+    """Groups a stream of steps into episodes.
+
+    An episode ends where the source marks an end or a start, at a discount of 0, and where a step's next observation
+    differs from the following step's observation.
+    """
     steps: list[Step] = []
     for step in stream:
         if steps and (step.first or not _continues(steps[-1], step)):
@@ -48,22 +56,26 @@ def episodes(stream: Iterable[Step], notes: Notes) -> Iterator[SourceEpisode]:
 
 
 def _names_control_suite(path: pathlib.Path) -> bool:
+    """Returns whether the file is named as make_dataset.py names those of a Control Suite task."""
     name = SCRIPT_NAME.fullmatch(path.name)
     return bool(name and '-dm-' in f'-{name["env"]}')
 
 
 def _continues(before: Step, after: Step) -> bool:
+    """Returns whether `after` is the next step of the same episode as `before`."""
     if before.last or not np.all(before.discount):
         return False
     return all(np.array_equal(each, after.observation[key]) for key, each in (before.following or {}).items())
 
 
 def _joined(steps: Sequence[Step], notes: Notes) -> SourceEpisode:
+    """Stacks one episode's steps into arrays."""
+
     def stacked(rows: Sequence[Arrays]) -> dict[str, np.ndarray]:
         return {key: np.array([row[key] for row in rows]) for key in rows[0]}
 
     end = steps[-1]
-    with blaming(end.file):
+    with naming_file(end.file):
         return SourceEpisode(
             stacked([*(step.observation for step in steps), *([end.following] if end.following else [])]),
             one_action(stacked([step.action for step in steps]), notes),

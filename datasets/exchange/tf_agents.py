@@ -1,4 +1,7 @@
-"""TF-Agents' records: one Example for each step, and a `.spec` file beside them. TF-Agents itself is not needed."""
+"""Reads and writes TF-Agents' TFRecords: one Example per step, with a `.spec` file beside each record file.
+
+TF-Agents itself is not needed.
+"""
 
 import collections
 import importlib
@@ -35,48 +38,61 @@ _TRANSITION = {
 
 @file_by_file
 def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
+    """Yields the episodes of one record file."""
     scripted = bool(steps.SCRIPT_NAME.fullmatch(path.name))
     if scripted:
-        notes[pickles.FAULTS] = 1
-    for raw in steps.episodes(_steps(path, scripted, notes), notes):
-        yield zero_finals.resolve(raw, hints)
+        notes[pickles.MAKE_DATASET_WARNING] = 1
+    for source in steps.episodes(_steps(path, scripted, notes), notes):
+        yield zero_finals.resolve(source, hints)
 
 
 def _steps(path: pathlib.Path, scripted: bool, notes: Notes) -> Iterator[Step]:
-    """A record whose step type is LAST is a boundary: only its observation counts, as the final one.
+    """Yields the transitions in a record file. `scripted` means that make_dataset.py wrote it.
 
-    A driver leaves a boundary's reward 0. TF-Agents' conversions of D4RL put an episode's real last step there.
+    A record of step type LAST is normally a boundary, which supplies only the final observation and has a reward of 0.
+    TF-Agents' conversions of D4RL put a real last step there instead, so a boundary with a reward is kept as a step.
     """
-    held: Step | None = None
+    pending: Step | None = None
     for record in _records(path, notes):
-        kind, observation = int(record['step_type']), _under(record, 'observation')
-        goes_on = held is not None and held.last and kind == LAST
-        real = kind != LAST or (np.any(record['reward']) and not (held and goes_on and not np.all(held.discount)))
-        if held:
-            if kind == MID and held.last:
+        kind = int(record['step_type'])
+        observation = _under(record, 'observation')
+        is_final_observation = pending is not None and pending.last and kind == LAST
+        real = kind != LAST or (
+            np.any(record['reward']) and not (pending and is_final_observation and not np.all(pending.discount))
+        )
+        if pending:
+            if kind == MID and pending.last:
                 raise ValueError('its steps are not in order, as when several environments write to one file')
-            if goes_on:
-                held.following, held.last = observation, not real
-            yield held
-        held = None
+            if is_final_observation:
+                pending.following = observation
+                pending.last = not real
+            yield pending
+        pending = None
         if kind == LAST and np.any(record['reward']):
             notes[_REAL_BOUNDARY if real else 'A reward that came after a termination was left out'] += 1
         if real:
             following = _under(record, 'following') if kind != LAST else None
-            held = Step(
-                observation, _under(record, 'action'), record['reward'], record['discount'], following or None, path,
-                kind == FIRST, LAST in (kind, int(record['next_step_type'])),
-                {'level_seed': record.get('policy_info')} if scripted else {},
-                record.get('policy_info/log_probability'),
-            )  # fmt: skip
+            pending = Step(
+                observation=observation,
+                action=_under(record, 'action'),
+                reward=record['reward'],
+                discount=record['discount'],
+                following=following or None,
+                file=path,
+                first=kind == FIRST,
+                last=LAST in (kind, int(record['next_step_type'])),
+                metadata={'level_seed': record.get('policy_info')} if scripted else {},
+                log_prob=record.get('policy_info/log_probability'),
+            )
             if kind == LAST:
-                yield held
-                held = None
-    if held:
-        yield held
+                yield pending
+                pending = None
+    if pending:
+        yield pending
 
 
 def _under(record: Mapping[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
+    """Returns the record's arrays whose path is `name` or starts with `name/`, keyed by the rest of the path."""
     parts = ((*key.partition('/'), each) for key, each in record.items())
     return {rest or 'observation': each for head, _, rest, each in parts if head == name}
 
@@ -98,12 +114,14 @@ def _records(path: pathlib.Path, notes: Notes) -> Iterator[dict[str, np.ndarray]
 
 
 def _payloads(path: pathlib.Path) -> Iterator[bytes]:
+    """Yields the bytes of each record in a TFRecord file."""
     with path.open('rb') as file:
         for offset, length in tfrecord.find_records(file):
             yield tfrecord.read_record(file, offset, length)
 
 
 def _leaves(nest: Any, path: str = '') -> dict[str, Any]:
+    """Returns the leaves of a nest, by their slash-separated paths."""
     if not isinstance(nest, Mapping | tuple | list):
         return {path: nest}
     items = nest.items() if isinstance(nest, Mapping) else zip(getattr(nest, '_fields', itertools.count()), nest)  # noqa: B905
@@ -111,7 +129,10 @@ def _leaves(nest: Any, path: str = '') -> dict[str, Any]:
 
 
 def _decoded(feature: Any, spec: Any, name: str, notes: Notes) -> np.ndarray:
-    dtype, shape, kind = np.dtype(spec.dtype.as_numpy_dtype), tuple(spec.shape), feature.WhichOneof('kind')
+    """Returns an Example's feature as an array of the spec's dtype and shape."""
+    dtype = np.dtype(spec.dtype.as_numpy_dtype)
+    shape = tuple(spec.shape)
+    kind = feature.WhichOneof('kind')
     if kind is None:
         raise ValueError(f'a record has no {name}')
     values = getattr(feature, kind).value
@@ -122,14 +143,18 @@ def _decoded(feature: Any, spec: Any, name: str, notes: Notes) -> np.ndarray:
     return np.frombuffer(values[0], dtype.newbyteorder('<')).reshape(shape)
 
 
-def write(subject: ExportSource, folder: pathlib.Path) -> None:
-    """As make_dataset.py: no boundary records, so no final observations, and Procgen's level as `policy_info`."""
+def write(source: ExportSource, folder: pathlib.Path) -> None:
+    """Writes the episodes as Trajectory records in the new `folder`, as make_dataset.py does.
+
+    There are no boundary records, so final observations are lost. Procgen's level is stored as `policy_info`.
+    """
     tf, coder, _ = _tensorflow()
     folder.mkdir()
-    manifest, dataset = subject.manifest, subject.dataset
+    manifest = source.manifest
+    dataset = source.dataset
     count = min(len(dataset), -(-dataset.num_steps // _FILE_STEPS))
-    stem = f'{manifest.env.env_name if manifest.env else subject.name}__{_checkpoint(subject)}__{dataset.num_steps}'
-    numbered = itertools.groupby(enumerate(subject.episodes()), lambda pair: pair[0] * count // len(dataset))
+    stem = f'{manifest.env.env_name if manifest.env else source.name}__{_checkpoint(source)}__{dataset.num_steps}'
+    numbered = itertools.groupby(enumerate(source.episodes()), lambda pair: pair[0] * count // len(dataset))
     for index, episodes in numbered:
         path = folder / f'{stem}.tfrecord.shard-{index}-of-{count}'
         with path.open('wb') as file:
@@ -144,9 +169,14 @@ def write(subject: ExportSource, folder: pathlib.Path) -> None:
 
 
 def _trajectory(episode: Episode) -> Any:
-    """Its observation is the frames or the state alone, as that script's readers expect, or else a dict of all."""
+    """Returns an episode as a Trajectory of [T, ...] arrays, with T+1 observations.
+
+    The observation is the bare frames or else the bare state, as readers of make_dataset.py's files expect. With
+    neither, it is a dict of all observations.
+    """
     seen: Any = next((episode.observation[key] for key in ('pixels', 'state') if key in episode.observation), None)
-    middle, level = [MID] * (len(episode) - 1), episode.metadata.get('level_seed')
+    middle = [MID] * (len(episode) - 1)
+    level = episode.metadata.get('level_seed')
     return _Trajectory(
         np.array([FIRST, *middle], np.int32),
         dict(episode.observation) if seen is None else seen,
@@ -162,14 +192,15 @@ def _feature(value: np.ndarray) -> example.Feature:
     return value.reshape(-1) if value.dtype == np.float32 else [value.tobytes()]
 
 
-def _checkpoint(subject: ExportSource) -> int:
-    """The training step in the last policy's label, as in `sac-50000-1a2b3c4d`, or 0."""
-    plan = subject.manifest.plan
+def _checkpoint(source: ExportSource) -> int:
+    """Returns the training step in the last policy's label, such as 50000 in `sac-50000-1a2b3c4d`, or else 0."""
+    plan = source.manifest.plan
     match = plan and re.fullmatch(r'.+-(\d+)-[0-9a-f]{8}', plan.policies[-1].label)
     return int(match[1]) if match else 0
 
 
 def _tensorflow() -> list[Any]:
+    """Imports and returns TensorFlow, and its two modules that encode and decode a nest of specs."""
     names = ('', '.python.saved_model.nested_structure_coder', '.core.protobuf.struct_pb2')
     with muted():
         return [importlib.import_module(f'tensorflow{name}') for name in names]

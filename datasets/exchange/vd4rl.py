@@ -1,4 +1,4 @@
-"""V-D4RL's hdf5 at 84 pixels: episodes end to end, channels first, aligned as Dreamer's."""
+"""Reads and writes V-D4RL's 84-pixel hdf5 files: episodes end to end, channels first, in Dreamer's alignment."""
 
 import dataclasses
 import itertools
@@ -13,25 +13,25 @@ import numpy as np
 from . import hdf5_output, leading
 from .export_source import ExportSource
 from .hints import Hints
-from .source_episode import FIRST, LAST, MID, Notes, SourceEpisode, blaming
+from .source_episode import FIRST, LAST, MID, Notes, SourceEpisode, naming_file
 
 KEYS = {'observation', 'action', 'reward', 'discount', 'step_type'}
 
 
 def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
-    """V-D4RL cuts its shards wherever their sizes say, so an episode may go on in the next file."""
+    """Yields the episodes of V-D4RL's shards. An episode may continue in the next consecutively numbered file."""
     pieces: list[dict[str, np.ndarray]] = []
     where = paths[0]
 
     def joined() -> SourceEpisode:
-        with blaming(where):
+        with naming_file(where):
             rows = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
             types = rows['step_type'].reshape(-1)
             if not np.isin(types, (FIRST, MID, LAST)).all() or LAST in types[:-1]:
                 raise ValueError('its step types are not those of episodes in order')
             if types[0] != FIRST or types[-1] != LAST:
                 notes["An episode's start or end is in none of the files"] += 1
-            return dataclasses.replace(leading.to_raw(rows, hints, notes), channels_first=True, file=where)
+            return dataclasses.replace(leading.to_source_episode(rows, hints, notes), channels_first=True, file=where)
 
     for path in paths:
         for piece in _pieces(path):
@@ -52,7 +52,8 @@ def _is_next(shard: pathlib.Path, other: pathlib.Path) -> bool:
 
 
 def _pieces(path: pathlib.Path) -> Iterator[dict[str, np.ndarray]]:
-    with blaming(path), h5py.File(path, 'r') as file:
+    """Yields a file's rows, cut before each episode's first step."""
+    with naming_file(path), h5py.File(path, 'r') as file:
         columns: dict[str, Any] = dict(file)
         types = columns['step_type'][:].reshape(-1)
         if any(len(column) != len(types) for column in columns.values()):
@@ -61,15 +62,17 @@ def _pieces(path: pathlib.Path) -> Iterator[dict[str, np.ndarray]]:
             yield {key: column[start:stop] for key, column in columns.items()}
 
 
-def write(subject: ExportSource, path: pathlib.Path) -> None:
-    total, start = subject.dataset.num_steps + len(subject.dataset), 0
+def write(source: ExportSource, path: pathlib.Path) -> None:
+    """Writes all episodes into one new hdf5 file."""
+    total = source.dataset.num_steps + len(source.dataset)  # Each episode has T+1 rows.
+    start = 0
     with hdf5_output.created(path) as (file, check_written):
-        for episode in subject.episodes():
+        for episode in source.episodes():
             main = next(key for key in ('pixels', 'state', *episode.observation) if key in episode.observation)
             rows = leading.observation_columns(episode, main, stored_as='observation')
             if main == 'pixels' and rows['observation'].ndim == 4:
                 rows['observation'] = rows['observation'].transpose(0, 3, 1, 2)
-            rows |= leading.to_rows(episode, marked=not subject.whole)
+            rows |= leading.to_rows(episode, marked=not source.all_finals_valid)
             rows['step_type'] = np.array([FIRST, *[MID] * (len(episode) - 1), LAST], np.int32)
             for key, array in rows.items():
                 if key not in file:
