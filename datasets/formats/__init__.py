@@ -1,60 +1,44 @@
-"""The shard formats. A reader raises ValueError on anything that its writer could not have written."""
+"""The table of shard formats.
 
-from collections.abc import Iterable, Sequence
-from typing import Any, BinaryIO, Protocol
+To add a format, write a class that follows `protocol.ShardFormat` in a module of its own, and list it in `FORMATS`.
+Writing, reading, sampling, the `format` argument and the contract test all find it there.
+"""
 
-import numpy as np
+import re
 
-from ...datagen.core.episode import Episode
+from ...datagen.core.errors import UsageError, require_choice
+from ..metadata.manifest import SPLITS
+from ..metadata.plan import ShardId
 from ..metadata.schema import Schema
+from .npz import NumpyFormat
+from .protocol import ShardFormat
+from .rlds import TFRecordFormat
+
+TFRECORD: ShardFormat = TFRecordFormat()  # The default, and the format of the copies that `package` makes for TFDS.
+FORMATS: dict[str, ShardFormat] = {each.name: each for each in (TFRECORD, NumpyFormat())}
 
 
-class ShardReader(Protocol):
-    """An index of one shard. It holds no file, so it can be kept, shared by threads and sent to other processes."""
-
-    def __len__(self) -> int: ...
-    def episode(self, file: BinaryIO, position: int) -> Episode: ...
-
-
-class RowReader(Protocol):
-    """An index of every row in one shard. It holds no file either."""
-
-    @property
-    def lengths(self) -> np.ndarray: ...
-
-    def metadata(self, position: int) -> dict[str, Any]: ...
-
-    def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
-        """Fills `out` with the picked rows of one episode's column. They may repeat."""
-        ...
+def find(format: str, compression: str | None = None) -> ShardFormat:
+    """Returns the format of that name. Raises UsageError if there is none, or if it lacks the compression."""
+    require_choice('`format`', format, tuple(FORMATS))
+    if compression is not None:
+        require_choice(f'With {format} shards, `compression`', compression, FORMATS[format].compressions)
+    return FORMATS[format]
 
 
-def write(format: str, file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compression: str) -> None:
-    if format == 'numpy':
-        from . import npz
-
-        npz.write(file, episodes, schema, compress=compression == 'zstd')
-    else:
-        from . import rlds
-
-        rlds.write(file, episodes, schema)
+def shard_name(format: ShardFormat, dataset_name: str, shard_id: ShardId) -> str:
+    """Returns a shard's file name, such as `walk-train-00003.npz`."""
+    split, index = shard_id
+    return f'{dataset_name}-{split}' + format.file_suffix.format(index=f'{index:05d}')
 
 
-def index(format: str, file: BinaryIO, schema: Schema) -> ShardReader:
-    if format == 'numpy':
-        from . import npz
-
-        return npz.Reader(file, schema)
-    from . import rlds
-
-    return rlds.Reader(file, schema)
+def is_shard_name(file_name: str) -> bool:
+    """Returns whether a shard of any dataset, in any format, could have this file name."""
+    suffixes = [re.escape(each.file_suffix).replace(r'\{index\}', '[0-9]{5}') for each in FORMATS.values()]
+    return bool(re.fullmatch(f'[a-z][a-z0-9_]*-({"|".join(SPLITS)})({"|".join(suffixes)})', file_name))
 
 
-def index_rows(format: str, file: BinaryIO, schema: Schema) -> RowReader:
-    if format == 'numpy':
-        from . import npz
-
-        return npz.Reader(file, schema)
-    from . import rlds_rows
-
-    return rlds_rows.Reader(file, schema)
+def require_fits(format: ShardFormat, schema: Schema, steps: int, remedy: str) -> None:
+    """Raises UsageError, ending with `remedy`, if an episode of this many steps may be too large for the format."""
+    if problem := format.size_problem(schema, steps):
+        raise UsageError(f'{problem}; {remedy}.')

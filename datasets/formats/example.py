@@ -1,6 +1,6 @@
-"""The wire format of `tf.train.Example`.
+"""Encodes and decodes `tf.train.Example` records.
 
-Its protobuf classes come only with TensorFlow or TFDS, which take seconds to import in each worker and reader.
+The protobuf classes come only with TensorFlow or TFDS, which take seconds to import in each worker and reader.
 Features are written in the order of their names, so equal content gives equal bytes.
 """
 
@@ -14,16 +14,23 @@ BYTES, FLOATS, INTEGERS = 1, 2, 3
 
 
 def encode(features: Mapping[str, Feature]) -> bytes:
+    """Returns the serialized Example that holds these features."""
     entries = [_field(1, _field(1, [name.encode()]) + _field(2, _feature(features[name]))) for name in sorted(features)]
     return b''.join(_field(1, [piece for entry in entries for piece in entry]))
 
 
 def decode(data: bytes) -> dict[str, Feature]:
+    """Returns a serialized Example's features, by name. Raises ValueError if it is malformed."""
     return {name: values(data, *found) for name, found in locate(data).items()}
 
 
 def locate(data: bytes) -> dict[str, tuple[int, list[Span]]]:
-    """Returns each feature's kind, and where its items lie: each of its bytes, or its packed numbers."""
+    """Finds a serialized Example's features without decoding them.
+
+    Returns:
+        For each name, the feature's kind (BYTES, FLOATS or INTEGERS) and the spans of its items in `data`. An item is
+        one string of bytes, or one run of packed numbers.
+    """
     features = {}
     for _, body in _fields(data, (0, len(data))):
         for _, entry in _fields(data, body):
@@ -44,6 +51,7 @@ def _feature(values: Feature) -> list[bytes]:
 
 
 def values(data: bytes, kind: int, spans: list[Span]) -> Feature:
+    """Decodes one feature, given its kind and spans as `locate` returns them."""
     items = [data[start:stop] for start, stop in spans]
     if kind == BYTES:
         return items
@@ -54,7 +62,8 @@ def values(data: bytes, kind: int, spans: list[Span]) -> Feature:
         raise ValueError('a feature is of no known kind')
     if packed.isascii():
         return np.frombuffer(packed, np.uint8).astype(np.int64)
-    numbers, position = [], 0
+    numbers = []
+    position = 0
     while position < len(packed):
         number, position = _read_varint(packed, position)
         numbers.append(number % 2**64)
@@ -62,7 +71,7 @@ def values(data: bytes, kind: int, spans: list[Span]) -> Feature:
 
 
 def _field(number: int, pieces: list[bytes]) -> list[bytes]:
-    """Pieces stay apart until the end, so that frames are copied once and not at each level of nesting."""
+    """Returns a length-delimited field as pieces. They are joined only at the end, so frames are copied once."""
     return [bytes([number << 3 | 2]) + _varint(sum(map(len, pieces))), *pieces]
 
 
@@ -76,6 +85,7 @@ def _varint(value: int) -> bytes:
 
 
 def _fields(data: bytes, span: Span) -> Iterator[tuple[int, Span]]:
+    """Yields the number and the span of each length-delimited field within `span`."""
     position, stop = span
     while position < stop:
         tag = data[position]
@@ -87,6 +97,7 @@ def _fields(data: bytes, span: Span) -> Iterator[tuple[int, Span]]:
 
 
 def _read_varint(data: bytes, start: int) -> tuple[int, int]:
+    """Returns the varint at `start`, and the position after it."""
     value = 0
     for count, byte in enumerate(data[start : start + 10]):
         value |= (byte & 127) << 7 * count

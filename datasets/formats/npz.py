@@ -1,4 +1,4 @@
-"""Numpy shards: an `.npz` with each column's episodes end to end, and frames in short zstd chunks.
+"""The `numpy` format: an `.npz` that holds each column's episodes end to end, with frames in short zstd chunks.
 
 The zip itself is not compressed, so that a reader can seek to any row.
 """
@@ -31,10 +31,33 @@ _SPAN_BYTES = 2**16  # Rows that lie within this much are read together, with th
 _thread = threading.local()
 
 
-def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress: bool) -> None:
+class NumpyFormat:
+    """The `ShardFormat` of numpy shards."""
+
+    name = 'numpy'
+    compressions = ('zstd', 'none')
+    file_suffix = '-{index}.npz'
+    tfds_readable = False
+
+    def size_problem(self, schema: Schema, steps: int) -> str | None:
+        return None
+
+    def write(self, file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compression: str) -> None:
+        _write(file, episodes, schema, compress=compression == 'zstd')
+
+    def index_episodes(self, file: BinaryIO, schema: Schema) -> '_Index':
+        return _Index(file, schema)
+
+    def index_rows(self, file: BinaryIO, schema: Schema) -> '_Index':
+        return _Index(file, schema)
+
+
+def _write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress: bool) -> None:
     compressor = zstandard.ZstdCompressor(level=_ZSTD_LEVEL, write_checksum=True)
+    # For each compressed column, the offsets at which its chunks start.
     chunked = {name: [0] for name, column in schema.columns.items() if compress and column.is_image}
-    lengths, metadata = [], []
+    lengths = []
+    metadata = []
     with contextlib.ExitStack() as stack:
         # An array's header holds its length, so each column waits in a spool until the last episode is known.
         spools = {name: stack.enter_context(contextlib.closing(_Spool())) for name in schema.columns}
@@ -45,10 +68,10 @@ def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress:
                 if name not in chunked:
                     spools[name].write(array.tobytes())
                     continue
-                frames, offsets = _chunk_frames(schema.columns[name]), chunked[name]
+                frames = _chunk_frames(schema.columns[name])
                 for start in range(0, len(array), frames):
                     spools[name].write(compressor.compress(array[start : start + frames].data))
-                    offsets.append(spools[name].size)
+                    chunked[name].append(spools[name].size)
 
         with zipfile.ZipFile(file, 'w') as archive:
             _add(archive, 'episode_length', np.array(lengths, np.int64))
@@ -66,11 +89,12 @@ def write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress:
 
 
 def _chunk_frames(column: Column) -> int:
+    """Returns how many frames are compressed together."""
     return max(1, min(_MAX_CHUNK_FRAMES, _CHUNK_BYTES // column.row_bytes))
 
 
 class _Spool:
-    """Bytes that wait to be written: in memory, and past a limit on disk. Pieces are not joined, to spare a copy."""
+    """Holds bytes until they are written: in memory, then past a limit on disk. Pieces stay apart to save a copy."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -118,6 +142,7 @@ class _Member:
     shape: tuple[int, ...]
 
     def read(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
+        """Returns rows `start` to `stop`, excluding `stop`."""
         array = np.empty((stop - start, *self.shape[1:]), self.dtype)
         file.seek(self.offset + start * array.strides[0])
         if file.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:  # pyright: ignore[reportAttributeAccessIssue]
@@ -125,6 +150,7 @@ class _Member:
         return array
 
     def pick(self, file: BinaryIO, first: int, picked: Sequence[int], out: np.ndarray) -> None:
+        """Fills `out` with the picked rows, which are counted from row `first`."""
         low, high = min(picked), max(picked) + 1
         if high - low <= len(picked) or (high - low) * out.strides[0] <= _SPAN_BYTES:
             out[:] = self.read(file, first + low, first + high)[[row - low for row in picked]]
@@ -135,7 +161,7 @@ class _Member:
 
 @dataclasses.dataclass(frozen=True)
 class _Chunks:
-    """No chunk holds frames of two episodes."""
+    """Where the compressed chunks of one column of frames are. No chunk holds frames of two episodes."""
 
     data: _Member
     frames: int
@@ -143,6 +169,7 @@ class _Chunks:
     first: np.ndarray  # [episodes + 1]: each episode's first chunk
 
     def read(self, file: BinaryIO, position: int, length: int, column: Column) -> np.ndarray:
+        """Returns all `length` frames of the episode at `position`."""
         offsets = self.offsets[self.first[position] : self.first[position + 1] + 1]
         chunks = np.split(self.data.read(file, offsets[0], offsets[-1]), offsets[1:-1] - offsets[0])
         return np.concatenate([self._frames(chunk, index, length, column) for index, chunk in enumerate(chunks)])
@@ -150,6 +177,7 @@ class _Chunks:
     def pick(
         self, file: BinaryIO, position: int, length: int, column: Column, picked: Sequence[int], out: np.ndarray
     ) -> None:
+        """Fills `out` with the picked frames of an episode, decompressing only the chunks that hold them."""
         chunks = {}
         for slot, row in enumerate(picked):
             index, within = divmod(row, self.frames)
@@ -171,14 +199,15 @@ class _Chunks:
             raise ValueError(f'a chunk of frames does not decompress: {error}') from error
 
 
-class Reader:
+class _Index:
+    """Both the `EpisodeIndex` and the `RowIndex` of a numpy shard. Building it reads only headers and small arrays."""
+
     def __init__(self, file: BinaryIO, schema: Schema) -> None:
         members = _find_members(file)
         self._schema = schema
         self.lengths = _whole(file, members, 'episode_length', 'i')
         _expect(len(self.lengths) and 1 <= self.lengths.min() <= self.lengths.max() < 2**31, 'episode_length')
         self._starts = np.cumsum([0, *self.lengths])
-        self._schema = schema
         self._metadata = {
             name: _whole(file, members, f'metadata/{name}', _KINDS[kind])
             for name, kind in schema.stored_metadata.items()
@@ -192,10 +221,11 @@ class Reader:
     def episode(self, file: BinaryIO, position: int) -> Episode:
         columns = {}
         for name, stored in self._columns.items():
-            length, start = rows(name, int(self.lengths[position])), self._first_row(name, position)
+            length = rows(name, int(self.lengths[position]))
             if isinstance(stored, _Chunks):
                 columns[name] = stored.read(file, position, length, self._schema.columns[name])
             else:
+                start = self._first_row(name, position)
                 columns[name] = stored.read(file, start, start + length)
         return assemble(columns, self.metadata(position))
 
@@ -214,6 +244,7 @@ class Reader:
         return int(self._starts[position]) + rows(name, 0) * position
 
     def _locate(self, file: BinaryIO, members: dict[str, _Member], name: str, column: Column) -> _Member | _Chunks:
+        """Returns where a column is stored, after checking its type and size against the schema."""
         if name in members:
             member = members[name]
             _expect(
@@ -221,12 +252,12 @@ class Reader:
             )
             return member
         data = members.get(f'{name}/zstd')
-        (frames,), offsets = (
-            _whole(file, members, f'{name}/{part}', 'i') for part in ('chunk_frames', 'chunk_offsets')
-        )
+        (frames,) = _whole(file, members, f'{name}/chunk_frames', 'i')
+        offsets = _whole(file, members, f'{name}/chunk_offsets', 'i')
         _expect(data and data.dtype == np.uint8 and column.is_image and 1 <= frames <= _MAX_CHUNK_FRAMES, name)
         assert data is not None
-        first = np.cumsum([0, *-(-(self.lengths + rows(name, 0)) // frames)])
+        chunks_per_episode = -(-(self.lengths + rows(name, 0)) // frames)  # Rounded up.
+        first = np.cumsum([0, *chunks_per_episode])
         ordered = len(offsets) == first[-1] + 1 and offsets[0] == 0 and (offsets[1:] > offsets[:-1]).all()
         _expect(ordered and data.shape == (offsets[-1],), f'{name}/chunk_offsets')
         return _Chunks(data, int(frames), offsets, first)
@@ -238,6 +269,7 @@ def _expect(condition: object, name: str) -> None:
 
 
 def _whole(file: BinaryIO, members: dict[str, _Member], name: str, kind: str) -> np.ndarray:
+    """Reads all of a one-dimensional array whose dtype must be of that numpy kind."""
     _expect(name in members and members[name].dtype.kind == kind and len(members[name].shape) == 1, name)
     array = members[name].read(file, 0, members[name].shape[0])
     _expect(kind != 'U' or (array.view(np.uint32) <= 0x10FFFF).all(), name)
@@ -245,7 +277,9 @@ def _whole(file: BinaryIO, members: dict[str, _Member], name: str, kind: str) ->
 
 
 def _find_members(file: BinaryIO) -> dict[str, _Member]:
-    size, members = file.seek(0, os.SEEK_END), {}
+    """Returns where each array of an `.npz` is, by name. Arrays of Python objects are refused."""
+    size = file.seek(0, os.SEEK_END)
+    members = {}
     try:
         for info in zipfile.ZipFile(file).infolist():
             _expect(info.compress_type == zipfile.ZIP_STORED and 0 <= info.header_offset < size, 'a zip entry')

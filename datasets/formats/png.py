@@ -1,4 +1,7 @@
-"""Lossless frames, RGB or one-channel. We frame the PNGs ourselves: libdeflate halves the time of OpenCV's encoder."""
+"""Encodes and decodes frames as PNG, either RGB or with one channel.
+
+The encoder builds the file around libdeflate's output, which takes half the time of OpenCV's encoder.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -11,20 +14,23 @@ _FROM_LEFT = 1  # PNG's Sub filter. On our frames it compresses as well as any.
 
 
 def encode(frames: np.ndarray) -> Iterator[bytes]:
-    """Takes [N, H, W, 3] or [N, H, W] uint8."""
-    head, tail = _head(frames.shape[1:]), _chunk(b'IEND', b'')
+    """Yields one PNG for each of the [N, H, W, 3] or [N, H, W] uint8 frames."""
+    head = _head(frames.shape[1:])
+    tail = _chunk(b'IEND', b'')
     rows = frames.reshape(*frames.shape[:2], -1)
-    pixel = rows.shape[2] // frames.shape[2]
+    channels = rows.shape[2] // frames.shape[2]
     filtered = np.full((rows.shape[1], 1 + rows.shape[2]), _FROM_LEFT, np.uint8)
-    first, rest = filtered[:, 1 : 1 + pixel], filtered[:, 1 + pixel :]
+    first = filtered[:, 1 : 1 + channels]  # Each row's first byte names its filter.
+    rest = filtered[:, 1 + channels :]
     for frame in rows:
-        first[:] = frame[:, :pixel]
-        np.subtract(frame[:, pixel:], frame[:, :-pixel], out=rest)
+        first[:] = frame[:, :channels]
+        np.subtract(frame[:, channels:], frame[:, :-channels], out=rest)
         yield b''.join((head, _chunk(b'IDAT', deflate.zlib_compress(filtered.data, 1)), tail))
 
 
 def decode(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
-    import cv2
+    """Returns a PNG's uint8 frame. Raises ValueError unless it has `shape`, which is (H, W, 3) or (H, W)."""
+    from ...datagen.core.opencv import cv2
 
     color = len(shape) == 3
     if data.startswith(_head(shape)):  # Checked first, so that a damaged header cannot ask for gigabytes.
@@ -35,6 +41,7 @@ def decode(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _head(shape: tuple[int, ...]) -> bytes:
+    """Returns the signature and header with which a PNG of this shape starts."""
     color_type = 2 if len(shape) == 3 else 0
     return _SIGNATURE + _chunk(b'IHDR', struct.pack('>IIBBBBB', shape[1], shape[0], 8, color_type, 0, 0, 0))
 

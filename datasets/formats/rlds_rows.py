@@ -1,4 +1,4 @@
-"""Random access to the rows of a TFRecord shard. One pass over it finds where each lies."""
+"""Reads single rows of a TFRecord shard."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,22 +7,25 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..metadata.schema import Column, Schema
-from . import example, png, rlds, tfrecord
+from . import example, png, rlds_features, tfrecord
 
 
 @dataclasses.dataclass(frozen=True)
 class _Feature:
-    """One column, over a shard's episodes."""
+    """Where one column's data is, for all of a shard's episodes."""
 
     spans: np.ndarray  # [episodes, 2] in the file
     item_bytes: np.ndarray | None  # [rows] where each row is an item of its own
     item_starts: np.ndarray | None  # [rows], from the start of the episode's span
 
 
-class Reader:
+class Index:
+    """The `RowIndex` of a TFRecord shard. Building it takes one pass over the file."""
+
     def __init__(self, file: BinaryIO, schema: Schema) -> None:
         self._schema = schema
-        lengths, metadata = [], []
+        lengths = []
+        metadata = []
         found: dict[str, list[np.ndarray]] = {name: [] for name in schema.columns}
         for offset, size in tfrecord.find_records(file):
             record = tfrecord.read_record(file, offset, size)
@@ -30,7 +33,7 @@ class Reader:
             wanted = located.keys() & {*schema.metadata, 'steps/is_first'}
             features = {name: example.values(record, *located[name]) for name in wanted}
             lengths.append(len(features.get('steps/is_first', ())) - 1)
-            metadata.append(schema.encode_metadata(rlds.decode_metadata(features, schema)))
+            metadata.append(schema.encode_metadata(rlds_features.to_metadata(features, schema)))
             for name, column in schema.columns.items():
                 kind, spans = located.get(f'steps/{name}', (None, []))
                 if (kind, len(spans)) != _layout(column, lengths[-1] + 1) or lengths[-1] < 1:
@@ -45,30 +48,32 @@ class Reader:
         return self._schema.decode_metadata({name: values[position].item() for name, values in self._metadata.items()})
 
     def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
-        feature, spec = self._features[column], self._schema.columns[column]
+        feature = self._features[column]
+        spec = self._schema.columns[column]
         start, stop = feature.spans[position].tolist()
         if feature.item_starts is not None and feature.item_bytes is not None:
             slots: dict[int, int] = {}
             for slot, row in enumerate(picked):
-                if slots.setdefault(row, slot) != slot:
+                if slots.setdefault(row, slot) != slot:  # A repeated row is decoded only once.
                     out[slot] = out[slots[row]]
                     continue
                 item = self._starts[position] + row
                 data = _read(file, start + int(feature.item_starts[item]), int(feature.item_bytes[item]))
-                out[slot] = (
-                    png.decode(data, spec.shape) if spec.is_image else _rows(np.frombuffer(data, '<f8'), spec)[0]
-                )
+                if spec.is_image:
+                    out[slot] = png.decode(data, spec.shape)
+                else:
+                    out[slot] = _rows(np.frombuffer(data, '<f8'), spec)[0]
         elif spec.dtype == 'float32':
             low, high = min(picked), max(picked) + 1
             data = _read(file, start + low * spec.row_bytes, (high - low) * spec.row_bytes)
             out[:] = _rows(np.frombuffer(data, '<f4'), spec)[[row - low for row in picked]]
-        else:  # Integers vary in width.
+        else:  # Integers are stored with varying widths, so the whole column is read.
             numbers = example.values(_read(file, start, stop - start), example.INTEGERS, [(0, stop - start)])
             out[:] = _rows(np.asarray(numbers), spec)[list(picked)]
 
 
 def _layout(column: Column, rows: int) -> tuple[int, int]:
-    """The kind of feature that holds a column, and the number of its items."""
+    """Returns the kind of feature that holds a column, and how many items it has for that many rows."""
     if column.is_image or column.dtype == 'float64':
         return example.BYTES, rows
     return example.FLOATS if column.dtype == 'float32' else example.INTEGERS, 1

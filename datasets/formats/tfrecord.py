@@ -1,4 +1,4 @@
-"""TFRecord's framing, without TensorFlow: each record is its length, its data and a masked CRC of each."""
+"""Writes and reads TFRecord files without TensorFlow. A record is its length, its data and a masked CRC of each."""
 
 import os
 import struct
@@ -11,6 +11,7 @@ FRAMING_BYTES = 16
 
 
 def write_record(file: BinaryIO, data: bytes) -> None:
+    """Appends one record that holds `data`."""
     file.writelines(framed(data))
 
 
@@ -21,8 +22,10 @@ def framed(data: bytes) -> tuple[bytes, ...]:
 
 
 def find_records(file: BinaryIO) -> list[tuple[int, int]]:
-    """Returns the offset and length of each record's data."""
-    size, offset, records = file.seek(0, os.SEEK_END), 0, []
+    """Returns the offset and length of each record's data. Raises ValueError if the file is damaged or cut short."""
+    size = file.seek(0, os.SEEK_END)
+    offset = 0
+    records = []
     while offset < size:
         file.seek(offset)
         header = file.read(12)
@@ -37,6 +40,7 @@ def find_records(file: BinaryIO) -> list[tuple[int, int]]:
 
 
 def read_record(file: BinaryIO, offset: int, length: int) -> bytes:
+    """Returns the data of a record that `find_records` found. Raises ValueError if it fails its CRC."""
     file.seek(offset)
     data = file.read(length)
     if _checksum(data) != file.read(4):

@@ -11,7 +11,7 @@ from pixelroll.datasets.metadata.schema import Schema
 from pixelroll.datasets.storage.appender import Appender
 from pixelroll.datasets.storage.output import Output
 
-KINDS = [('tfrecord', 'png'), ('numpy', 'zstd'), ('numpy', 'none')]
+KINDS = [(name, compression) for name, each in formats.FORMATS.items() for compression in each.compressions]
 
 
 def episode(episode_id, steps, bare=False):
@@ -47,11 +47,11 @@ def stored(save_dir, episodes, kind=KINDS[1], per_shard=2, name='d', test=()):
 
 def shard_bytes(kind, episodes):
     file = io.BytesIO()
-    formats.write(kind[0], file, episodes, schema_of(episodes[0]), kind[1])
+    formats.FORMATS[kind[0]].write(file, episodes, schema_of(episodes[0]), kind[1])
     return file.getvalue()
 
 
 def read_all(kind, data, schema):
     file = io.BytesIO(data)
-    index = formats.index(kind[0], file, schema)
+    index = formats.FORMATS[kind[0]].index_episodes(file, schema)
     return [index.episode(file, position) for position in range(len(index))]

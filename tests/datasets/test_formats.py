@@ -1,42 +1,19 @@
+"""What is particular to each shard format. test_format_contract.py has what they share."""
+
 import contextlib
-import dataclasses
 import io
 
 import numpy as np
 import pytest
 import zstandard
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from pixelroll.datasets.formats import example, npz, tfrecord
 from tests.datasets import synthetic
-from tests.support import assert_same_episodes
+from tests.datasets.test_format_contract import edited, edits
 
 EPISODES = [synthetic.episode(0, 20), synthetic.episode(1, 1), synthetic.episode(2, 3)]
 SCHEMA = synthetic.schema_of(EPISODES[0])
-edits = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), st.binary(max_size=12)), min_size=1, max_size=3)
-
-
-def edited(data, changes):
-    for share, length, insert in changes:
-        at = int(share * len(data))
-        data = data[:at] + insert + data[at + (len(insert) if length > 3 else length) :]
-    return data
-
-
-@pytest.mark.parametrize('kind', synthetic.KINDS)
-@settings(max_examples=25)
-@given(lengths=st.lists(st.integers(1, 40), min_size=1, max_size=4), bare=st.booleans())
-def test_episodes_come_back_as_they_went_in(kind, lengths, bare):
-    episodes = [synthetic.episode(index, steps, bare) for index, steps in enumerate(lengths)]
-    data = synthetic.shard_bytes(kind, episodes)
-    assert_same_episodes(synthetic.read_all(kind, data, synthetic.schema_of(episodes[0])), episodes)
-
-
-@pytest.mark.parametrize('kind', synthetic.KINDS)
-def test_an_episode_of_another_shape_is_never_written(kind):
-    with pytest.raises(ValueError, match='where its dataset has'):
-        synthetic.shard_bytes(kind, [EPISODES[0], dataclasses.replace(EPISODES[1], reward=np.zeros(1))])
 
 
 @pytest.mark.parametrize('compression', ['zstd', 'none'])
@@ -80,28 +57,10 @@ def test_records_and_examples_agree_with_tensorflows(tmp_path):
     assert ours.getvalue() == (tmp_path / 'theirs').read_bytes()
 
 
-@pytest.mark.filterwarnings('ignore')
-@pytest.mark.parametrize('kind', synthetic.KINDS)
 @settings(max_examples=500)
 @given(changes=edits)
-def test_a_mangled_shard_raises_value_error_or_keeps_its_shapes(kind, changes):
-    with contextlib.suppress(ValueError):
-        read = synthetic.read_all(kind, edited(synthetic.shard_bytes(kind, EPISODES[1:]), changes), SCHEMA)
-        assert all(synthetic.schema_of(each) == SCHEMA for each in read)
-
-
-@settings(max_examples=500)
-@given(changes=edits)
-def test_so_does_a_mangled_record_whose_crc_was_made_to_match(changes):
+def test_a_mangled_record_with_a_matching_crc_raises_value_error_or_keeps_its_shapes(changes):
     kind = synthetic.KINDS[0]
     tfrecord.write_record(file := io.BytesIO(), edited(synthetic.shard_bytes(kind, EPISODES[1:2])[12:-4], changes))
     with contextlib.suppress(ValueError):
         assert synthetic.schema_of(*synthetic.read_all(kind, file.getvalue(), SCHEMA)) == SCHEMA
-
-
-@pytest.mark.parametrize('kind', synthetic.KINDS)
-def test_a_shard_cut_anywhere_is_refused(kind):
-    data = synthetic.shard_bytes(kind, EPISODES[1:2])
-    for length in range(1, len(data), 13):
-        with pytest.raises(ValueError):
-            synthetic.read_all(kind, data[:length], SCHEMA)
