@@ -1,1 +1,1 @@
-"""What `show` says of a dataset: its figures, and one self-contained page."""
+"""What `show` reports about a dataset: its statistics, and a card, which is one self-contained HTML page."""

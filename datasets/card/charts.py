@@ -1,110 +1,150 @@
-"""Small charts as inline SVG. All text is escaped here."""
+"""The charts of dataset cards and benchmark reports. Each is returned as an HTML `<figure>` with inline SVG."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .statistics import number
+from . import figures
+from .markup import printable
 
-_WIDTH, _HEIGHT, _MARGIN = 300, 130, 18
-_BINS, _CELLS = 30, 36
-_COLORS = ('#0072b2', '#e69f00', '#009e73', '#cc79a7', '#d55e00', '#56b4e9', '#999933', '#888888')
+_BINS = 30
+_DENSITY_CELLS = 36  # Along each axis.
+_BLUE = '#3b82d6'
+_COLORS = ('#1f86c9', '#e69f00', '#009e73', '#cc79a7', '#d55e00', '#56b4e9', '#999933', '#888888')
+_DASHES = ('solid', 'dashed', 'dotted', 'dashdot')  # For telling lines apart once the colours run out.
 
 
 class Line(NamedTuple):
+    """One series of a line chart.
+
+    Attributes:
+        name: its entry in the legend.
+        color: any index from 0. Give a series the same index in every chart.
+        x: [N].
+        y: [N].
+        band: [2, N], the lower and upper edges of a shaded interval; or None.
+    """
+
     name: str
     color: int
-    x: Any  # [N]
-    y: Any  # [N]
-    band: Any  # [2, N], or None
+    x: Any
+    y: Any
+    band: Any
 
 
-def histogram(values: np.ndarray, caption: str, whole: bool = False, small: bool = False) -> str:
-    """Returns a figure of the finite values. With `whole`, each integer has a bar of its own where there are few."""
+def histogram(values: np.ndarray, caption: str, *, x_label: str, y_label: str) -> str:
+    """Returns a histogram of the [N] values. The caption says how many were left out for not being finite."""
+    with figures.new_axes(380, 200, margins=(62, 42, 20, 12)) as axes:
+        _plot_histogram(axes, values, x_label, y_label, ticks=5)
+        return figure(figures.to_svg(axes), '; '.join(filter(None, [caption, _not_finite(values)])))
+
+
+def small_histograms(columns: Mapping[str, np.ndarray], *, y_label: str) -> list[str]:
+    """Returns a small histogram of each column's [N] values, with the column's name on its x axis."""
+    made = []
+    with figures.new_axes(188, 130, margins=(56, 50, 14, 8)) as axes:  # Making axes is slow, so these are reused.
+        for name, values in columns.items():
+            bars = _plot_histogram(axes, values, name, y_label, ticks=2)
+            made.append(figure(figures.to_svg(axes), _not_finite(values)))
+            bars.remove()
+    return made
+
+
+def bins(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the [K] counts and the [K+1] edges of a histogram of the finite values.
+
+    Whole numbers get a bin each where there are few. Values that are equal, or too close for an axis to tell apart,
+    get one bin with no width.
+    """
     finite = values[np.isfinite(values)].astype(np.float64)
-    if len(finite) < len(values):
-        caption += f'; {len(values) - len(finite):,} not finite'
     if not len(finite):
-        return figure('', caption)
-    low, high = float(finite.min()), float(finite.max())
-    counts, edges = _bins(finite, low, high, whole)
-    width, height = (_WIDTH // 2, _HEIGHT // 2) if small else (_WIDTH, _HEIGHT)
-    bar = min(width / len(counts), width / 6)
-    left = (width - bar * len(counts)) / 2
-    marks = [f'<path class="axis" d="M0 {height}H{width}"/>']
-    for index in np.flatnonzero(counts):
-        tall = max(1.0, height * counts[index] / counts.max())
-        marks.append(
-            f'<rect x="{left + index * bar:.1f}" y="{height - tall:.1f}" width="{0.9 * bar:.1f}" height="{tall:.1f}">'
-            f'<title>{counts[index]:,} from {number(edges[index])} to {number(edges[index + 1])}</title></rect>'
-        )
-    ends = [(width / 2, 'middle', low)] if low == high else [(left, 'start', low), (width - left, 'end', high)]
-    marks += [text(x, height + 13, number(value), anchor) for x, anchor, value in ends]
-    return figure(svg(width, height + _MARGIN, marks), caption)
+        return np.zeros(1, np.int64), np.zeros(2)
+    low = finite.min()
+    high = finite.max()
+    if high - low <= 1e-10 * abs(low):
+        return np.array([len(finite)]), np.array([low, low])
+    if high - low < 2 * _BINS and np.array_equal(finite, finite.round()):
+        counts = np.bincount((finite - low).astype(np.int64))
+        return counts, low - 0.5 + np.arange(len(counts) + 1)
+    return np.histogram(finite, _BINS, (low, high))
 
 
-def _bins(values: np.ndarray, low: float, high: float, whole: bool) -> tuple[np.ndarray, list[float]]:
-    """Returns the counts and the edges. Values are binned by their offset from `low`, which resolves any range."""
-    if low == high:
-        return np.array([len(values)]), [low, high]
-    if whole and high - low < 2 * _BINS:
-        counts = np.bincount((values - low).astype(np.int64))
-        return counts, (low - 0.5 + np.arange(len(counts) + 1)).tolist()
-    counts = np.histogram((values - low) / (high - low), _BINS, (0, 1))[0]
-    return counts, np.linspace(low, high, _BINS + 1).tolist()
+def density(points: np.ndarray, caption: str, *, x_label: str, y_label: str, unit: str) -> str:
+    """Returns a map of where the [N, 2] points lie. `unit` says what a point is, as a plural such as 'steps'."""
+    counts, x_edges, y_edges = np.histogram2d(*points.T, bins=_DENSITY_CELLS)
+    with figures.new_axes(400, 340, margins=(56, 42, 10, 10)) as axes:
+        from matplotlib.collections import PolyCollection
+
+        decades = len(str(int(counts.max())))
+        for decade in range(decades):
+            low = 10**decade
+            cells = [
+                [(x_edges[x + dx], y_edges[y + dy]) for dx, dy in ((0, 0), (1, 0), (1, 1), (0, 1))]
+                for x, y in np.argwhere((low <= counts) & (counts < 10 * low))
+            ]
+            opacity = (decade + 1) / decades
+            label = f'{low:,} to {10 * low - 1:,}'
+            axes.add_collection(PolyCollection(cells, facecolor=_BLUE, alpha=opacity, linewidth=0, label=label))
+        axes.autoscale_view()
+        _label(axes, x_label, y_label)
+        axes.legend(title=printable(f'{unit} in a cell'), loc='upper left', bbox_to_anchor=(1, 1))
+        return figure(figures.to_svg(axes, fit=True), caption)
 
 
-def density(points: np.ndarray, caption: str) -> str:
-    """Takes [N, 2]. Cells are darker by the logarithm of their counts."""
-    counts = np.log1p(np.histogram2d(*points.T, bins=_CELLS)[0])
-    side = 6
-    marks = [f'<path class="axis" d="M0 0V{side * _CELLS}H{side * _CELLS}"/>']
-    marks += [
-        f'<rect x="{side * x}" y="{side * (_CELLS - 1 - y)}" width="{side}" height="{side}" '
-        f'opacity="{0.15 + 0.85 * counts[x, y] / counts.max():.2f}"/>'
-        for x, y in np.argwhere(counts)
-    ]
-    return figure(svg(side * _CELLS, side * _CELLS, marks), caption)
-
-
-def lines(series: Sequence[Line], caption: str) -> str:
-    left, top, width, height = 44, 8, 290, 190
-    xs = np.concatenate([line.x for line in series])
-    ys = np.concatenate([np.ravel(each) for line in series for each in (line.y, line.band) if each is not None])
-    (x_low, x_high), (y_low, y_high) = ((min(0.0, each.min()), max(each.max(), 1e-9)) for each in (xs, ys))
-
-    def points(x: Any, y: Any) -> list[str]:
-        across = left + width * (np.asarray(x) - x_low) / (x_high - x_low)
-        down = top + height * (y_high - np.asarray(y)) / (y_high - y_low)
-        return [f'{one:.1f},{other:.1f}' for one, other in zip(across, down, strict=True)]
-
-    marks = [f'<path class="axis" d="M{left} {top}V{top + height}H{left + width}"/>']
-    for share in (0, 0.5, 1):
-        marks.append(text(left + share * width, top + height + 14, number(x_low + share * (x_high - x_low))))
-        marks.append(text(left - 4, top + 4 + (1 - share) * height, number(y_low + share * (y_high - y_low)), 'end'))
-    for row, line in enumerate(series):
-        color, key = _COLORS[line.color % len(_COLORS)], top + 8 + 15 * row
-        if line.band is not None:
-            outline = ' '.join(points(line.x, line.band[0]) + points(line.x, line.band[1])[::-1])
-            marks.append(f'<polygon points="{outline}" fill="{color}" opacity="0.15"/>')
-        stroke = f'fill="none" stroke="{color}" stroke-width="2"'
-        marks.append(f'<polyline points="{" ".join(points(line.x, line.y))}" {stroke}/>')
-        marks += [
-            f'<path d="M{left + width + 10} {key}h14" {stroke}/>',
-            text(left + width + 28, key + 4, line.name, 'start'),
-        ]
-    return figure(svg(left + width + 150, max(top + height + _MARGIN, 15 * len(series) + 20), marks), caption)
+def lines(series: Sequence[Line], caption: str, *, x_label: str, y_label: str) -> str:
+    """Returns a line chart of the series, with a legend. The y axis includes 0."""
+    with figures.new_axes(360, 260, margins=(56, 42, 10, 10)) as axes:
+        for line in series:
+            cycle, index = divmod(line.color, len(_COLORS))
+            if line.band is not None:
+                axes.fill_between(line.x, *line.band, color=_COLORS[index], alpha=0.15, linewidth=0)
+            marker = 'o' if len(line.x) == 1 else None  # A line of one point would be invisible.
+            axes.plot(line.x, line.y, color=_COLORS[index], linestyle=_DASHES[cycle % len(_DASHES)], marker=marker)
+        axes.update_datalim([(0, 0)], updatex=False)
+        axes.autoscale_view()
+        axes.locator_params(nbins=5)
+        _label(axes, x_label, y_label)
+        # Some releases of matplotlib drop an entry whose name starts with an underscore, so names are set afterwards.
+        legend = axes.legend(axes.lines, ['line'] * len(series), loc='upper left', bbox_to_anchor=(1, 1))
+        for text, line in zip(legend.get_texts(), series, strict=True):
+            text.set_text(printable(line.name).replace('\n', r'\n'))
+        return figure(figures.to_svg(axes, fit=True), caption)
 
 
 def figure(picture: str, caption: str) -> str:
-    return f'<figure>{picture}<figcaption>{html.escape(caption)}</figcaption></figure>'
+    """Returns a `<figure>`. `picture` is HTML, and `caption` is plain text, which may be empty."""
+    below = f'<figcaption>{html.escape(caption)}</figcaption>' if caption else ''
+    return f'<figure>{picture}{below}</figure>'
 
 
-def svg(width: float, height: float, marks: Sequence[str]) -> str:
-    return f'<svg width="{width}" height="{height}" viewBox="0 0 {width} {height}" role="img">{"".join(marks)}</svg>'
+def _plot_histogram(axes: Any, values: np.ndarray, x_label: str, y_label: str, ticks: int) -> Any:
+    """Plots the values with about `ticks` intervals on each axis, and returns the artist that shows the bars."""
+    from matplotlib import ticker
+
+    counts, edges = bins(values)
+    if edges[0] == edges[-1]:
+        axes.set_xticks([0], [f'{edges[0]:g}' if counts.any() else ''])
+        axes.set_xlim(-3, 3)
+        edges = [-0.5, 0.5]
+    else:
+        whole = edges[1] - edges[0] == 1
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(ticks + 1, steps=[1, 2, 5, 10], integer=whole))
+        axes.xaxis.set_major_formatter(ticker.ScalarFormatter())
+        margin = 0.03 * (edges[-1] - edges[0])
+        axes.set_xlim(edges[0] - margin, edges[-1] + margin)
+    axes.set_ylim(0, 1.05 * max(1, counts.max()))
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(ticks + 1, steps=[1, 2, 5, 10], integer=True))
+    _label(axes, x_label, y_label)
+    return axes.stairs(counts, edges, fill=True, color=_BLUE)
 
 
-def text(x: float, y: float, words: str, anchor: str = 'middle') -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{html.escape(words)}</text>'
+def _label(axes: Any, x_label: str, y_label: str) -> None:
+    axes.set_xlabel(printable(x_label))
+    axes.set_ylabel(printable(y_label))
+
+
+def _not_finite(values: np.ndarray) -> str:
+    count = np.count_nonzero(~np.isfinite(values))
+    return f'{count:,} not finite' if count else ''

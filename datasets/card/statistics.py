@@ -1,4 +1,4 @@
-"""A dataset's figures. Of its frames, only a few are read."""
+"""Computes a dataset's summary statistics, reading only a few of its frames."""
 
 import dataclasses
 import hashlib
@@ -9,14 +9,21 @@ import numpy as np
 from ..reading.reader import Dataset, table_of
 from ..reading.sampling.table import Table
 
-PIXELS, STATE = 'observation/pixels', 'observation/state'
+PIXELS = 'observation/pixels'
+STATE = 'observation/state'
 _SAMPLE_STEPS = 20_000
 _FRAMES_AT_ONCE = 16
 
 
 @dataclasses.dataclass(frozen=True)
 class Statistics:
-    """Of one split. `returns` and `policies` have an entry for each episode."""
+    """The statistics of one split.
+
+    Attributes:
+        table: access to the split's rows.
+        returns: [E], each episode's return.
+        policies: [E], the name of each episode's policy, or '' where it is unknown.
+    """
 
     table: Table
     returns: np.ndarray
@@ -24,15 +31,16 @@ class Statistics:
 
     @classmethod
     def of(cls, dataset: Dataset) -> 'Statistics':
+        """Returns the statistics of a loaded split."""
         table = table_of(dataset)
-        returns = [table.column('reward', episode).sum(dtype=np.float64) for episode in range(len(dataset))]
         policies = [table.metadata(episode).get('policy', '') for episode in range(len(dataset))]
-        return cls(table, np.array(returns), np.array(policies, object))
+        return cls(table, dataset.returns, np.array(policies, object))
 
     def row(self, policy: str | None = None) -> dict[str, str]:
-        """For a table, of all episodes or of one policy's."""
+        """Returns a table's row, as text by column, that summarises all episodes or those of one policy."""
         chosen = np.full(len(self.returns), True) if policy is None else self.policies == policy
-        returns, lengths = self.returns[chosen], self.table.lengths[chosen]
+        returns = self.returns[chosen]
+        lengths = self.table.lengths[chosen]
         low, middle, high = np.quantile(returns, (0, 0.5, 1))
         return {
             'episodes': f'{len(returns):,}',
@@ -46,7 +54,7 @@ class Statistics:
         }
 
     def sample(self, name: str) -> np.ndarray:
-        """Returns [N, ...] rows of a column, evenly spaced over the steps."""
+        """Returns [N, ...] rows of a column, evenly spaced over the split's steps. N is at most 20,000."""
         table = self.table
         starts = np.cumsum([0, *table.lengths])
         steps = np.linspace(0, starts[-1] - 1, min(starts[-1], _SAMPLE_STEPS)).round().astype(np.int64)
@@ -54,14 +62,17 @@ class Statistics:
         return table.gather(episodes, {name: (steps - starts[episodes])[:, None]})[name][:, 0]
 
     def first_frames(self) -> Iterator[bytes]:
-        """Their digests."""
+        """Yields the digest of each episode's first frame."""
         for episodes in np.array_split(np.arange(len(self.returns)), -(-len(self.returns) // _FRAMES_AT_ONCE)):
             frames = self.table.gather(episodes, {PIXELS: np.zeros((len(episodes), 1), np.int64)})[PIXELS]
             yield from (hashlib.sha256(frame).digest() for frame in frames)
 
 
 def overlap(splits: Mapping[str, Statistics]) -> str | None:
-    """Different Procgen seeds can give the same level, so a test split is not always as unseen as its seeds are."""
+    """Returns a sentence on how many test episodes start as a training episode does; None without test frames.
+
+    Different Procgen seeds can give the same level, so a test split is not always as unseen as its seeds are.
+    """
     if not {'train', 'test'} <= splits.keys() or PIXELS not in splits['test'].table.schema.columns:
         return None
     starts = list(splits['test'].first_frames())
@@ -71,15 +82,17 @@ def overlap(splits: Mapping[str, Statistics]) -> str | None:
 
 
 def rows(splits: Mapping[str, Statistics], most_policies: int = 10) -> dict[str, dict[str, str]]:
-    """A row for each split, and within a mixture for each policy."""
+    """Returns a table with a row for each split, and for each policy of a mixture of up to `most_policies`."""
     table = {}
-    for split, figures in splits.items():
-        table[split] = figures.row()
-        policies = list(dict.fromkeys(figures.policies))
-        for policy in policies if 1 < len(policies) <= most_policies else ():
-            table[f'{split}: {policy}'] = figures.row(policy)
+    for split, each in splits.items():
+        table[split] = each.row()
+        policies = list(dict.fromkeys(each.policies))
+        if 1 < len(policies) <= most_policies:
+            for policy in policies:
+                table[f'{split}: {policy}'] = each.row(policy)
     return table
 
 
 def number(value: float) -> str:
+    """Returns a number as short text: whole from 100 up, and otherwise with three significant digits."""
     return f'{value:,.0f}' if abs(value) >= 100 else f'{value:.3g}'
