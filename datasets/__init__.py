@@ -1,7 +1,9 @@
-"""Reads pixelroll datasets. Nothing here imports TensorFlow, Beam, Numba or a simulator until asked to."""
+"""Reads, samples and writes datasets. TensorFlow, Beam, Numba, matplotlib and the simulators load only on use."""
 
+from ..datagen.core.episode import Episode
 from ..datagen.core.returns import lambda_returns, returns_to_go
+from .exchange.writing import write
 from .reading.reader import Dataset, load
 from .reading.sampling.from_tfds import tfds_transitions
 
-__all__ = ['Dataset', 'lambda_returns', 'load', 'returns_to_go', 'tfds_transitions']
+__all__ = ['Dataset', 'Episode', 'lambda_returns', 'load', 'returns_to_go', 'tfds_transitions', 'write']

@@ -1,4 +1,4 @@
-"""What a dataset that `import` or `rerender` wrote was made from."""
+"""Records the source of a dataset that was imported, re-rendered or written from a program's own episodes."""
 
 import dataclasses
 from typing import Any
@@ -20,18 +20,22 @@ class Part:
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
-    """
+    """Where the episodes came from, for a dataset that pixelroll did not collect itself.
+
     Attributes:
-        name: the source's own name, and never its path.
-        digest: of the source's shards or files, in order.
-        format: of an import, the other tool's.
-        notes: of an import, what the source lacks and what was left out.
-        num_actions: of an import's discrete ones, where the source says.
+        command: what made the dataset: 'import', 'rerender' or 'write'.
+        name: the source's own name, and never its path. Empty after `write`, whose source has none.
+        digest: the checksum of the source's shards or files, in order. Empty after `write`.
+        format: for an import, the other tool's format.
+        notes: for an import, what the source lacks and what was left out.
+        num_actions: for an import with discrete actions, how many there are, if the source says.
         keep_last_step: the user said that the last step of each RLDS episode is a real one.
-        hints: of an import, the other flags that told it how to read the source, as the command line takes them.
-        importer_version: of an import. It rises when the same source gives different episodes.
-        env, plan: of a re-rendering, the source's; the plan is that of whichever dataset first played the episodes.
-        relabelled: they were played for another task, so they may start where this one's seeds would not.
+        env: for a re-rendering, the source's environment.
+        plan: for a re-rendering, the plan of the dataset that first collected the episodes.
+        parts: for a re-rendering, the source's shards.
+        relabelled: the episodes were collected in another task, so they may start where this task would not.
+        hints: for an import, the other flags that said how to read the source, as the command line takes them.
+        importer_version: for an import. It rises when the same source gives different episodes.
     """
 
     command: str
@@ -49,14 +53,16 @@ class Origin:
     importer_version: int = 1
 
     def __post_init__(self) -> None:
-        require_choice("an origin's command", self.command, ('import', 'rerender'))
+        require_choice("an origin's command", self.command, ('import', 'rerender', 'write'))
 
     def recipe(self) -> dict[str, Any]:
         """Returns what this origin adds to its dataset's recipe.
 
         Defaults are left out, so a stored dataset's recipe keeps its digest.
         """
-        recipe: dict[str, Any] = {'source': f'{self.name} ({self.digest[:12]})'}
+        recipe: dict[str, Any] = {}
+        if self.digest:
+            recipe['source'] = f'{self.name} ({self.digest[:12]})'
         if self.keep_last_step:
             recipe['keep_last_step'] = True
         if self.hints:

@@ -1,4 +1,4 @@
-"""Builds dataclasses from JSON that nobody vouches for."""
+"""Builds dataclasses from untrusted JSON, checking every value against its annotation."""
 
 import dataclasses
 import functools
@@ -12,11 +12,20 @@ _hints = functools.cache(typing.get_type_hints)
 
 
 class UnknownFieldError(ValueError):
-    pass
+    """The JSON has a field that the dataclass lacks, as a file from a newer release may."""
 
 
 def decode(kind: type[T], value: Any, where: str) -> T:
-    """Raises ValueError, naming the field, unless `value` has exactly the shape of `kind`'s annotations."""
+    """Returns parsed JSON as an instance of `kind`.
+
+    Args:
+        kind: a dataclass whose fields are int, float, str, bool, `X | None`, tuples, dicts or such dataclasses.
+        value: what `json.loads` returned.
+        where: what to call the value in errors, such as 'manifest'.
+
+    Raises:
+        ValueError: a field is missing, unknown or of the wrong type. The message names it.
+    """
     return _decode(kind, value, where)
 
 
@@ -25,7 +34,8 @@ def _decode(kind: Any, value: Any, where: str) -> Any:
         return float(value)
     if (kind is int and type(value) is int and abs(value) < 2**63) or (kind in (str, bool) and type(value) is kind):
         return value
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    arguments = typing.get_args(kind)
     if origin is types.UnionType:  # Only ever `X | None`.
         return None if value is None else _decode(arguments[0], value, where)
     if origin is tuple and isinstance(value, list):

@@ -13,13 +13,16 @@ from ...datagen.core import paths
 from ...datagen.core.errors import DataError, PixelrollError
 from . import temporary_files
 
-WORK = '.work'  # Holds receipts and temporary files while a dataset is unfinished.
-REPLACEMENT = '.replacement'  # Holds the new dataset of an `--overwrite` run until it is complete.
+WORK = '.work'  # Holds completion markers and temporary files while a dataset is unfinished.
+REPLACEMENT = '.replacement'  # Holds the new dataset of a run with `overwrite=True` until it is complete.
 T = TypeVar('T')
 
 
 class Folder(abc.ABC):
-    """Failures of the storage come out as PixelrollError, but a file that is not there as FileNotFoundError."""
+    """A folder of files that are written atomically. Get one from `open_folder`.
+
+    A storage failure raises PixelrollError, except that opening a missing file raises FileNotFoundError.
+    """
 
     def __init__(self, location: str) -> None:
         self.location = location
@@ -28,10 +31,11 @@ class Folder(abc.ABC):
         return open_folder, (self.location,)
 
     def where(self, name: str) -> str:
+        """Returns a file's full path or URL."""
         return f'{self.location}/{name}'
 
     def read(self, name: str, limit: int) -> bytes | None:
-        """Returns at most `limit` + 1 bytes, or None if there is no such file."""
+        """Returns a file's bytes, or None if it is missing. It reads `limit` + 1 at most, to show a file too large."""
         try:
             with self.open(name) as file:
                 return file.read(limit + 1)
@@ -39,15 +43,17 @@ class Folder(abc.ABC):
             return None
 
     def sha256(self, name: str) -> str:
+        """Returns a file's checksum, in hexadecimal."""
         with self.open(name) as file:
             return sha256_of(file)
 
     def write(self, name: str, data: bytes) -> None:
+        """Creates or replaces a file."""
         self.publish(name, lambda file: file.write(data))
 
     @abc.abstractmethod
     def sizes(self, subfolder: str = '') -> dict[str, int]:
-        """The files directly inside; none if the folder is not there."""
+        """Returns the size in bytes of each file directly in the folder or a subfolder; {} if that is missing."""
 
     @abc.abstractmethod
     def stamp(self, name: str) -> str | None:
@@ -55,39 +61,39 @@ class Folder(abc.ABC):
 
     @abc.abstractmethod
     def open(self, name: str, scattered: bool = False) -> contextlib.AbstractContextManager[BinaryIO]:
-        """With `scattered`, reads will be small and far apart, so nothing is read ahead."""
+        """Opens a file for reading. With `scattered`, reads will be small and far apart, so nothing is read ahead."""
 
     @abc.abstractmethod
     def publish(self, name: str, write: Callable[[BinaryIO], T]) -> T:
-        """Has `write` fill a local, seekable file, which then replaces `name`."""
+        """Calls `write` on a local, seekable file, moves that file to `name`, and returns what `write` returned."""
 
     @abc.abstractmethod
     def create(self, name: str, data: bytes) -> None:
-        """Does nothing if the file exists, so that of several workers exactly one writes it."""
+        """Writes a file unless it exists, so that of several workers exactly one writes it."""
 
     @abc.abstractmethod
     def take(self, subfolder: str, name: str) -> None:
         """Moves a file up from `subfolder`, replacing any file of that name. An interrupted move can be repeated."""
 
     @abc.abstractmethod
-    def remove(self, names: Iterable[str]) -> None: ...
+    def remove(self, names: Iterable[str]) -> None:
+        """Removes those of the files that exist, in the order given."""
 
     @abc.abstractmethod
     def tidy(self, any_host: bool = False) -> None:
-        """Removes the temporary files of writers that have died: this host's, or once no more are needed anyone's."""
+        """Removes the temporary files of writers that have died on this host or, with `any_host`, on any."""
 
 
 def open_folder(location: str | os.PathLike[str]) -> Folder:
+    """Returns the folder at a path or an fsspec URL. It need not exist yet."""
     location = paths.absolute(location)
     return _RemoteFolder(location) if paths.is_url(location) else _LocalFolder(location)
 
 
 def sha256_of(file: BinaryIO) -> str:
+    """Returns the checksum of an open file's whole content, in hexadecimal."""
     file.seek(0)
-    digest = hashlib.sha256()
-    while block := file.read(2**20):
-        digest.update(block)
-    return digest.hexdigest()
+    return hashlib.file_digest(file, 'sha256').hexdigest()  # pyright: ignore[reportArgumentType]
 
 
 class _LocalFolder(Folder):
@@ -155,11 +161,11 @@ class _LocalFolder(Folder):
                 file.flush()
                 os.fsync(file.fileno())
                 move(path, self._root / name)
-                _sync(self._root)  # Or a power cut could keep a receipt or the manifest and lose the shard.
+                _sync(self._root)  # Otherwise a power cut could keep a marker or the manifest and lose the shard.
                 return result
         except OSError as error:
             raise PixelrollError(
-                f'Cannot write {self.where(name)} ({error.strerror or error}); mend that and run the command again.'
+                f'Cannot write {self.where(name)} ({error.strerror or error}); correct that and run the command again.'
             ) from error
 
 
@@ -174,7 +180,7 @@ class _RemoteFolder(Folder):
     def __init__(self, location: str) -> None:
         super().__init__(location)
         self._fs, self._root = paths.filesystem(location)
-        self._staging = pathlib.Path(tempfile.gettempdir()) / f'pixelroll-staging-{os.getuid()}'
+        self._temporary_dir = pathlib.Path(tempfile.gettempdir()) / f'pixelroll-staging-{os.getuid()}'
 
     def sizes(self, subfolder: str = '') -> dict[str, int]:
         try:
@@ -199,7 +205,7 @@ class _RemoteFolder(Folder):
 
     def publish(self, name: str, write: Callable[[BinaryIO], T]) -> T:
         # Writing through the store's own file object would publish a torn object when `write` raises.
-        with temporary_files.staged(self._staging) as (file, path):
+        with temporary_files.staged(self._temporary_dir) as (file, path):
             result = write(file)
             file.flush()
             with self._reachable(writing=name):
@@ -225,10 +231,11 @@ class _RemoteFolder(Folder):
                 self._fs.rm_file(f'{self._root}/{name}')
 
     def tidy(self, any_host: bool = False) -> None:
-        temporary_files.clear_abandoned(self._staging)
+        temporary_files.clear_abandoned(self._temporary_dir)
 
     @contextlib.contextmanager
     def _reachable(self, writing: str | None = None) -> Iterator[None]:
+        """Turns the store's errors within the block into PixelrollError. `writing` names the file being written."""
         try:
             if writing:
                 self._make_parent(writing)
@@ -244,6 +251,6 @@ class _RemoteFolder(Folder):
             ) from error
 
     def _make_parent(self, name: str) -> None:
-        """Object stores have no folders, and asking them for one would create a mistyped bucket."""
+        """Makes a file's folder, except in an object store, where that would create a mistyped bucket."""
         if not self._fs.async_impl:
             self._fs.makedirs(f'{self._root}/{name}'.rpartition('/')[0], exist_ok=True)

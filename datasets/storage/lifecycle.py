@@ -1,19 +1,23 @@
-"""Begins, resumes, grows and finishes a dataset. Any number of workers may do so at once, and die at any point."""
+"""Begins, resumes, extends and finishes a dataset. Any number of workers may do so at once, and die at any point."""
 
 import contextlib
 import dataclasses
-import sys
+import logging
 from typing import Any
 
 from ...datagen.core.errors import PixelrollError, require
 from ..metadata import manifest as manifests
 from ..metadata.manifest import Manifest
-from . import replacement, tfds_metadata, upgrade
+from ..metadata.plan import ShardId
+from . import recipe_file, replacement, tfds_metadata, upgrade
 from . import store as stores
 from .folder import Folder
 from .store import Store
 
-_REMEDY = 'choose another --name or --save_dir, or pass --overwrite to replace it.'
+REMEDY = 'choose another `name` or `save_dir`, or pass `overwrite=True` to replace it.'
+# These read their episodes in one pass. A later run cannot continue that pass, or tell whether it reached the end.
+_SINGLE_PASS = ('import', 'write')
+_log = logging.getLogger(__name__)
 
 
 def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
@@ -21,6 +25,7 @@ def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
 
     Args:
         folder: where the finished dataset belongs.
+        wanted: the manifest of the dataset asked for, with no shards yet.
         overwrite: start afresh. A dataset that is there stays whole until `finish` has its complete replacement.
 
     Returns:
@@ -33,7 +38,7 @@ def begin(folder: Folder, wanted: Manifest, overwrite: bool = False) -> Store:
     if earlier and earlier.manifest.complete:  # Its run was killed while moving it into place.
         finish(earlier)
     elif earlier and not overwrite and _is_same_request(earlier.manifest, wanted):
-        print(f'Resuming the --overwrite of {earlier.path}.', file=sys.stderr)
+        _log.info('Resuming the replacement of %s.', earlier.path)
         folder = earlier.folder
     if overwrite:
         replacement.discard(replacement.folder_in(folder))
@@ -51,61 +56,69 @@ def _is_same_request(one: Manifest, other: Manifest) -> bool:
 def _remedy(existing: Manifest, wanted: Manifest) -> str:
     """Says what to do about other settings. A changed policy comes first, because the default may have changed."""
     if existing.plan and wanted.plan:
-        old, new = ([policy.label for policy in plan.policies] for plan in (existing.plan, wanted.plan))
+        old = [policy.label for policy in existing.plan.policies]
+        new = [policy.label for policy in wanted.plan.policies]
         if old != new and all(label == 'random' or ':' in label for label in old):
-            flags = ' '.join(f'--policy={label}' for label in old)
-            return f'give {flags} to resume or extend it. Otherwise {_REMEDY}'
-    return _REMEDY
+            policy = old[0] if len(old) == 1 else old
+            return f'give `policy={policy!r}` to resume or extend it. Otherwise {REMEDY}'
+    return REMEDY
 
 
 def _begin_in(folder: Folder, wanted: Manifest, overwrite: bool) -> Store:
     # List the folder before reading the manifest. Workers write the manifest first, so if the listing shows another
     # worker's files, the read below is sure to find its manifest.
+    """Writes the manifest if the folder has none. Otherwise checks the stored one against `wanted`, and extends it."""
     others = [name for name in folder.sizes() if not name.startswith('.')]
     existing = stores.read_manifest(folder)
     if existing is None:
-        require(overwrite or not others, f'{folder.location} holds files but no manifest; {_REMEDY}')
+        require(overwrite or not others, f'{folder.location} holds files but no manifest; {REMEDY}')
         folder.create(manifests.FILE_NAME, wanted.to_bytes())
         existing = stores.read_manifest(folder) or wanted
     store = Store(folder, existing)
-    require(existing.command == wanted.command, f'{store.path} was not made by `{wanted.command}`; {_REMEDY}')
+    require(existing.command == wanted.command, f'{store.path} was not made by `{wanted.command}`; {REMEDY}')
     changes = existing.changes(wanted)
     require(not changes, f'{store.path} was made with other settings ({changes}); {_remedy(existing, wanted)}')
-    old, new = existing.plan, wanted.plan
+    old = existing.plan
+    new = wanted.plan
     if old and new and old.extent != new.extent:
         require(
             new.size >= old.size and new.test_episodes >= old.test_episodes,
-            f'{store.path} is planned for {old.extent}, and a dataset cannot shrink to {new.extent}; {_REMEDY}',
+            f'{store.path} is planned for {old.extent}, and a dataset cannot shrink to {new.extent}; {REMEDY}',
         )
-        print(f'Growing {store.path} from {old.extent} to {new.extent}.', file=sys.stderr)
-        replacement.discard(replacement.folder_in(folder))  # A failed --overwrite must not replace the new episodes.
+        _log.info('Extending %s from %s to %s.', store.path, old.extent, new.extent)
+        replacement.discard(replacement.folder_in(folder))  # A failed overwrite must not replace the new episodes.
         kept = tuple(filter(wanted.is_planned, existing.shards))
         store = revise(store, env=wanted.env, plan=new, complete=False, shards=kept)
-    made, here = existing.provenance, wanted.provenance
+        recipe_file.write(store)  # Now, so that the recipe in the folder resumes this run if it is interrupted.
+    made = existing.provenance
+    here = wanted.provenance
     if made and here and (made.cpu, made.libraries) != (here.cpu, here.libraries):
-        print(
-            f'{store.path} was begun on another CPU type or with other library versions. It will verify on either '
+        _log.warning(
+            '%s was begun on another CPU type or with other library versions. It will verify on either '
             'machine, but the new episodes may differ from those of a build on one machine.',
-            file=sys.stderr,
+            store.path,
         )
     folder.tidy()
     return store
 
 
 def revise(store: Store, **changes: Any) -> Store:
-    """Changes the list of shards. What was derived from the old list goes: TFDS's metadata, copies and the card."""
+    """Saves the manifest with other values of the given fields, and returns the new store.
+
+    Files made from the old list of shards are removed: TFDS's metadata, the TFRecord copies and the card.
+    """
     tfds_metadata.withdraw(store)
-    copies = [store.manifest.shard_name(*shard.shard_id, 'tfrecord') for shard in store.manifest.tfrecord_copies]
+    copies = dataclasses.replace(store, copies=True)
     store = store.save(dataclasses.replace(store.manifest, tfrecord_copies=(), **changes))
-    store.folder.remove([*copies, stores.CARD])
+    store.folder.remove([*(copies.name(shard.shard_id) for shard in copies.listed), stores.CARD])
     return store
 
 
-def missing(store: Store, shard_ids: list[tuple[str, int]]) -> list[tuple[str, int]]:
-    """Those of `places` that are still to be written: absent, or failing their checksums."""
+def missing(store: Store, shard_ids: list[ShardId]) -> list[ShardId]:
+    """Returns those of `shard_ids` that are still to be written, because they are absent or fail their checksums."""
     good = {shard.shard_id for shard in store.finished(shard_ids) if store.is_intact(shard)}
     lacking = [shard_id for shard_id in shard_ids if shard_id not in good]
-    if lacking and store.format == 'tfrecord':
+    if lacking and store.shard_format.tfds_readable:
         tfds_metadata.withdraw(store)  # TFDS checks no shard's checksum, so it must not find a dataset under repair.
     return lacking
 
@@ -116,7 +129,7 @@ def abandon(store: Store) -> None:
         store.folder.tidy()
         if replacement.is_replacement(store):
             store = store.refreshed()
-            can_resume = store.manifest.command != 'import' and store.claimed()
+            can_resume = store.manifest.command not in _SINGLE_PASS and store.claimed()
             if not (can_resume or store.manifest.complete):
                 replacement.discard(store.folder)
 
@@ -139,8 +152,8 @@ def finish(store: Store) -> tuple[Store, int]:
     store.folder.tidy()
     if replacement.is_replacement(store) and store.refreshed().manifest.complete:
         return finish(replacement.install(store.refreshed()))
-    if store.manifest.command == 'import' and not store.manifest.complete:
-        return store, 1  # Only the import itself knows whether its source had more episodes.
+    if store.manifest.command in _SINGLE_PASS and not store.manifest.complete:
+        return store, 1
     while True:
         store = before = store.refreshed()
         shard_ids = store.shard_ids()
@@ -149,7 +162,7 @@ def finish(store: Store) -> tuple[Store, int]:
         if len(shards) == len(shard_ids):
             break
         store = store.refreshed()
-        if store.manifest == before.manifest:  # Otherwise another worker finished, and took the receipts as we read.
+        if store.manifest == before.manifest:  # Otherwise another worker finished, removing markers as we read.
             return store, lacking or len(shard_ids) - len(shards)
 
     if shards != store.listed and store.copies:
@@ -158,9 +171,10 @@ def finish(store: Store) -> tuple[Store, int]:
         store = revise(store, shards=shards, complete=True)
     if replacement.is_replacement(store):
         return finish(store)
-    if store.format == 'tfrecord':
+    if store.shard_format.tfds_readable:
         store.remove_markers()  # Before the upgrade, which changes the checksums that they hold.
         store = upgrade.upgrade_shards(store)
         tfds_metadata.write(store)
+    recipe_file.write(store)
     store.remove_markers()
     return store, 0

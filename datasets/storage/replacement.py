@@ -1,14 +1,15 @@
 """Replaces a dataset without losing it to a failed run.
 
-An `--overwrite` run writes its dataset in a subfolder of the old one, which stays whole meanwhile. When the new dataset
-is complete, `install` moves it into place. The subfolder's manifest is removed last, so a later run can tell that a
-move was interrupted, and repeat it.
+A run with `overwrite=True` writes its dataset in a subfolder of the old one, which stays whole meanwhile. When the
+new dataset is complete, `install` moves it into place. The subfolder's manifest is removed last, so a later run can
+tell that a move was interrupted, and repeat it.
 """
 
 import dataclasses
 
 from ...datagen.core.errors import DataError
 from ..metadata import manifest as manifests
+from . import recipe_file
 from . import store as stores
 from .folder import REPLACEMENT, Folder, open_folder
 from .store import Store
@@ -46,8 +47,9 @@ def install(new: Store) -> Store:
     installed = Store(folder, new.manifest)
     # Mark the dataset unfinished before touching a shard, so that no reader takes a mix of old and new for whole.
     folder.remove(stores.DERIVED_FILES)
-    stores.erase_receipts(folder)
+    stores.erase_markers(folder)
     folder.write(manifests.FILE_NAME, dataclasses.replace(new.manifest, complete=False, shards=()).to_bytes())
+    recipe_file.write(installed)
 
     wanted = {new.name(shard.shard_id) for shard in new.listed}
     folder.remove([name for name in stores.shard_names(folder) if name not in wanted])

@@ -1,4 +1,4 @@
-"""Reads the episodes of one shard, once its checksum has held."""
+"""Reads one shard, after checking its checksum."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,21 +6,28 @@ from typing import BinaryIO
 
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import DataError
-from .. import formats
+from ..formats.protocol import EpisodeIndex, RowIndex
 from ..metadata.manifest import Shard
 from .folder import sha256_of
 from .store import Store
 
 
 class ShardFile:
+    """One shard of a store, iterable over its episodes.
+
+    The checksum is checked on the first read, and the shard's indexes are then kept. No file stays open between calls.
+    Any read raises DataError if the shard is missing or damaged.
+    """
+
     def __init__(self, store: Store, shard: Shard) -> None:
         self.shard = shard
         self._store = store
         self._name = store.name(shard.shard_id)
-        self._index: formats.ShardReader | None = None
-        self._rows: formats.RowReader | None = None
+        self._index: EpisodeIndex | None = None
+        self._rows: RowIndex | None = None
 
     def episode(self, position: int) -> Episode:
+        """Returns the episode at `position` in the shard, counted from 0."""
         with self._open() as (file, index):
             return index.episode(file, position)
 
@@ -29,10 +36,11 @@ class ShardFile:
             for position in range(len(index)):
                 yield index.episode(file, position)
 
-    def rows(self) -> formats.RowReader:
+    def rows(self) -> RowIndex:
+        """Returns the index with which single rows are read from the file that `opened` gives."""
         if self._rows is None:
             with self._open() as (file, _):
-                rows = formats.index_rows(self._store.format, file, self._store.manifest.schema)
+                rows = self._store.shard_format.index_rows(file, self._store.manifest.schema)
             if rows.lengths.sum() != self.shard.steps:
                 raise self.damaged(f'has {rows.lengths.sum()} steps where the manifest says {self.shard.steps}')
             self._rows = rows
@@ -40,7 +48,11 @@ class ShardFile:
 
     @contextlib.contextmanager
     def opened(self, scattered: bool = False) -> Iterator[BinaryIO]:
-        """A reader's ValueError comes out of the block as a DataError that names the shard."""
+        """Opens the shard's file. A ValueError within the block becomes a DataError that names the shard.
+
+        Args:
+            scattered: reads will be small and far apart, so nothing is read ahead.
+        """
         try:
             with self._store.folder.open(self._name, scattered) as file:
                 try:
@@ -51,32 +63,31 @@ class ShardFile:
             raise self.damaged('is missing') from error
 
     def check_size(self, sizes: dict[str, int]) -> None:
+        """Raises DataError unless `sizes`, a listing of the folder, has this shard at the manifest's size."""
         if self._name not in sizes:
             raise self.damaged('is missing')
         if sizes[self._name] != self.shard.bytes:
             raise self.damaged(f'has {sizes[self._name]} bytes where the manifest says {self.shard.bytes}')
 
     def check(self) -> None:
-        """Checks the checksum and the count of episodes."""
+        """Raises DataError unless the checksum and the number of episodes are the manifest's."""
         with self._open():
             pass
 
     def damaged(self, cause: str) -> DataError:
-        made_by = self._store.manifest.command
-        command = '`package`' if self._store.copies else f'the same `{made_by}` command'
-        remedy = f'run {command} again to mend it' if self._store.copies or made_by != 'train' else 'restore it'
-        return DataError(f'{self._store.folder.where(self._name)} {cause}; {remedy}.')
+        """Returns an error that names the shard, gives `cause` (such as 'is missing') and says what to do."""
+        return DataError(f'{self._store.folder.where(self._name)} {cause}; {self._store.repair_advice()}.')
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator[tuple[BinaryIO, formats.ShardReader]]:
+    def _open(self) -> Iterator[tuple[BinaryIO, EpisodeIndex]]:
         with self.opened() as file:
             yield file, self._indexed(file)
 
-    def _indexed(self, file: BinaryIO) -> formats.ShardReader:
+    def _indexed(self, file: BinaryIO) -> EpisodeIndex:
         if self._index is None:
             if not self.shard.has_checksum(sha256_of(file)):
                 raise self.damaged('does not match its checksum')
-            index = formats.index(self._store.format, file, self._store.manifest.schema)
+            index = self._store.shard_format.index_episodes(file, self._store.manifest.schema)
             if len(index) != self.shard.episodes:
                 raise self.damaged(f'has {len(index)} episodes where the manifest says {self.shard.episodes}')
             self._index = index

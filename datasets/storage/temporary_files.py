@@ -1,4 +1,7 @@
-"""Temporary files that tell whether their writer is alive: it holds a lock, which the kernel drops when it dies."""
+"""Makes temporary files, and removes those whose writers have died.
+
+A writer holds a lock on its file, and the kernel drops the lock when the process ends.
+"""
 
 import contextlib
 import fcntl
@@ -28,7 +31,12 @@ def staged(directory: pathlib.Path) -> Iterator[tuple[BinaryIO, pathlib.Path]]:
 
 
 def clear_abandoned(directory: pathlib.Path, any_host: bool = False) -> None:
-    """Some cluster file systems keep locks within a node, where another host's live file would seem abandoned."""
+    """Removes the temporary files in `directory` that no process has locked.
+
+    Args:
+        any_host: include the files of other hosts. Do so only when no more are needed: some cluster file systems keep
+            locks within a node, so another host's live file would seem abandoned.
+    """
     with contextlib.suppress(FileNotFoundError):
         for name in filter(_NAME.fullmatch, os.listdir(directory)):
             if not (any_host or name.startswith(_HOST)):

@@ -1,4 +1,4 @@
-"""The JSON files that let `tfds.load` read TFRecord shards, where pixelroll is not installed too."""
+"""Writes the JSON files with which `tfds.load` reads TFRecord shards, even where pixelroll is not installed."""
 
 import importlib
 import json
@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen.core.caller_logging import unconfigured_by_libraries
 from ..formats.tfrecord import FRAMING_BYTES
 from ..metadata import manifest as manifests
 from ..metadata.schema import Column, Schema
 from .store import TFDS_FILES, Store
 
 METADATA_FILE = 'metadata.json'  # TFDS reads it as `info.metadata`.
-_TEMPLATE = '{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_INDEX}'  # No shard count, so that a dataset can grow.
+_TEMPLATE = '{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_INDEX}'  # No shard count, so that a dataset can be extended.
 
 
 def write(store: Store) -> None:
@@ -29,11 +30,12 @@ def write(store: Store) -> None:
 
 
 def agrees(store: Store) -> bool:
-    """Whether TFDS would read the features and shards that the manifest has. Its wording may vary by version."""
+    """Returns whether TFDS's files describe the manifest's features and shards. Their other text is not compared."""
     expected = render(store)
     try:
         found = {name: json.loads(store.folder.read(name, manifests.MAX_BYTES) or b'') for name in TFDS_FILES}
-        described, info = (json.loads(expected[name]) for name in TFDS_FILES)
+        described = json.loads(expected['features.json'])
+        info = json.loads(expected['dataset_info.json'])
         return found['features.json'] == described and found['dataset_info.json']['splits'] == info['splits']
     except (ValueError, RecursionError, KeyError, TypeError):
         return False
@@ -56,7 +58,9 @@ def metadata(manifest: manifests.Manifest) -> dict[str, Any]:
     }
 
 
+@unconfigured_by_libraries()
 def render(store: Store) -> dict[str, bytes]:
+    """Returns the contents of `features.json` and `dataset_info.json` for the store, by file name."""
     tfds: Any = importlib.import_module('tensorflow_datasets')
     manifest = store.manifest
     version, config = _version_and_config(store)
@@ -81,7 +85,7 @@ def render(store: Store) -> dict[str, bytes]:
 
 
 def splits(store: Store, directory: str) -> Any:
-    """TFDS's description of the store's shards, for when they lie in that directory."""
+    """Returns the `tfds.core.SplitDict` that describes the store's shards once they are in `directory`."""
     tfds: Any = importlib.import_module('tensorflow_datasets')
     found = []
     for split in manifests.SPLITS:
@@ -105,7 +109,7 @@ def _version_and_config(store: Store) -> tuple[str, str | None]:
 
 
 def _sorted_json(path: pathlib.Path) -> bytes:
-    """Protobuf orders a map's keys anew in each process."""
+    """Returns a JSON file with its keys sorted, because protobuf orders a map's keys differently in each process."""
     return _json_bytes(json.loads(path.read_bytes()))
 
 
@@ -114,6 +118,7 @@ def _json_bytes(value: Any) -> bytes:
 
 
 def features(schema: Schema) -> Any:
+    """Returns the `tfds.features.FeaturesDict` of one RLDS episode with this schema."""
     tfds: Any = importlib.import_module('tensorflow_datasets')
     steps: dict[str, Any] = dict.fromkeys(('is_first', 'is_last', 'is_terminal'), np.bool_)
     for name, column in schema.columns.items():

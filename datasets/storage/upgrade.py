@@ -28,7 +28,7 @@ from .store import Store, read_manifest
 
 def outdated(store: Store) -> list[Shard]:
     """Returns the store's TFRecord shards that still need the upgrade."""
-    return [shard for shard in store.listed if store.format == 'tfrecord' and shard.format_version == 1]
+    return [shard for shard in store.listed if store.shard_format.tfds_readable and shard.format_version == 1]
 
 
 def notes(store: Store) -> list[str]:
@@ -104,6 +104,6 @@ def _rewrite(store: Store, shard: Shard, write: Callable[[bytes], object]) -> No
 
 
 def _save_entries(store: Store, entries: Iterable[Shard]) -> Store:
-    by_place = {shard.shard_id: shard for shard in entries}
-    listed = tuple(by_place.get(shard.shard_id, shard) for shard in store.listed)
+    by_id = {shard.shard_id: shard for shard in entries}
+    listed = tuple(by_id.get(shard.shard_id, shard) for shard in store.listed)
     return store.save(dataclasses.replace(store.manifest, **{'tfrecord_copies' if store.copies else 'shards': listed}))

@@ -1,22 +1,20 @@
-"""The catalogue's TFDS builders. Their shards are those that `generate` writes, so no frame passes through TFDS."""
+"""The TFDS builders of the catalogue. They keep the shards that `generate` writes, so no frame passes through TFDS."""
 
 import dataclasses
 import importlib
 import os
 from typing import Any, ClassVar
 
-from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import DataError
-from ...datagen.envs.registry import open_env
-from ...datagen.rollouts.rollout import open_unstacked
+from ...datagen.envs.registry import open_unstacked, resolve_config
 from ...pipelines import catalog
 from ...pipelines.runtime.execution import Execution
 from ..metadata import manifest as manifests
 from ..metadata.schema import Column, Schema
-from ..storage import tfds_metadata
+from ..storage import recipe_file, tfds_metadata
 from ..storage.folder import open_folder
 from ..storage.output import Output
-from ..storage.store import read_manifest
+from ..storage.store import Store, read_manifest
 from . import citations
 
 tfds: Any = importlib.import_module('tensorflow_datasets')
@@ -24,16 +22,18 @@ tfds: Any = importlib.import_module('tensorflow_datasets')
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class Config(tfds.core.BuilderConfig):
+    """The TFDS config of one catalogue entry."""
+
     entry: catalog.Entry
 
 
 def _configs(builder: str) -> list[Any]:
     def config(entry: catalog.Entry) -> Config:
-        played = ' and '.join(f'{name} ({digest})' if digest else name for name, digest in entry.policies)
+        policies = ' and '.join(f'{name} ({digest})' if digest else name for name, digest in entry.policies)
         seen = '' if entry.distractor == 'none' else f', under {entry.distractor} distractors'
         fields: Any = {
             'name': entry.config,
-            'description': f'{entry.steps:,} steps of {played} in {entry.env_name}{seen}.',
+            'description': f'{entry.steps:,} steps of {policies} in {entry.env_name}{seen}.',
         }
         return Config(entry=entry, **fields)
 
@@ -41,9 +41,10 @@ def _configs(builder: str) -> list[Any]:
 
 
 class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):  # pyright: ignore
-    """A preview, built with `max_examples_per_split=N`, goes to the config `<config>_preview_<N>`.
+    """Builds a catalogue dataset by generating it.
 
-    TFDS takes whatever lies in a config's folder for the whole dataset, so a preview must never lie there.
+    A preview, built with `max_examples_per_split=N`, goes to the config `<config>_preview_<N>`. TFDS takes whatever is
+    in a config's folder for the whole dataset, so a preview must never be there.
     """
 
     VERSION = tfds.core.Version(manifests.CATALOG_VERSION)
@@ -61,6 +62,7 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
         self._whole_path = self.data_path
 
     def is_prepared(self) -> bool:
+        """Returns whether the dataset is built. A preview in the whole dataset's folder does not count."""
         return super().is_prepared() and not self._holds_misplaced_preview()
 
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
@@ -84,20 +86,24 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
     def _as_dataset(self, *args: Any, **kwargs: Any) -> Any:
         if self._holds_misplaced_preview():
             raise DataError(
-                f'{self.data_dir} holds only a preview; load {self.builder_config.entry.name} with download=True to '
+                f'{self.data_dir} holds only a preview; load {self.builder_config.entry.name} with `download=True` to '
                 'build the whole dataset.'
             )
         return super()._as_dataset(*args, **kwargs)
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
-        """TFDS prepares in a folder that it removes on any failure, so the shards wait in one that outlasts that."""
+        """Generates the shards, and moves them into TFDS's folder.
+
+        TFDS deletes that folder on any failure, so the shards are generated in another, where a later build resumes.
+        """
         if self.info.file_format not in (None, tfds.core.FileFormat.TFRECORD):
-            raise ValueError(f'{self.name} is stored as TFRecords; leave file_format out.')
+            raise ValueError(f'{self.name} is stored as TFRecords; leave `file_format` out.')
         most = download_config and download_config.max_examples_per_split
         work = self.data_path.parent / f'.unfinished-{self.version}'
         store = catalog.build(self.builder_config.entry, Output(str(work), self.name), Execution(), most)
         for name in (*(store.name(shard.shard_id) for shard in store.listed), manifests.FILE_NAME):
             tfds.core.Path(store.folder.where(name)).rename(self.data_path / name)
+        recipe_file.write(Store(open_folder(self.data_path), store.manifest))
         work.rmtree()
         self.info.set_file_format('tfrecord')
         self.info.set_splits(tfds_metadata.splits(store, self.data_dir))
@@ -117,7 +123,7 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
         return self.data_path == self._whole_path and self._preview_size(self.data_path) is not None
 
     def _move_preview_away(self, path: Any) -> None:
-        """Moves a preview out of the whole dataset's folder, where version 1.0.0 and `--publish_dir` put previews."""
+        """Moves a preview out of the whole dataset's folder, where version 1.0.0 and TFDS's publishing put them."""
         episodes = self._preview_size(path)
         if episodes is None:
             return
@@ -129,6 +135,7 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
             path.rename(target)
 
     def _read_from(self, path: Any) -> None:
+        """Points this builder at another folder, and loads the dataset's info from there if it is built."""
         if path != self.data_path:
             self._data_dir = os.fspath(path)
             if super().is_prepared():
@@ -137,7 +144,9 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
 
 
 class PixelrollDmc(_Builder):
-    BUILDER_CONFIGS = _configs(catalog.BUILDERS['dmc'])
+    """The catalogue's Control Suite datasets, as `pixelroll_dmc/<config>`."""
+
+    BUILDER_CONFIGS = _configs(catalog.CONTROL_BUILDER)
     DEFAULT_BUILDER_CONFIG_NAME = 'walker_walk_expert_none'
     CITATION = citations.CONTROL
     DESCRIPTION = (
@@ -148,7 +157,9 @@ class PixelrollDmc(_Builder):
 
 
 class PixelrollProcgen(_Builder):
-    BUILDER_CONFIGS = _configs(catalog.BUILDERS['procgen'])
+    """The catalogue's Procgen datasets, as `pixelroll_procgen/<config>`."""
+
+    BUILDER_CONFIGS = _configs(catalog.PROCGEN_BUILDER)
     DEFAULT_BUILDER_CONFIG_NAME = 'starpilot_best'
     CITATION = citations.PROCGEN
     DESCRIPTION = (
@@ -158,12 +169,9 @@ class PixelrollProcgen(_Builder):
 
 
 def _schema(entry: catalog.Entry) -> Schema:
-    """Opens no renderer, which would be compiled just to describe a dataset."""
-    config = EnvConfig.resolve(entry.env_name)
-    if config.task.suite == 'procgen':
-        with open_unstacked(config) as env:
-            return Schema.of_env(env)
-    with open_env(dataclasses.replace(config, obs_type='state')) as env:
+    """Returns the schema of an entry's episodes. It opens no renderer, which would have to be compiled first."""
+    config = resolve_config(entry.env_name)
+    with open_unstacked(config.without_frames()) as env:
         schema = Schema.of_env(env)
     pixels = {'observation/pixels': Column('uint8', (config.image_size, config.image_size, 3))}
     return dataclasses.replace(schema, columns=schema.columns | pixels)

@@ -1,1 +1,1 @@
-"""Draws batches of transitions from a dataset on disk."""
+"""Samples batches of transitions from a dataset on disk."""

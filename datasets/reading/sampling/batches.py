@@ -1,4 +1,4 @@
-"""The endless iterator that the samplers return."""
+"""The iterator that `Dataset.transitions` and `Dataset.sequences` return."""
 
 import collections
 import concurrent.futures
@@ -10,22 +10,27 @@ from typing import Any, Self
 from ....datagen.core.errors import require_int
 from .transitions import Batch, Transitions, map_batch
 
-Draw = Callable[[Transitions, int], Batch]
+Sampler = Callable[[Transitions, int], Batch]  # Returns the batch with the given number.
 
 
 class Batches(Iterator[Batch]):
-    """Threads read ahead once the first batch is asked for, and end when the iterator is dropped."""
+    """An endless iterator over batches. It can be pickled, and then continues from the same batch.
 
-    def __init__(self, draw: Draw, transitions: Transitions, threads: int) -> None:
+    Its threads start reading ahead when the first batch is asked for, and end when the iterator is dropped.
+    """
+
+    def __init__(self, sampler: Sampler, transitions: Transitions, threads: int) -> None:
         require_int('threads', threads, 0, 256)
-        self._draw, self._transitions, self._threads = draw, transitions, threads
+        self._sampler = sampler
+        self._transitions = transitions
+        self._threads = threads
         self._number = 0
         self._pool: concurrent.futures.ThreadPoolExecutor | None = None
         self._owner: int | None = None
         self._ahead: collections.deque[concurrent.futures.Future[Batch]] = collections.deque()
 
     def __next__(self) -> Batch:
-        batch = self._read_ahead() if self._threads else self._draw(self._transitions, self._number)
+        batch = self._read_ahead() if self._threads else self._sampler(self._transitions, self._number)
         self._number += 1
         return batch
 
@@ -33,7 +38,7 @@ class Batches(Iterator[Batch]):
         return vars(self) | {'_pool': None, '_owner': None, '_ahead': collections.deque()}
 
     def skip(self, batches: int) -> Self:
-        """Passes over that many without reading them, as a resumed run needs."""
+        """Skips that many `batches` without reading them, as a resumed run needs, and returns this iterator."""
         require_int('batches', batches, 0)
         self._number += batches
         self._ahead.clear()
@@ -42,20 +47,24 @@ class Batches(Iterator[Batch]):
     def as_tf_dataset(self) -> Any:
         """Returns an endless `tf.data.Dataset` of the batches from here on. Each pass over it starts here again."""
         tf: Any = importlib.import_module('tensorflow')
-        draw, transitions, threads, start = self._draw, self._transitions, self._threads, self._number
-        signature = map_batch(lambda array: tf.TensorSpec(array.shape, array.dtype), draw(transitions, start))
+        sampler = self._sampler
+        transitions = self._transitions
+        threads = self._threads
+        start = self._number
+        signature = map_batch(lambda array: tf.TensorSpec(array.shape, array.dtype), sampler(transitions, start))
         return tf.data.Dataset.from_generator(
-            lambda: Batches(draw, transitions, threads).skip(start), output_signature=signature
+            lambda: Batches(sampler, transitions, threads).skip(start), output_signature=signature
         )
 
     def _read_ahead(self) -> Batch:
         if self._pool is None or self._owner != os.getpid():  # Threads do not survive a fork.
-            self._pool, self._owner = concurrent.futures.ThreadPoolExecutor(self._threads, 'pixelroll'), os.getpid()
+            self._pool = concurrent.futures.ThreadPoolExecutor(self._threads, 'pixelroll')
+            self._owner = os.getpid()
             self._ahead.clear()
         while len(self._ahead) <= self._threads:
-            self._ahead.append(self._pool.submit(self._draw, self._transitions, self._number + len(self._ahead)))
+            self._ahead.append(self._pool.submit(self._sampler, self._transitions, self._number + len(self._ahead)))
         try:
             return self._ahead.popleft().result()
-        except BaseException:  # The next call then tries this batch again, and does not pass over it.
+        except BaseException:  # The next call then tries this batch again, and does not skip it.
             self._ahead.clear()
             raise

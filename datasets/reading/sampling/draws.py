@@ -1,4 +1,4 @@
-"""Which transitions go into a batch. Each batch is a pure function of the seed and its number."""
+"""Chooses the transitions of each batch. A batch is a pure function of the seed and the batch's number."""
 
 import dataclasses
 
@@ -10,6 +10,8 @@ from .transitions import Batch, Transitions, map_batch
 
 @dataclasses.dataclass(frozen=True)
 class Uniform:
+    """Samples [batch_size] transitions uniformly, with replacement."""
+
     batch_size: int
     seed: int
 
@@ -24,6 +26,8 @@ class Uniform:
 
 @dataclasses.dataclass(frozen=True)
 class Windows(Uniform):
+    """Samples [batch_size, length] consecutive transitions, as `Dataset.sequences` describes."""
+
     length: int
     balance: bool
 

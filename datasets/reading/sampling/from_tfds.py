@@ -1,4 +1,4 @@
-"""The samplers' transitions, made inside `tf.data` from the episodes that `tfds.load` gives."""
+"""Turns the episodes that `tfds.load` gives into transitions, inside `tf.data`."""
 
 import importlib
 from typing import Any
@@ -10,21 +10,26 @@ from .transitions import TransitionOptions
 
 
 def tfds_transitions(episodes: Any, *, frame_stack: int = 1, n_step: int = 1, discount: float = 0.99) -> Any:
-    """Returns a `tf.data.Dataset` of single transitions, episode by episode, as `Dataset.transitions` has them.
+    """Returns a `tf.data.Dataset` of single transitions, in order, with the fields of `Dataset.transitions`.
 
     Args:
         episodes: one split of a pixelroll dataset, from `tfds.load`.
+        frame_stack: `pixels` has this many frames on its channel axis, oldest first.
+        n_step: how many rewards `n_step_return` sums.
+        discount: the gamma of the n-step fields.
     """
-    TransitionOptions(frame_stack, n_step, discount, (), False)
-    require(hasattr(episodes, 'flat_map'), "episodes must be one split, as from tfds.load(..., split='train').")
+    TransitionOptions(frame_stack, n_step, discount, (), False)  # Checks the arguments.
+    require(hasattr(episodes, 'flat_map'), "`episodes` must be one split, as from tfds.load(..., split='train').")
     tf: Any = importlib.import_module('tensorflow')
 
     def transitions_of(episode: Any) -> Any:
         steps = episode['steps'].batch(tf.maximum(episode['steps'].cardinality(), 1)).get_single_element()
         length = tf.shape(steps['reward'], tf.int64)[0] - 1
-        valid, terminated = episode['final_observation_valid'], episode['terminated']
+        valid = episode['final_observation_valid']
+        terminated = episode['terminated']
         count = length - tf.cast(~valid & ~terminated, tf.int64)
-        gamma, rewards = tf.constant(discount, tf.float64), tf.cast(steps['reward'], tf.float64)
+        gamma = tf.constant(discount, tf.float64)
+        rewards = tf.cast(steps['reward'], tf.float64)
 
         def observe(step: Any) -> dict[str, Any]:
             seen = {}

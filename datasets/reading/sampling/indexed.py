@@ -9,7 +9,7 @@ from .transitions import Batch, Transitions, map_batch
 
 
 class IndexedTransitions:
-    """It holds no open file, so DataLoader's workers can be forked or spawned."""
+    """A dataset's transitions, by index. It holds no open file, so DataLoader's workers can be forked or spawned."""
 
     def __init__(self, transitions: Transitions) -> None:
         self._transitions = transitions
@@ -21,7 +21,7 @@ class IndexedTransitions:
         return self.__getitems__([index])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Batch]:
-        """DataLoader calls this for a whole batch, which then opens each shard once."""
+        """Returns several transitions, opening each shard once. DataLoader calls this for each batch."""
         numbers = np.array([operator.index(index) for index in indices], np.int64)
         for number in numbers[(numbers < -len(self)) | (numbers >= len(self))]:
             raise IndexError(f'There is no transition {number}; the dataset has {len(self)}.')
