@@ -1,4 +1,8 @@
+"""The manual's links lead somewhere, and its examples run."""
+
+import functools
 import importlib.metadata
+import logging
 import os
 import re
 import shlex
@@ -7,16 +11,32 @@ import subprocess
 import sys
 
 import pytest
+from markdown_it import MarkdownIt
 
-from tests.support import CARTPOLE, NUMPY, ROOT, TFRECORD, ok
+from tests.support import CARTPOLE, NUMPY, ROOT, TFRECORD, ok, shard_paths
 
-PAGES = [ROOT / 'README.md', ROOT / 'BUILD.md', *sorted((ROOT / 'docs').glob('*.md'))]
+DOCS = ROOT / 'docs'
+PAGES = [*sorted(ROOT.glob('*.md')), *sorted(DOCS.rglob('*.md')), DOCS / 'tutorial.ipynb']
 
 
 def blocks(page, language):
     found = re.findall(rf'```{language}\n(.*?)```', (ROOT / page).read_text(), re.DOTALL)
     assert found
     return found
+
+
+def anchors(page):
+    """Returns the anchors that GitHub gives a page's headings."""
+    tokens = MarkdownIt().parse(page.read_text())
+    headings = [tokens[index + 1].content for index, token in enumerate(tokens) if token.type == 'heading_open']
+    return {re.sub(r'[^\w -]', '', heading.lower()).replace(' ', '-') for heading in headings}
+
+
+def run_commands(page):
+    commands = re.findall(r'^pixelroll (.*)', ''.join(blocks(page, 'sh')), re.MULTILINE)
+    assert commands
+    for command in commands:
+        ok(*shlex.split(command))
 
 
 @pytest.fixture
@@ -26,19 +46,44 @@ def cartpole(made, tmp_path, monkeypatch, without_beam):
     shutil.copytree(made('--distractor=easy', '--num_episodes=4', name='cartpole'), 'data/cartpole')
 
 
-@pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize('page', PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for target in re.findall(r'\]\(([^):#]+)[)#]', page.read_text()):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r'\]\(([^):#]*)(?:#([^)]+))?\)', page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f'{name}#{anchor}'
+
+
+def test_the_index_lists_every_page():
+    linked = {DOCS / name for name in re.findall(r'\]\(([^)#]+)', (DOCS / 'README.md').read_text())}
+    assert {page for page in PAGES if DOCS in page.parents} - linked == {DOCS / 'README.md'}
 
 
 @pytest.mark.parametrize(
-    'page', ['README.md', *(f'docs/{name}.md' for name in ('datasets', 'environments', 'rendering', 'sampling'))]
+    'page',
+    [
+        'README.md',
+        *(f'docs/{name}.md' for name in ('datasets', 'environments', 'policies', 'python', 'rendering', 'sampling')),
+    ],
 )
-def test_the_python_examples_run(page, cartpole):
+def test_the_python_examples_run(page, cartpole, request):
     names = {}
+    logger = logging.getLogger('pixelroll')
+    request.addfinalizer(functools.partial(logger.setLevel, logger.level))  # One example changes it.
     for block in blocks(page, 'python'):
         exec(block, names)
+
+
+def test_the_recipe_examples_run_and_rebuild_the_same_shards(tmp_path, monkeypatch, without_beam):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'mixed.toml').write_text(*blocks('docs/recipes.md', 'toml'))
+    run_commands('docs/recipes.md')
+    exec(*blocks('docs/recipes.md', 'python'), {})
+    first, rebuilt, hard = (
+        [shard.read_bytes() for shard in shard_paths(path)]
+        for path in ('data/mixed', 'elsewhere/mixed', 'data/mixed_hard')
+    )
+    assert first == rebuilt and len(hard) == len(first) and hard != first
 
 
 @pytest.mark.parametrize('page', ['docs/rerender.md', 'docs/exchange.md', 'docs/datasets.md'])
@@ -46,10 +91,7 @@ def test_the_commands_on_datasets_run(page, cartpole):
     if 'exchange' in page:
         ok('generate', '--env_name=pixels-dm-walker-walk', '--action_repeat=500', '--policy=random', '--num_episodes=1')
         ok('export', 'data/pixels_dm_walker_walk', 'logdir/train_episodes', '--format=dreamer')
-    commands = re.findall(r'^pixelroll (.*)', ''.join(blocks(page, 'sh')), re.MULTILINE)
-    assert commands
-    for command in commands:
-        ok(*shlex.split(command))
+    run_commands(page)
 
 
 def test_the_catalogues_example_names_its_datasets(monkeypatch):
