@@ -1,4 +1,4 @@
-"""The cells of the walker's state space that two datasets visit in as many steps.
+"""Counts the grid cells of the walker's state space that each of two datasets visits in the same number of steps.
 
 python -m benchmarks.coverage EXPLORED RANDOM
 """

@@ -1,4 +1,4 @@
-"""How far the ray caster's pixels are from OpenGL's: python -m benchmarks.fidelity
+"""Measures how far the ray caster's pixels are from OpenGL's: python -m benchmarks.fidelity
 
 Each figure is a mean absolute difference, of 255, over frames spread through an episode of random actions. "Agent"
 counts only the pixels where OpenGL's own segmentation shows something other than a plane or the sky.
@@ -46,7 +46,13 @@ VARIANTS = {
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
-    """The sums of one frame's differences."""
+    """The differences between the two renderers in one frame.
+
+    Attributes:
+        mean: the mean absolute difference over the frame, of 255.
+        agent_total: the sum of the differences over the agent's pixels.
+        labels_wrong: the share of pixels whose segmentation labels differ.
+    """
 
     task: str
     setting: str
@@ -58,6 +64,7 @@ class Frame:
 
 
 def _agent(model: Any, labels: np.ndarray) -> np.ndarray:
+    """Returns a boolean mask of the pixels that show neither a plane nor the sky."""
     planes = 1 + np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)
     return (labels > 0) & ~np.isin(labels, planes)
 
@@ -83,6 +90,7 @@ def _compare(task: str, episode: Episode, shots: dict[Shot, str], frames: int, o
 
 
 def measure(frames: int, out: pathlib.Path | None = None) -> Iterator[Frame]:
+    """Yields the differences in `frames` frames of each task, camera and setting. Saves pictures to `out`."""
     for task in TASKS + OTHER_TASKS:
         episode = Episode(task)
         shots = {
@@ -98,7 +106,7 @@ def measure(frames: int, out: pathlib.Path | None = None) -> Iterator[Frame]:
 
 
 def summarise(frames: list[Frame]) -> dict[str, dict[str, dict[str, float]]]:
-    """Returns the figures by setting and then by task, with each task's cameras pooled."""
+    """Returns the statistics by setting and then by task, with each task's cameras pooled."""
     groups = collections.defaultdict(lambda: collections.defaultdict(list))
     for frame in frames:
         groups[frame.setting][frame.task].append(frame)

@@ -1,4 +1,4 @@
-"""`pixelroll generate` against what people write today: python -m benchmarks.generate [SECTION ...]
+"""Times `pixelroll generate` against hand-written loops: python -m benchmarks.generate [SECTION ...]
 
 The sections are walker, starpilot, overhead, scaling and memory. All but scaling run on one core. `generate` is timed
 as a whole command, start-up and packaging included, in the CPU seconds of all its processes. The baselines are timed
@@ -30,6 +30,8 @@ CORES = sorted(os.sched_getaffinity(0))
 
 
 class Run(NamedTuple):
+    """The measurements of one `generate` command. `worker_bytes` is the peak memory of its largest worker."""
+
     steps: int
     bytes: int
     cpu_seconds: float
@@ -42,9 +44,12 @@ class Run(NamedTuple):
 
 
 def generate(folder: pathlib.Path, *flags: str, workers: int = 1) -> Run:
+    """Runs `pixelroll generate` on as many cores as it has workers, measures it and removes the dataset."""
     command = [*PIXELROLL, 'generate', *flags, f'--save_dir={folder}', '--name=timed', f'--num_workers={workers}']
     os.sched_setaffinity(0, CORES[-workers:])
-    cpu, wall, peak = _children_cpu(), time.perf_counter(), 0
+    cpu_before = _children_cpu()
+    began = time.perf_counter()
+    peak = 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     while True:
         try:
@@ -52,7 +57,8 @@ def generate(folder: pathlib.Path, *flags: str, workers: int = 1) -> Run:
             break
         except subprocess.TimeoutExpired:
             peak = max(peak, *map(_peak_memory, process.children()), 0)
-    cpu, wall = _children_cpu() - cpu, time.perf_counter() - wall
+    cpu = _children_cpu() - cpu_before
+    wall = time.perf_counter() - began
     os.sched_setaffinity(0, CORES[-1:])
     if process.returncode:
         raise RuntimeError(errors.decode())
@@ -75,7 +81,10 @@ def _peak_memory(process: psutil.Process) -> int:
 
 
 def in_child(module: str, call: str) -> Any:
-    """OpenGL and TensorFlow cannot share a process, so each baseline has its own, set up as a worker's is."""
+    """Returns the result of a call such as `run(5000)` in a module of benchmarks/, made in a new process.
+
+    OpenGL and TensorFlow cannot share a process, so each baseline has its own, with a worker's environment variables.
+    """
     program = f'import json; from benchmarks import {module} as it; print(json.dumps(it.{call}))'
     return json.loads(
         subprocess.check_output([sys.executable, '-c', program], env=WORKER_SETTINGS | os.environ).splitlines()[-1]
@@ -84,7 +93,7 @@ def in_child(module: str, call: str) -> Any:
 
 @functools.cache
 def walker_policy(folder: pathlib.Path) -> str:
-    """SAC's default pixel network. Its speed does not depend on how well it has learned."""
+    """Returns the folder of an untrained SAC policy with the default pixel network. Training would not slow it."""
     flags = ['--algo_name=sac', WALKER, '--max_timesteps=10', '--eval_episodes=1', f'--save_dir={folder}/walker']
     subprocess.run([*PIXELROLL, 'train', *flags], check=True, stdout=subprocess.DEVNULL)
     return f'{folder}/walker'
@@ -95,6 +104,7 @@ def _ratio_row(name: str, baseline: float, ours: Run) -> list[str]:
 
 
 def walker(folder: pathlib.Path) -> Iterator[list[str]]:
+    """Yields the table that compares `generate` with a loop that renders through OpenGL."""
     yield ['walker, hard distractors, 50,000 steps', 'plain loop, ms a step', 'generate, ms a step', 'ratio']
     policy = walker_policy(folder)
     for dynamic in (False, True):
@@ -106,6 +116,7 @@ def walker(folder: pathlib.Path) -> Iterator[list[str]]:
 
 
 def starpilot(folder: pathlib.Path) -> Iterator[list[str]]:
+    """Yields the table that compares `generate` with a TF-Agents loop and with `np.savez_compressed`."""
     yield ['starpilot', 'baseline, ms a step', 'generate, ms a step', 'ratio']
     in_child('tf_agents_loop', f'prepare({str(folder)!r})')
     seconds = in_child('tf_agents_loop', f'run({str(folder)!r}, 5000)') / 5000
@@ -123,6 +134,7 @@ def starpilot(folder: pathlib.Path) -> Iterator[list[str]]:
 
 
 def overhead(folder: pathlib.Path) -> Iterator[list[str]]:
+    """Yields the table that compares a worker's whole step with the sum of its parts."""
     parts = ('simulator', 'renderer', 'network', 'codec')
     yield ['ms a step', *parts, 'whole step', 'whole / sum']
     cases = {'walker, hard dynamic': (WALKER, walker_policy(folder)), 'starpilot': (STARPILOT, 'zoo:best')}
@@ -136,6 +148,7 @@ def overhead(folder: pathlib.Path) -> Iterator[list[str]]:
 
 
 def scaling(folder: pathlib.Path) -> Iterator[list[str]]:
+    """Yields the table that compares one worker with two."""
     yield ['walker, hard dynamic, 200,000 steps', 'one worker', 'two workers', 'ratio']
     flags = (WALKER, f'--policy={walker_policy(folder)}', '--dynamic', '--max_timesteps=200000')
     one, two = (generate(folder, *flags, workers=workers) for workers in (1, 2))
@@ -144,6 +157,7 @@ def scaling(folder: pathlib.Path) -> Iterator[list[str]]:
 
 
 def memory(folder: pathlib.Path) -> Iterator[list[str]]:
+    """Yields the table of a worker's peak memory at two dataset sizes."""
     yield ["a worker's peak memory", 'episodes', 'MB', 'MB at ten times the episodes', 'growth']
     dynamic = (WALKER, f'--policy={walker_policy(folder)}', '--dynamic')
     cases = {

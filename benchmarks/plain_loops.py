@@ -10,14 +10,14 @@ import numpy as np
 
 
 def control(policy: str, dynamic: bool, folder: str) -> dict[str, float]:
-    """One walker episode that `physics.render` draws in this process, written in each format.
+    """Returns, for each format, the CPU seconds per step of a walker episode that `physics.render` renders.
 
     The distractors, network and writer are pixelroll's own, so the loop differs from `generate` only in its renderer.
     """
     importlib.import_module('benchmarks.scenes')  # Starts OpenGL, on one thread.
     from pixelroll import policies
     from pixelroll.datagen.core import seeds
-    from pixelroll.datagen.core.config import EnvConfig
+    from pixelroll.datagen.envs.registry import open_unstacked, resolve_config
     from pixelroll.datagen.rendering import gl
     from pixelroll.datagen.rollouts import rollout
     from pixelroll.datagen.rollouts.actions import Exploration
@@ -25,25 +25,28 @@ def control(policy: str, dynamic: bool, folder: str) -> dict[str, float]:
     from pixelroll.datasets.metadata.schema import Schema
 
     with mock.patch.object(gl, 'GlRenderer', _PlainRenderer):
-        env = rollout.open_unstacked(
-            EnvConfig.resolve('pixels-dm-walker-walk-distractor', dynamic=dynamic, renderer='gl')
-        )
+        env = open_unstacked(resolve_config('pixels-dm-walker-walk-distractor', dynamic=dynamic, renderer='gl'))
     actor = rollout.Actor(env, policies.load(policy), 'walker')
     actor.dry_run(Exploration())  # Mesa compiles its shaders.
     start = time.process_time()
     episode = actor.play(42, seeds.Purpose.TRAIN_SPLIT, 0)
-    playing, seconds = time.process_time() - start, {}
+    rolling_out = time.process_time() - start
+    seconds = {}
     for format, compression in (('tfrecord', 'png'), ('numpy', 'zstd')):
         start = time.process_time()
         with open(pathlib.Path(folder, 'plain'), 'wb') as file:
-            formats.write(format, file, [episode], Schema.of_env(env), compression)
-        seconds[format] = (playing + time.process_time() - start) / len(episode)
+            formats.FORMATS[format].write(file, [episode], Schema.of_env(env), compression)
+        seconds[format] = (rolling_out + time.process_time() - start) / len(episode)
     return seconds
 
 
 class _PlainRenderer:
+    """Renders with `physics.render` in this process, in place of pixelroll's OpenGL renderer and its child process."""
+
     def __init__(self, physics: Any, size: int, camera: int) -> None:
-        self._physics, self._arguments, self._sky = physics, (size, size, camera), None
+        self._physics = physics
+        self._arguments = (size, size, camera)
+        self._sky = None
 
     def render(self, sky: Any) -> np.ndarray:
         if sky is not self._sky:
@@ -56,7 +59,7 @@ class _PlainRenderer:
 
 
 def procgen_npz(steps: int, folder: str) -> tuple[float, float]:
-    """Random starpilot, with `np.savez_compressed` for each episode. Also returns the bytes for a step."""
+    """Returns the CPU seconds and bytes per step of random starpilot, saved with `np.savez_compressed`."""
     from pixelroll.datagen.core.stderr import muted
 
     with muted():  # Gym's notice of its own age.

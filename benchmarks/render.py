@@ -1,4 +1,4 @@
-"""The ray caster's speed against Mesa's OpenGL and MuJoCo Warp, on one core: python -m benchmarks.render
+"""Times the ray caster against Mesa's OpenGL and MuJoCo Warp, on one core: python -m benchmarks.render
 
 Times are mean CPU milliseconds for a frame, over an episode of random actions. With distractors every frame has a new
 sky, so OpenGL's time includes uploading it and the ray caster's includes building its mipmaps. Warp cannot change its
@@ -26,18 +26,19 @@ from pixelroll.datagen.rendering import gl
 from pixelroll.datagen.rendering.mujoco_import import mujoco
 from pixelroll.datagen.rendering.sky import Sky
 
-_SLOW_FRAMES = 40  # For OpenGL and Warp. The ray caster draws every step.
+_SLOW_FRAMES = 40  # For OpenGL and Warp. The ray caster renders every step.
 _WARP = f'mujoco-warp=={mujoco.__version__}'  # Only the same version reads our saved models.
 
 
-def _milliseconds(episode: Episode, shot: Shot, frames: int, draw: Callable[[Sky | None], object]) -> float:
+def _milliseconds(episode: Episode, shot: Shot, frames: int, render: Callable[[Sky | None], object]) -> float:
+    """Returns the mean CPU milliseconds of `render` over that many frames of the episode."""
     times = []
 
     def visit(shot: Shot, sky: Sky | None) -> None:
         if not times:  # Mesa compiles its shaders, and the ray caster reads the model's textures.
-            draw(sky)
+            render(sky)
         start = time.process_time()
-        draw(sky)
+        render(sky)
         times.append(time.process_time() - start)
 
     episode.play([shot], frames, visit)
@@ -45,7 +46,7 @@ def _milliseconds(episode: Episode, shot: Shot, frames: int, draw: Callable[[Sky
 
 
 def time_both(task: str, shot: Shot) -> tuple[float, float]:
-    """Returns OpenGL's time and the ray caster's."""
+    """Returns OpenGL's and the ray caster's milliseconds per frame."""
     episode = Episode(task)
     caster = Raycaster(episode.physics, shot.size, shot.camera)
     theirs = _milliseconds(episode, shot, _SLOW_FRAMES, lambda sky: episode.opengl(shot, sky))
@@ -63,6 +64,7 @@ def _save_poses(task: str, path: pathlib.Path) -> None:
 
 
 def time_warp(venv: pathlib.Path, size: int) -> list[float]:
+    """Returns MuJoCo Warp's milliseconds per frame for each task, after installing it in `venv` if needed."""
     python, installed = venv / 'bin' / 'python', venv / _WARP
     if not installed.exists():
         subprocess.run([sys.executable, '-m', 'venv', venv], check=True)

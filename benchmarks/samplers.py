@@ -16,6 +16,7 @@ BATCH, SECONDS = 256, 4
 
 
 def by_episodes(lengths: list[int], load: Callable[[list[int]], Iterator[tuple]], stack: int) -> Iterator[list]:
+    """Yields uniform batches from a format that reads whole episodes. `load` yields those at some indices."""
     rng, starts = np.random.default_rng(0), np.cumsum([0, *lengths])
     while True:
         numbers = rng.integers(starts[-1], size=BATCH)
@@ -30,6 +31,7 @@ def by_episodes(lengths: list[int], load: Callable[[list[int]], Iterator[tuple]]
 
 
 def npz(folder: pathlib.Path, stack: int) -> tuple[str, Iterator]:
+    """Returns the name and the batches of a sampler that reads one compressed npz file per episode."""
     paths = sorted(folder.glob('*.npz'))
 
     def load(indices: list[int]) -> Iterator[tuple]:
@@ -41,6 +43,7 @@ def npz(folder: pathlib.Path, stack: int) -> tuple[str, Iterator]:
 
 
 def minari(folder: pathlib.Path, stack: int) -> tuple[str, Iterator]:
+    """Converts the npz files to Minari, and returns the name and the batches of a sampler that reads it."""
     import gymnasium
     import minari
     from minari.data_collector import EpisodeBuffer
@@ -71,6 +74,7 @@ def minari(folder: pathlib.Path, stack: int) -> tuple[str, Iterator]:
 
 
 def pixelroll(folder: pathlib.Path, stack: int) -> tuple[str, Iterator]:
+    """Returns the name and the batches of `Dataset.transitions`."""
     from pixelroll import datasets
 
     dataset = datasets.load(folder)

@@ -1,4 +1,4 @@
-"""Uniform batches of 256 transitions from disk: python -m benchmarks.sampling
+"""Times the sampling of uniform batches of 256 transitions from disk: python -m benchmarks.sampling
 
 Each sampler runs in a process of its own, and is timed in CPU seconds after its first batch. All files are in the page
 cache. MINARI_PYTHON names an interpreter with Minari 0.5.4, which can store raw frames but needs numpy 2.
@@ -26,11 +26,12 @@ CASES = {
 
 
 def measure(*arguments: object, python: str = sys.executable) -> dict:
+    """Runs samplers.py with these arguments, and returns its name, rate and peak memory."""
     return json.loads(subprocess.check_output([python, '-P', SAMPLERS, *map(str, arguments)]).splitlines()[-1])
 
 
 def copy(source: pathlib.Path, format: str, times: int) -> str:
-    """The same episodes, in shards of the same size, that many times over."""
+    """Writes the source's episodes `times` over, in shards of the same size, and returns the new dataset's path."""
     manifest, episodes = store.find(source).manifest, datasets.load(source)
     output = Output(str(source.parent), f'{format}_{times}', format, 'png' if format == 'tfrecord' else 'zstd')
     appender = Appender(output.folder(), output.manifest(manifest.schema, None))

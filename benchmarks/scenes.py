@@ -1,4 +1,4 @@
-"""Plays episodes and hands their frames, distractors in place, to whatever measures a renderer.
+"""Rolls out episodes, and lets a benchmark render their frames with the distractors applied.
 
 Importing this module starts OpenGL on one thread, so it cannot share a process with TensorFlow.
 """
@@ -26,7 +26,7 @@ SIX_TASKS = ('cartpole-swingup', 'cheetah-run', 'ball_in_cup-catch', 'finger-spi
 
 @dataclasses.dataclass(frozen=True)
 class Shot:
-    """One way of seeing a task."""
+    """The camera, image size and distractors of a frame."""
 
     camera: int = 0
     size: int = 84
@@ -35,7 +35,7 @@ class Shot:
 
 
 class Episode:
-    """An episode of random actions, and plain `physics.render` to draw it."""
+    """An episode of random actions, which `opengl` renders with plain `physics.render`."""
 
     def __init__(self, task: str, visualize_reward: bool = False) -> None:
         self._env: Any = datagen.make_env(f'dm-{task}')
@@ -50,7 +50,7 @@ class Episode:
         self._uploaded: Sky | None = None
 
     def play(self, shots: Sequence[Shot], frames: int, visit: Callable[[Shot, Sky | None], object]) -> None:
-        """Calls `visit` for each shot at `frames` even steps up to the last, while that shot's distractors apply."""
+        """Rolls out the episode. At `frames` evenly spaced steps, calls `visit` with each shot's distractors on."""
         self._visit = visit
         views = [self._view(shot) for shot in shots]
         chosen = {self.steps * (frame + 1) // frames for frame in range(frames)}
@@ -60,9 +60,10 @@ class Episode:
             self._env.step(rng.uniform(spec.minimum, spec.maximum, spec.shape))
             if step in chosen:
                 for view in views:
-                    view.observe()
+                    view.render()
 
     def opengl(self, shot: Shot, sky: Sky | None) -> np.ndarray:
+        """Returns the current frame as OpenGL renders it."""
         if sky is not self._uploaded:
             gl_server.upload_sky(self.physics, None if sky is None else sky.image)
             self._uploaded = sky
@@ -81,7 +82,7 @@ class Episode:
             distractor=shot.distractor,
             dynamic=shot.dynamic,
         )
-        # A view applies its distractors only while its renderer draws, so the visit takes the renderer's place.
+        # A view applies its distractors only during its renderer's call, so `visit` stands in for the renderer.
         stand_in = mock.Mock(render=lambda sky: self._visit(shot, sky))
         with mock.patch.object(gl, 'GlRenderer', return_value=stand_in):
             return self._env.view(config)

@@ -1,4 +1,4 @@
-"""A worker's whole step, beside its four parts, each timed alone on the same episodes."""
+"""Times a worker's whole step, and its simulator, renderer, network and codec alone on the same episodes."""
 
 import collections
 import contextlib
@@ -13,7 +13,8 @@ import zstandard
 
 from pixelroll import datagen, policies
 from pixelroll.datagen.core.stderr import muted
-from pixelroll.datagen.envs.env import FrameStack
+from pixelroll.datagen.envs.registry import describe
+from pixelroll.datagen.envs.stacking import FrameStack
 from pixelroll.datagen.rendering.sky import Sky
 from pixelroll.datasets.formats import npz, png
 from pixelroll.datasets.storage import lifecycle
@@ -35,8 +36,9 @@ def _timed(part: str) -> Iterator[None]:
 
 
 def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, float]:
-    """Returns CPU seconds for a step. The whole one includes the checks, checksums and the write to disk."""
-    control, source = 'dm-' in env_name, loading.resolve(policy, env_name)
+    """Returns the CPU seconds per step of each part, and of the `whole` step with its checks and disk writes."""
+    control = describe(env_name).uses_mujoco
+    source = loading.resolve(policy, env_name)
     output = Output(folder, 'parts', format, 'png' if format == 'tfrecord' else 'zstd')
     prepared = generation.prepare(
         generation.Request(
@@ -46,11 +48,12 @@ def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, f
     manifest = prepared.manifest
     store = lifecycle.begin(output.folder(), manifest, overwrite=True)
     write = ShardJob(store, prepared.episodes).open()
-    network, steps = policies.load(policy, env_name), 0
+    network = policies.load(policy, env_name)
+    steps = 0
     env = datagen.make_env(env_name, dynamic=control, frame_stack=1)
 
     def episodes() -> Iterator[datagen.Episode]:
-        """A shard and its parts take turns, so that both see the same changes in the machine's speed."""
+        """Writes a shard and then yields its episodes, so that both timings see the machine at the same speed."""
         for index in range(_SHARDS):
             with _timed('whole'):
                 write(('train', index), lambda done: None)
@@ -76,7 +79,7 @@ def _time_control(env: Any, episode: datagen.Episode) -> None:
         for action in episode.action.repeat(env.config.action_repeat, axis=0):
             plain.step(action)
 
-    # The frames need their poses and distractors, so they are drawn during a replay, with only the drawing timed.
+    # The frames need their poses and distractors, so they are rendered in a replay, with only the rendering timed.
     render, build = datagen.Raycaster.render, Sky.__init__
     with (
         mock.patch.object(datagen.Raycaster, 'render', _timed('renderer')(render)),
@@ -88,7 +91,7 @@ def _time_control(env: Any, episode: datagen.Episode) -> None:
 
 
 def _time_procgen(env: Any, episode: datagen.Episode) -> None:
-    """Procgen simulates and draws in one call."""
+    """Times the episode's steps as `simulator`. Procgen simulates and renders in one call."""
     with muted():  # Gym's notice of its own age.
         procgen = importlib.import_module('procgen')
     plain = procgen.ProcgenGym3Env(

@@ -93,7 +93,7 @@ def _trajectory_spec(trajectories: Any) -> Any:
 
 
 def _copy_weights(model: pathlib.Path, actor: Any) -> None:
-    """The zoo ships no SavedModel, so the weights come out of its LiteRT file, which puts the output axis first."""
+    """Sets the actor's weights from a LiteRT file, which puts the output axis first. The zoo has no SavedModel."""
     schema = importlib.import_module('ai_edge_litert.schema_py_generated')
     parsed = schema.ModelT.InitFromPackedBuf(model.read_bytes(), 0)
     graph, kinds, encoder = parsed.subgraphs[0], schema.BuiltinOperator, actor.encoder

@@ -1,4 +1,4 @@
-"""A zoo policy's return under OpenGL and under the ray caster, on the same seeds: python -m benchmarks.transfer"""
+"""Compares a zoo policy's return under OpenGL and the ray caster, on equal seeds: python -m benchmarks.transfer"""
 
 import json
 import statistics
@@ -9,8 +9,10 @@ EPISODES = 20
 
 
 def returns(*flags: str) -> list[float]:
+    """Returns each episode's return from `pixelroll evaluate` with these flags."""
     command = [sys.executable, '-P', '-m', 'pixelroll.pipelines', 'evaluate', f'--num_episodes={EPISODES}', '--json']
-    return json.loads(subprocess.check_output([*command, '--env_name=pixels-dm-cartpole-swingup', *flags]))['returns']
+    command += ['--env_name=pixels-dm-cartpole-swingup', '--policy=zoo:best', *flags]  # A policy that reads pixels.
+    return json.loads(subprocess.check_output(command))['returns']
 
 
 def main() -> None:

@@ -18,7 +18,10 @@ _ROUNDS = 3
 
 
 def seconds_per_frame(path: str, size: int) -> float:
-    """All the poses are drawn as one batch of worlds, which hides Warp's cost per launch. Kinematics is not counted."""
+    """Returns the CPU seconds that Warp takes to render one of the saved poses, without the kinematics.
+
+    All the poses are rendered as one batch of worlds, which hides Warp's cost per launch.
+    """
     saved = np.load(path)
     model_path = pathlib.Path(path).with_suffix('.mjb')
     model_path.write_bytes(saved['model'].tobytes())
@@ -39,16 +42,16 @@ def seconds_per_frame(path: str, size: int) -> float:
         render_skybox=True,
     )
 
-    def draw() -> float:
+    def render() -> float:
         start = time.process_time()
         mujoco_warp.refit_bvh(model, data, context)
         mujoco_warp.render(model, data, context)
         return (time.process_time() - start) / len(qpos)
 
-    draw()  # Compiles.
+    render()  # Compiles.
     if len(np.unique(context.rgb_data.numpy())) < 50:
-        raise RuntimeError(f'Warp drew a blank image of {path}.')
-    return sum(draw() for _ in range(_ROUNDS)) / _ROUNDS
+        raise RuntimeError(f'Warp rendered a blank image of {path}.')
+    return sum(render() for _ in range(_ROUNDS)) / _ROUNDS
 
 
 if __name__ == '__main__':

@@ -9,7 +9,8 @@ from ...datagen.core.config import EnvConfig
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import DataError
 from ...datagen.core.policy import Policy
-from ...datagen.rollouts.rollout import Actor, open_unstacked
+from ...datagen.envs.registry import open_unstacked
+from ...datagen.rollouts.rollout import Actor
 from ...datasets.metadata import checks
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.metadata.plan import PURPOSES, ShardId

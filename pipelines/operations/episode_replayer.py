@@ -1,5 +1,6 @@
-"""Checks stored episodes against the simulator, and against their policies where those are at hand."""
+"""Checks stored episodes against the simulator, and against their policies where those are available."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,22 +13,43 @@ from ...datagen.core.config import EnvConfig
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import DataError, UsageError, require
 from ...datagen.core.policy import Policy
+from ...datagen.envs.registry import open_unstacked
+from ...datagen.envs.stored import restore_config, unnamed_code
 from ...datagen.rendering.raycast.version import VERSION
 from ...datagen.rollouts.action_check import ActionCheck
 from ...datagen.rollouts.following import Agreement, Follower
-from ...datagen.rollouts.rollout import Actor, open_unstacked
+from ...datagen.rollouts.rollout import Actor
 from ...datasets.metadata import provenance
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.metadata.schema import Schema
 from ...datasets.reading import reader
-from ...policies.inference import zoo
+from ...policies.inference import loading, zoo
 
-# The only policies that a manifest's word is enough to load.
+# The only policies that are loaded just because a manifest names them. Any other name could run a stranger's code.
 _BUILT_IN = ('random', *(f'zoo:{tier}' for tier in zoo.TIERS))
 _BOUND_ROUNDING = 1e-6  # Scaling an action to its bounds in float32 can overshoot them by a last bit.
 
 
+@dataclasses.dataclass(frozen=True)
+class ReplayInputs:
+    """What a dataset was made with but does not hold, as the caller names it. Each allows more to be checked.
+
+    Attributes:
+        background_dir: the folder of backgrounds, if they were not the built-in ones.
+        policies: the policies, in any form that `policies.load` takes. Their actions are sampled again and compared.
+        env_name: the environment, if its suite is from outside the package.
+        distractor: the distractor, if it is a user's own.
+    """
+
+    background_dir: str | None = None
+    policies: Sequence[loading.PolicyLike] = ()
+    env_name: str | None = None
+    distractor: str | None = None
+
+
 class _MismatchError(Exception):
+    """A stored value differs from the replayed one."""
+
     def __init__(self, step: int, description: str) -> None:
         super().__init__(f'step {step}: {description}')
 
@@ -35,16 +57,19 @@ class _MismatchError(Exception):
 class EpisodeReplayer:
     """Replays the episodes of one split of a dataset, each step from its stored state.
 
+    Args:
+        manifest: the dataset's.
+        split: 'train' or 'test'.
+        inputs: what the caller has named.
+
     Attributes:
         notes: what cannot be checked here.
-        mismatch: why the same recipe may give other episodes here, if it may.
+        mismatch: how this machine's simulators differ from the dataset's, or None if they do not.
         rounded: how many compared arrays were not identical but within the tolerance.
         undecided: the steps, as (episode id, step), whose outcome depends on last bits too much to be checked.
     """
 
-    def __init__(
-        self, manifest: Manifest, split: str, background_dir: str | None, policy_locations: Sequence[str]
-    ) -> None:
+    def __init__(self, manifest: Manifest, split: str, inputs: ReplayInputs) -> None:
         assert manifest.env
         self.notes: list[str] = []
         self.rounded = 0
@@ -52,7 +77,7 @@ class EpisodeReplayer:
         self._manifest = manifest
         self._plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
         self._relabelled = bool(manifest.origin and manifest.origin.relabelled)
-        config, drawable = self._config(manifest.env, background_dir)
+        config, has_frames = self._replay_config(manifest.env, inputs)
         self.mismatch = None
         if made := manifest.provenance:
             theirs = {**made.simulators, 'rollout version': made.rollout_version}
@@ -60,7 +85,7 @@ class EpisodeReplayer:
             if theirs != ours:
                 self.mismatch = f'It was made with {theirs}, and this machine has {ours}.'
                 self.notes.append(self.mismatch)
-        behaviors = self._behaviors(policy_locations, drawable)
+        behaviors = self._behaviors(inputs.policies, config.env_name, has_frames)
         self._env: Any = open_unstacked(config.for_split(split))
         for name, column in Schema.of_env(self._env).columns.items():
             if manifest.schema.columns.get(name, None if manifest.plan else column) != column:
@@ -72,13 +97,16 @@ class EpisodeReplayer:
                 self._actors[index] = Actor(self._env, policy, plan.policies[index].label, plan.policy_view == 'clean')
 
     def close(self) -> None:
+        """Closes the environment."""
         self._env.close()
 
     def first_difference(self, episode: Episode, machine: str) -> str | None:
-        """Returns the first step that differs and how, or None.
+        """Replays an episode. Returns a description of its first step that differs, or None if none does.
 
         Args:
-            machine: the digest of the machine that wrote the episode's shard. If it is this one's, every bit counts.
+            episode: the stored episode.
+            machine: the digest of the machine that wrote the episode's shard. If that is this machine, no
+                difference is tolerated.
         """
         try:
             self._replay(episode, machine)
@@ -87,6 +115,7 @@ class EpisodeReplayer:
         return None
 
     def _replay(self, episode: Episode, machine: str) -> None:
+        """Raises _MismatchError at the episode's first value that the simulator or the policy does not give."""
         # Only `generate` is sure to write a shard on the machine that simulated it; `rerender` copies its states.
         exact = machine == provenance.machine() and self._manifest.plan is not None and not self.mismatch
         follower = Follower(self._env, episode, exact, provenance.same_backgrounds(machine))
@@ -113,7 +142,7 @@ class EpisodeReplayer:
                 break
             if action_check:
                 expect(step, action_check.compare(step), "policy's")
-            if not self._takes(episode.action[step]):
+            if not self._in_bounds(episode.action[step]):
                 raise _MismatchError(step, 'the action is not one that the environment takes')
             physics = follower.step()
             expect(step, follower.compare_outcome())
@@ -124,79 +153,102 @@ class EpisodeReplayer:
             if episode.metadata.get(name, value) != value:
                 raise _MismatchError(len(episode), f"{name} differs from the simulator's")
 
-    def _takes(self, action: np.ndarray) -> bool:
-        """MuJoCo clips an action to its bounds, so the states would not show one that lies beyond them."""
+    def _in_bounds(self, action: np.ndarray) -> bool:
+        """Returns whether an action is within its bounds. MuJoCo clips actions, so the states would not show this."""
         spec = self._env.action_spec()
         return bool(np.all((spec.minimum - _BOUND_ROUNDING <= action) & (action <= spec.maximum + _BOUND_ROUNDING)))
 
     def _action_check(self, episode: Episode, exact: bool) -> ActionCheck | None:
-        plan, episode_id = self._plan, episode.metadata['episode_id']
+        """Returns the check of the episode's actions against its policy, or None if that policy is not available."""
+        plan = self._plan
+        episode_id = episode.metadata['episode_id']
         if plan is None or plan.behavior(episode_id) not in self._actors:
             return None
         actor = self._actors[plan.behavior(episode_id)]
         return ActionCheck(actor, self._env.action_spec(), episode, plan.seed, plan.exploration(episode_id), exact)
 
-    def _config(self, env: EnvConfig, background_dir: str | None) -> tuple[EnvConfig, bool]:
-        """Returns the environment to replay in, and whether it draws what the dataset's own did."""
-        made = self._manifest.provenance
-        obstacle = None
-        if env.task.suite == 'dmc':
-            backgrounds = made.backgrounds if made else None
-            if env.renderer == 'gl':
-                obstacle = "OpenGL's frames do not repeat exactly"
-            elif made is None or made.raycaster_version != VERSION:
-                obstacle = 'another version of the ray caster drew them'
-            elif backgrounds and made.rollout_version != version.VERSION:
-                obstacle = 'the distractors may have changed since'
-            elif backgrounds and backgrounds.source != 'procedural' and not background_dir:
-                obstacle = 'their backgrounds came from a folder; give it as --background_dir'
-            elif backgrounds and not background_dir and provenance.Provenance.here(env).backgrounds != backgrounds:
-                obstacle = 'the built-in backgrounds have changed since'
+    def _replay_config(self, stored: EnvConfig, inputs: ReplayInputs) -> tuple[EnvConfig, bool]:
+        """Returns the environment to replay in, and whether it renders the same frames as the dataset's did."""
+        obstacle = self._frame_obstacle(stored, inputs)
         if obstacle is None:
-            return reader.env_config(self._manifest, background_dir=background_dir), True
-        if env.obs_type == 'pixels':
+            named = {'env_name': inputs.env_name, 'distractor': inputs.distractor}
+            given = {name: value for name, value in named.items() if value is not None}
+            return reader.env_config(self._manifest, background_dir=inputs.background_dir, **given), True
+        if stored.obs_type == 'pixels':
             self.notes.append(f'Frames were not checked: {obstacle}.')
-        return dataclasses.replace(env, obs_type='state', masks=False, distractor='none', dynamic=False), False
+        return restore_config(stored, inputs.env_name, distractor='none').without_frames(), False
 
-    def _behaviors(self, locations: Sequence[str], drawable: bool) -> dict[int, Policy]:
+    def _frame_obstacle(self, stored: EnvConfig, inputs: ReplayInputs) -> str | None:
+        """Returns why the dataset's frames cannot be rendered again here, or None if they can."""
+        if 'distractor' in unnamed_code(stored, inputs.env_name, inputs.distractor):
+            return (
+                'their distractor is code from outside pixelroll. If you trust it, pass '
+                f'`distractor={stored.distractor!r}`'
+            )
+        if not stored.task.uses_mujoco:
+            return None
+        if stored.renderer == 'gl':
+            return "OpenGL's frames do not repeat exactly"
+        made = self._manifest.provenance
+        if made is None or made.raycaster_version != VERSION:
+            return 'another version of the ray caster rendered them'
+        if made.backgrounds is None:
+            return None
+        if made.rollout_version != version.VERSION:
+            return 'the distractors may have changed since'
+        if inputs.background_dir:
+            return None
+        if made.backgrounds.source != 'procedural':
+            return 'their backgrounds came from a folder; give it as `background_dir`'
+        if provenance.Provenance.here(restore_config(stored, inputs.env_name)).backgrounds != made.backgrounds:
+            return 'the built-in backgrounds have changed since'
+        return None
+
+    def _behaviors(self, given: Sequence[loading.PolicyLike], env_name: str, has_frames: bool) -> dict[int, Policy]:
         """Returns the policies whose actions can be sampled again, by their index in the plan."""
-        plan, env = self._plan, self._manifest.env
-        assert env
+        plan = self._plan
         if plan is None:
             self.notes.append(
                 'Actions were replayed, but not checked against a policy: it changed while the run recorded them.'
             )
             return {}
-        at_hand = {}
-        for location in locations:
-            policy = policies.load(location, env.env_name)
-            require(policy.digest in {each.digest for each in plan.policies}, f'{location} did not make this dataset.')
-            at_hand[policy.digest] = policy
-        for label in {each.label for each in plan.policies}.intersection(_BUILT_IN):
-            try:
-                policy = policies.load(label, env.env_name)
-            except UsageError:
-                continue
-            at_hand[policy.digest] = policy
+        by_digest = {}
+        for each in given:
+            source = loading.resolve(each, env_name)
+            policy = policies.load(source, env_name)
+            require(
+                any(policy.digest == planned.digest for planned in plan.policies),
+                f'{source.location or source.label} did not make this dataset.',
+            )
+            by_digest[policy.digest] = policy
+        for label in {planned.label for planned in plan.policies}.intersection(_BUILT_IN):
+            with contextlib.suppress(UsageError):  # This release's zoo may not have it.
+                policy = policies.load(label, env_name)
+                by_digest[policy.digest] = policy
         usable = {}
-        for index, each in enumerate(plan.policies):
-            policy = at_hand.get(each.digest)
-            if obstacle := self._policy_obstacle(each.label, policy, drawable):
-                self.notes.append(f'Actions were replayed, but not held to the policy {each.label}: {obstacle}.')
+        for index, planned in enumerate(plan.policies):
+            policy = by_digest.get(planned.digest)
+            if obstacle := self._policy_obstacle(planned.label, policy, has_frames):
+                self.notes.append(
+                    f'Actions were replayed, but not checked against the policy {planned.label}: {obstacle}.'
+                )
             elif policy:
                 usable[index] = policy
         return usable
 
-    def _policy_obstacle(self, label: str, policy: Policy | None, drawable: bool) -> str | None:
+    def _policy_obstacle(self, label: str, policy: Policy | None, has_frames: bool) -> str | None:
         """Returns why the policy's actions cannot be sampled again, or None if they can."""
-        reads_pixels = policy is not None and policy.spec.observation == 'pixels'
-        made = self._manifest.provenance
-        if made and made.rollout_version != version.VERSION:
+        manifest = self._manifest
+        assert manifest.env
+        # A function sees frames if the dataset that it made has them, and a re-rendered dataset's source may have.
+        obs_type = 'pixels' if manifest.origin else manifest.env.obs_type
+        reads_pixels = policy is not None and policy.spec.sees_pixels(obs_type)
+        if manifest.provenance and manifest.provenance.rollout_version != version.VERSION:
             return 'another version of pixelroll sampled them'
-        if (self._relabelled and label != 'random') or (self._manifest.origin and reads_pixels):
+        if (self._relabelled and label != 'random') or (manifest.origin and reads_pixels):
             return 'it saw the observations of the source dataset, so verify that one too'
         if policy is None:
-            return 'give it as --policy'
-        if reads_pixels and not drawable:
-            return 'its frames cannot be drawn again'
+            return 'give it as `policy`'
+        if reads_pixels and not has_frames:
+            return 'its frames cannot be rendered again'
         return None

@@ -11,8 +11,8 @@ from ...datagen.core import returns
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import UsageError, require
+from ...datagen.envs.registry import open_unstacked
 from ...datagen.rollouts.following import Agreement, Follower
-from ...datagen.rollouts.rollout import open_unstacked
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.metadata.plan import ShardId
 from ...datasets.metadata.provenance import Provenance
@@ -54,7 +54,10 @@ class EpisodeRerenderer:
         starts_elsewhere = follower.start() is Agreement.DIFFERENT
         time_steps = [follower.time_step]
         for step in range(1, len(episode) + 1):
-            self._check_step(follower.step(), f'{name} at step {step}')
+            where = f'{name} at step {step}'
+            self._check_step(follower.step(), where)
+            if self._relabels:
+                self._check_ending(follower.time_step, episode.discount[step - 1], step == len(episode), where)
             time_steps.append(follower.time_step)
         # Checked after the steps: if the dynamics differ too, that is the error to show, since no option allows it.
         if starts_elsewhere and self._relabels and not self._keep_starts:
@@ -77,6 +80,15 @@ class EpisodeRerenderer:
             reward=reward,
             n_step_return=n_step_return,
             n_step_discount=n_step_discount,
+        )
+
+    def _check_ending(self, time_step: Any, stored_discount: float, is_last: bool, where: str) -> None:
+        """Raises UsageError if the new task ends the episode elsewhere, since the stored discounts would be wrong."""
+        ends_early = time_step.last() and not is_last
+        require(
+            not ends_early and np.float32(time_step.discount) == stored_discount,
+            f'{self._new_task} and {self._old_task} disagree on whether {where} ends the episode; choose another '
+            '`task`.',
         )
 
     def _check_step(self, physics: Agreement, where: str) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ... import policies
-from ...datagen.core import paths
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
 from ...datagen.core.policy import Policy
+from ...datagen.envs.registry import open_unstacked
 from ...datagen.rollouts import matching
-from ...datagen.rollouts.rollout import Actor, open_unstacked
+from ...datagen.rollouts.rollout import Actor
+from ...datasets import formats
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.metadata.plan import Behavior, Plan
 from ...datasets.metadata.provenance import Provenance
@@ -136,15 +137,11 @@ def prepare(request: Request) -> Prepared:
     )
     preflight.check_backgrounds(config)
     schema, mask_labels = _dry_run(config, plan, loaded)
-    if request.output.format == 'tfrecord':
-        preflight.check_record_size(schema, config.max_steps, preflight.SMALLER_RECORDS)
+    formats.require_fits(request.output.shard_format, schema, config.max_steps, preflight.SMALLER_RECORDS)
     manifest = request.output.manifest(
         schema, config, plan=plan, provenance=Provenance.here(config), mask_labels=mask_labels
     )
-    # Workers follow the manifest, which keeps the version of the distractors that a resumed dataset began with.
-    assert manifest.env
-    background_dir = config.background_dir and paths.absolute(config.background_dir)
-    config = dataclasses.replace(manifest.env, background_dir=background_dir)
+    config = preflight.config_for_workers(manifest, config)
     episodes = CollectedEpisodes(config, tuple(request.sources))
     return Prepared(manifest, episodes, tuple(_notices(manifest, config, loaded)))
 

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from ...datagen.core.caller_logging import unconfigured_by_libraries
 from ...datagen.core.errors import DataError
+from ...datasets import formats
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.reading import reader
 from ...datasets.storage import lifecycle
@@ -11,7 +11,6 @@ from ...datasets.storage.shard_file import ShardFile
 from ...datasets.storage.store import Store
 from ..runtime.execution import Execution
 from ..runtime.shard_job import ShardEpisodes, ShardJob, write_shards
-from . import preflight
 
 
 def package(store: Store, execution: Execution) -> Store:
@@ -23,18 +22,18 @@ def package(store: Store, execution: Execution) -> Store:
     Raises:
         DataError: the dataset is unfinished or damaged.
     """
-    with unconfigured_by_libraries():
-        store = lifecycle.finish_replacement(store)
-        if store.manifest.complete:
-            for shard in store.listed:
-                ShardFile(store, shard).check()
-        store, lacking = lifecycle.finish(store)
+    store = lifecycle.finish_replacement(store)
+    if store.manifest.complete:
+        for shard in store.listed:
+            ShardFile(store, shard).check()
+    store, lacking = lifecycle.finish(store)
     if lacking:
         raise DataError(f'{reader.unfinished(store)}.')
-    if store.format == 'tfrecord':
+    if store.shard_format.tfds_readable:
         return store
     if store.manifest.env:
-        preflight.check_record_size(store.manifest.schema, store.manifest.env.max_steps, 'read it with datasets.load')
+        longest = store.manifest.env.max_steps
+        formats.require_fits(formats.TFRECORD, store.manifest.schema, longest, 'read it with datasets.load')
     copies = dataclasses.replace(store, copies=True)
     sizes = {shard.shard_id: shard.episodes for shard in store.listed}
     packaged, _ = write_shards(copies, ShardJob(copies, StoredEpisodes(store)), sizes, execution)

@@ -8,7 +8,7 @@ from ...datagen.core import seeds
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
 from ...datasets.metadata import mixture
-from ...datasets.metadata.plan import MAX_SHARDS, NOMINAL_PROCGEN_STEPS, Behavior, Plan
+from ...datasets.metadata.plan import MAX_SHARDS, Behavior, Plan
 
 _SHARD_STEPS = 5000  # The default size of a shard: seconds of work and tens of megabytes.
 # A shard that is sized in steps runs on to the end of its mixture's period, so it needs several to stay near that size.
@@ -33,9 +33,8 @@ def make_plan(
         episodes_per_shard: None for shards of about 5,000 steps.
         options: the other fields of `Plan`.
     """
-    fixed_length = config.task.suite == 'dmc'
-    episode_steps = config.max_steps if fixed_length else NOMINAL_PROCGEN_STEPS
-    if fixed_length and total_steps is not None:
+    episode_steps = config.nominal_steps
+    if config.task.fixed_length and total_steps is not None:
         num_episodes = -(-total_steps // episode_steps)
         total_steps = None
     period = len(mixture.schedule(tuple(behavior.weight for behavior in behaviors)))

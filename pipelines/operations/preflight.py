@@ -1,16 +1,15 @@
-"""Checks that `generate`, `rerender` and `package` make before they write anything."""
+"""Checks that `generate` and `rerender` make before they write anything, and what they then tell their workers."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from ...datagen.core import paths
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
-from ...datasets.formats import rlds, tfrecord
-from ...datasets.metadata.manifest import SPLITS
-from ...datasets.metadata.schema import Schema
+from ...datasets.metadata.manifest import SPLITS, Manifest
 from ..runtime.execution import Execution
 
-SMALLER_RECORDS = "lower `image_size`, or use `format='numpy'`"
+SMALLER_RECORDS = "lower `image_size`, or use `format='numpy'`"  # The remedy for episodes too large for a format.
 
 
 def check_backgrounds(config: EnvConfig) -> None:
@@ -34,10 +33,12 @@ def check_reachable(inputs: Sequence[str | None], output: str, execution: Execut
             )
 
 
-def check_record_size(schema: Schema, steps: int, remedy: str) -> None:
-    """Raises UsageError, with `remedy` in its message, if an episode of `steps` may not fit in a TFRecord."""
-    size = rlds.largest_record(schema, steps)
-    require(
-        size <= tfrecord.MAX_RECORD_BYTES,
-        f'An episode can take {size / 2**30:.1f} GiB, and a TFRecord holds at most 2; {remedy}.',
-    )
+def config_for_workers(manifest: Manifest, requested: EnvConfig) -> EnvConfig:
+    """Returns the manifest's environment, with the absolute path of the requested backgrounds.
+
+    The manifest holds no path. It may also differ from the request: a resumed dataset keeps the version of the
+    distractors that it began with.
+    """
+    assert manifest.env
+    background_dir = requested.background_dir and paths.absolute(requested.background_dir)
+    return dataclasses.replace(manifest.env, background_dir=background_dir)

@@ -1,12 +1,13 @@
 """`rerender`: checks a request against its source, then writes this run's shards."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...datagen.core import paths, tasks
+from ...datagen.core import paths
 from ...datagen.core.config import EnvConfig
-from ...datagen.core.errors import require, require_choice
+from ...datagen.core.errors import require
+from ...datagen.envs.stored import rerender_config
+from ...datasets import formats
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.metadata.origin import Origin, Part
 from ...datasets.metadata.provenance import Provenance
@@ -16,6 +17,7 @@ from ...datasets.storage.output import Output
 from ...datasets.storage.shard_file import ShardFile
 from ...datasets.storage.store import Store
 from ..runtime.execution import Execution, WorkerPartition
+from ..runtime.job import Report
 from ..runtime.shard_job import write_dataset
 from . import preflight
 from .episode_rerenderer import EpisodeRerenderer, RerenderedEpisodes
@@ -32,6 +34,7 @@ def rerender(
     execution: Execution,
     keep_starts: bool = False,
     check: Callable[[Manifest], None] | None = None,
+    env_name: str | None = None,
 ) -> tuple[Store, int]:
     """Writes a dataset's episodes again with other pixels or rewards. Nothing is written until all has been checked.
 
@@ -44,6 +47,7 @@ def rerender(
         execution: where the work runs.
         keep_starts: accept episodes that start where `task` would not start them.
         check: called with the new manifest before anything is written. It raises to refuse the dataset.
+        env_name: the source's environment, which the caller must name if its suite is from outside the package.
 
     Returns:
         The new dataset, and how many shards it still lacks because they belong to other runs.
@@ -56,50 +60,41 @@ def rerender(
         f'That would write over the source, {source.path}; choose another `name` or `save_dir`.',
     )
     reader.require_finished(source)
-    config = _config(source.manifest, task, view)
+
+    def prepare(report: Report) -> tuple[Manifest, EnvConfig]:
+        config = _new_config(source.manifest, env_name, task, view)
+        manifest = _dry_run(source, config, output, keep_starts)
+        return manifest, preflight.config_for_workers(manifest, config)
+
     with execution:
-        manifest = execution.call(lambda report: _dry_run(source, config, output, keep_starts))
-        background_dir = config.background_dir and paths.absolute(config.background_dir)
-        preflight.check_reachable([source.path, background_dir], folder.location, execution)
+        manifest, config = execution.call(prepare)
+        preflight.check_reachable([source.path, config.background_dir], folder.location, execution)
         if check:
             check(manifest)
-        # Workers follow the manifest, which keeps the version of the distractors that a resumed dataset began with.
-        assert manifest.env
-        config = dataclasses.replace(manifest.env, background_dir=background_dir)
         sizes = {shard.shard_id: shard.episodes for shard in share.of(source.listed)}
         return write_dataset(output, manifest, RerenderedEpisodes(source, config, keep_starts), sizes, execution)
 
 
-def _config(source: Manifest, task: str | None, view: Mapping[str, Any]) -> EnvConfig:
-    env, made = source.env, source.provenance
-    require(env and made, f'{source.name} was imported, so no seed replays its episodes; it cannot be re-rendered.')
-    assert env and made
+def _new_config(source: Manifest, env_name: str | None, task: str | None, view: Mapping[str, Any]) -> EnvConfig:
+    """Returns the new dataset's environment: the source's, with the caller's changes."""
     require(
-        env.task.suite == 'dmc', 'Procgen draws its own frames and has one task; rerender is for the Control Suite.'
+        source.env and source.provenance and source.command != 'write',
+        f'{source.name} was imported or written from Python, so no seed replays its episodes and they cannot be '
+        're-rendered.',
     )
-    domain = env.task.domain
-    name = env.task.task if task is None else task.removeprefix(f'{domain}-')
-    require_choice(f'In {domain}, task', name, tasks.CONTROL_TASKS[domain])
-
-    options = reader.changed_options(env, {'obs_type': env.obs_type if task and not view else 'pixels', **view})
-    if options['obs_type'] == 'state':
+    assert source.env and source.provenance
+    options = dict(view)
+    if options.get('background_dir') == BUILT_IN:
+        del options['background_dir']
+    config = rerender_config(source.env, env_name, task, **options)
+    backgrounds = source.provenance.backgrounds
+    if config.has_backgrounds and backgrounds and backgrounds.source != 'procedural':
         require(
-            view.keys() <= {'obs_type'}, "With `obs_type='state'` there are no frames; leave out what describes them."
-        )
-        options |= {'distractor': 'none', 'masks': False}
-    if options['distractor'] == 'none':
-        options |= {'dynamic': False} | dict(view)
-    elif made.backgrounds and made.backgrounds.source != 'procedural':
-        require(
-            options['background_dir'],
+            view.get('background_dir'),
             f'{source.name} was made with backgrounds from a folder; give `background_dir`: that one, another, or '
             f'{BUILT_IN}.',
         )
-    if options['background_dir'] == BUILT_IN:
-        options['background_dir'] = None
-    form = 'dm-{}' if options['obs_type'] == 'state' else 'pixels-dm-{}'
-    form += '-distractor' if env.task.distracted and options['distractor'] != 'none' and form != 'dm-{}' else ''
-    return EnvConfig.resolve(**options | {'env_name': form.format(f'{domain}-{name}')})
+    return config
 
 
 def _dry_run(source: Store, config: EnvConfig, output: Output, keep_starts: bool) -> Manifest:
@@ -112,8 +107,7 @@ def _dry_run(source: Store, config: EnvConfig, output: Output, keep_starts: bool
         ShardFile(source, shard).check_size(sizes)
     rerenderer = EpisodeRerenderer(old, config, output.n_step, output.discount, keep_starts)
     with rerenderer.env as env:
-        if output.format == 'tfrecord':
-            preflight.check_record_size(Schema.of_env(env), config.max_steps, preflight.SMALLER_RECORDS)
+        formats.require_fits(output.shard_format, Schema.of_env(env), config.max_steps, preflight.SMALLER_RECORDS)
         schema = Schema.of_episode(rerenderer.rerender(ShardFile(source, source.listed[0]).episode(0)))
         mask_labels = env.mask_labels()
     origin = Origin(

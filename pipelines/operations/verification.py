@@ -3,71 +3,116 @@
 import contextlib
 import dataclasses
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ...datagen.core.episode import Episode
-from ...datagen.core.errors import DataError
+from ...datagen.core.errors import DataError, require
 from ...datagen.core.progress import Progress
+from ...datagen.envs.stored import unnamed_code
 from ...datasets.metadata import checks
 from ...datasets.metadata import manifest as manifests
-from ...datasets.metadata.manifest import Shard
+from ...datasets.metadata.manifest import Manifest, Shard
 from ...datasets.reading import reader
 from ...datasets.storage import tfds_metadata, upgrade
 from ...datasets.storage.shard_file import ShardFile
 from ...datasets.storage.store import TFDS_FILES, Store
-from .episode_replayer import EpisodeReplayer
+from ...policies.inference import loading
+from ..runtime.execution import Execution
+from ..runtime.job import Report
+from .episode_replayer import EpisodeReplayer, ReplayInputs
 
 
 @dataclasses.dataclass(frozen=True)
 class VerificationReport:
+    """What `verify` checked in a dataset in which it found nothing wrong.
+
+    Attributes:
+        episodes: how many episodes were read and checked.
+        replayed: how many of those were also replayed in the simulator.
+        notes: what could not be checked, and why.
+    """
+
     episodes: int
     replayed: int
-    notes: Sequence[str]  # What could not be checked.
+    notes: Sequence[str]
 
 
 def verify(
-    store: Store, replay: int | None, background_dir: str | None = None, policy_locations: Sequence[str] = ()
+    store: Store,
+    replay: int | None,
+    background_dir: str | None = None,
+    policies: Sequence[loading.PolicyLike] = (),
+    env_name: str | None = None,
+    distractor: str | None = None,
 ) -> VerificationReport:
     """Checks every file and episode, replays some, and returns the counts with notes on what was not checked.
 
     Args:
+        store: the finished dataset.
         replay: how many episodes to replay, spread evenly over the dataset; None for all.
         background_dir: the backgrounds that the dataset was made with, if not the built-in ones.
-        policy_locations: checkpoints that made the dataset, whose actions are then sampled again and compared.
+        policies: policies that made the dataset, whose actions are then sampled again and compared.
+        env_name: the dataset's environment. One from outside the package is replayed only if it is named here.
+        distractor: the dataset's distractor. A user's own is rendered again only if it is named here.
 
     Raises:
         DataError: at the first mismatch, naming its shard, episode and step.
     """
     manifest = store.manifest
     reader.require_finished(store)
+    if distractor is not None:
+        stored = manifest.env.distractor if manifest.env else 'none'
+        require(distractor == stored, f'{manifest.name} was made with `distractor={stored!r}`, not {distractor!r}.')
+    # A function or an object is resolved here, so that the worker gets a faithful copy or the caller a clear error.
+    sources = [each if isinstance(each, str | os.PathLike) else loading.resolve(each) for each in policies]
+    inputs = ReplayInputs(background_dir, sources, env_name, distractor)
+    total = sum(shard.episodes for shard in manifest.shards)
+    with Progress(total, 'episodes', f'verifying {manifest.name}') as progress, Execution() as execution:
+        return execution.call(lambda report: _verify(store, replay, inputs, report), progress.update_to)
+
+
+def _verify(store: Store, replay: int | None, inputs: ReplayInputs, report: Report) -> VerificationReport:
+    manifest = store.manifest
     notes = [*_check_files(store), *upgrade.notes(store)]
     total = sum(shard.episodes for shard in manifest.shards)
     count = total if replay is None else min(replay, total)
-    if count and (manifest.env is None or manifest.command == 'import'):
-        notes.append('Nothing was replayed: the episodes were imported, so no seed stands for them.')
+    if count and (obstacle := _replay_obstacle(manifest, inputs)):
+        notes.append(f'Nothing was replayed: {obstacle}.')
         count = 0
     chosen = set(np.linspace(0, total - 1, count).round().astype(int).tolist())
 
     with contextlib.ExitStack() as stack:
-        progress = stack.enter_context(Progress(total, 'episodes', f'verifying {manifest.name}'))
         replayers = {}
         if count:
             for split in filter(manifest.split, manifests.SPLITS):
-                replayer = EpisodeReplayer(manifest, split, background_dir, policy_locations)
+                replayer = EpisodeReplayer(manifest, split, inputs)
                 replayers[split] = stack.enter_context(contextlib.closing(replayer))
                 notes += [note for note in replayer.notes if note not in notes]
         for position, (shard, episode) in enumerate(_checked_episodes(store)):
             if position in chosen:
                 replayer = replayers[shard.split]
-                fault = replayer.first_difference(episode, shard.machine)
-                _refuse(store, shard, episode, fault, replayer.mismatch)
-            progress.update_to(position + 1)
+                if difference := replayer.first_difference(episode, shard.machine):
+                    raise _bad_episode(store, shard, episode, difference, replayer.mismatch)
+            report(position + 1)
     return VerificationReport(total, len(chosen), notes + _rounding_notes(list(replayers.values())))
 
 
+def _replay_obstacle(manifest: Manifest, inputs: ReplayInputs) -> str | None:
+    """Returns why none of the dataset's episodes can be replayed, or None if they can."""
+    if manifest.env is None or manifest.command in ('import', 'write'):
+        return 'the episodes were imported or written from Python, so no seed reproduces them'
+    missing = unnamed_code(manifest.env, inputs.env_name, inputs.distractor)
+    if 'env_name' in missing:
+        arguments = ' and '.join(f'`{name}={getattr(manifest.env, name)!r}`' for name in missing)
+        return f'the environment is code from outside pixelroll. If you trust it, pass {arguments}'
+    return None
+
+
 def _rounding_notes(replayers: Sequence[EpisodeReplayer]) -> list[str]:
+    """Returns notes on the values that agreed only within rounding, and on the steps that rounding left unchecked."""
     notes = []
     if any(replayer.rounded for replayer in replayers):
         notes.append(
@@ -83,14 +128,16 @@ def _rounding_notes(replayers: Sequence[EpisodeReplayer]) -> list[str]:
 
 
 def _check_files(store: Store) -> list[str]:
-    sizes, copies = store.folder.sizes(), dataclasses.replace(store, copies=True)
+    """Checks the shards' sizes, any TFRecord copies, and TFDS's metadata. Returns notes for the report."""
+    sizes = store.folder.sizes()
+    copies = dataclasses.replace(store, copies=True)
     for each in (store, copies):
         for shard in each.listed:
             ShardFile(each, shard).check_size(sizes)
     for shard in copies.listed:
         ShardFile(copies, shard).check()
     packaged = copies if copies.listed else store
-    if packaged.format != 'tfrecord':
+    if not packaged.shard_format.tfds_readable:
         return []
     if not all(name in sizes for name in TFDS_FILES):
         return ["TFDS's metadata is missing; `pixelroll package` writes it."]
@@ -100,34 +147,35 @@ def _check_files(store: Store) -> list[str]:
 
 
 def _checked_episodes(store: Store) -> Iterator[tuple[Shard, Episode]]:
+    """Yields every episode with its shard, after checking its values, its id and its agreement with the plan."""
     manifest = store.manifest
     plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
     for _, shards in itertools.groupby(manifest.shards, key=lambda shard: shard.split):
-        previous = -1
+        previous_id = -1
         for shard in shards:
-            file, steps = ShardFile(store, shard), 0
-            shard_target = plan.shard_target(*shard.shard_id) if plan else None
+            file = ShardFile(store, shard)
+            target = plan.shard_target(*shard.shard_id) if plan else None
+            steps = 0
             for position, episode in enumerate(file):
-                fault = checks.first_problem(episode, manifest)
-                if shard_target:
-                    late = 'it comes after the shard was full' if shard_target.met(position, steps) else None
-                    fault = (
-                        checks.plan_mismatch(episode, shard.split, shard_target.first_id + position, manifest)
-                        or late
-                        or fault
-                    )
-                if episode.metadata['episode_id'] <= previous:
-                    fault = fault or f'its id does not follow {previous}'
-                _refuse(store, shard, episode, fault)
-                previous, steps = episode.metadata['episode_id'], steps + len(episode)
+                problem = None
+                if target:
+                    problem = checks.plan_mismatch(episode, shard.split, target.first_id + position, manifest)
+                    if not problem and target.met(position, steps):
+                        problem = 'it comes after the shard was full'
+                problem = problem or checks.first_problem(episode, manifest)
+                if not problem and episode.metadata['episode_id'] <= previous_id:
+                    problem = f'its id does not follow {previous_id}'
+                if problem:
+                    raise _bad_episode(store, shard, episode, problem)
+                previous_id = episode.metadata['episode_id']
+                steps += len(episode)
                 yield shard, episode
             if steps != shard.steps:
                 raise file.damaged(f'has {steps} steps where the manifest says {shard.steps}')
 
 
-def _refuse(store: Store, shard: Shard, episode: Episode, fault: str | None, excuse: str | None = None) -> None:
-    if fault:
-        where = store.folder.where(store.name(shard.shard_id))
-        command = store.manifest.command
-        remedy = 'Restore it.' if command == 'train' else f'Move that shard away and run the same `{command}` command.'
-        raise DataError(f'{where}, episode {episode.metadata["episode_id"]}, {fault}. {excuse or remedy}')
+def _bad_episode(store: Store, shard: Shard, episode: Episode, problem: str, cause: str | None = None) -> DataError:
+    """Returns the error for a wrong episode. It ends with the likely `cause` if there is one, or else with a remedy."""
+    where = store.folder.where(store.name(shard.shard_id))
+    remedy = f'Move that shard away and {store.repair_advice()}.'
+    return DataError(f'{where}, episode {episode.metadata["episode_id"]}, {problem}. {cause or remedy}')

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from ...datagen.core.errors import UsageError
+from ...datagen.core.errors import PixelrollError, UsageError
 
 Report = Callable[[int], None]  # Takes how many units (episodes or steps) of the current item are done.
 
@@ -50,6 +50,8 @@ def pack(value: object) -> Packed:
     """
     try:
         data = cloudpickle.dumps(value)
+    except PixelrollError:  # A policy's `Source` has its own message.
+        raise
     except Exception as error:  # A user's object can raise anything from its own `__reduce__`.
         raise UsageError(
             f'The work cannot be sent to a worker process ({type(error).__name__}: {error}). Create that object inside '

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Protocol
 
-from ...datagen.core.caller_logging import unconfigured_by_libraries
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import DataError, PixelrollError, require
 from ...datagen.core.progress import Progress
@@ -127,8 +126,7 @@ def write_shards(store: Store, job: ShardJob, sizes: Mapping[ShardId, int], exec
     except BaseException:
         lifecycle.abandon(store)
         raise
-    with unconfigured_by_libraries():
-        store, others = lifecycle.finish(store)
+    store, others = lifecycle.finish(store)
     # Look twice: another run may finish the dataset, and remove the completion markers, while they are being read.
     if others and len(store.finished(sizes)) < len(sizes) and len(store.refreshed().finished(sizes)) < len(sizes):
         raise DataError(f'The runner reported success, but shards of {store.path} are missing; run the command again.')

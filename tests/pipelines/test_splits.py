@@ -13,7 +13,8 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from pixelroll import datagen, datasets
-from pixelroll.datagen.core import tasks
+from pixelroll.datagen.envs.procgen.suite import PROCGEN_LEVELS
+from pixelroll.datagen.envs.registry import describe
 from tests import support
 from tests.datasets import synthetic
 from tests.support import CARTPOLE, NUMPY, STARPILOT, ok, refused
@@ -43,9 +44,9 @@ def test_procgens_test_split_is_on_other_levels_and_can_be_added_later(tmp_path)
     assert 'cannot shrink' in refused('generate', *STARPILOT, f'--save_dir={path.parent}', '--name=d')
 
 
-@pytest.mark.parametrize('name', ['procgen-maze-5-3', f'procgen-maze-5-{tasks.PROCGEN_LEVELS - 5}'])
+@pytest.mark.parametrize('name', ['procgen-maze-5-3', f'procgen-maze-5-{PROCGEN_LEVELS - 5}'])
 def test_held_out_levels_are_many_and_none_is_a_training_level(name):
-    task = tasks.parse_name(name)
+    task = describe(name)
     assert len(task.held_out_levels) > 10**9 and not any(level in task.held_out_levels for level in task.levels)
 
 

@@ -8,12 +8,11 @@ import pytest
 from dm_env import specs
 
 from pixelroll import datasets
-from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.datagen.core.policy import Categorical, RandomPolicy
+from pixelroll.datagen.envs.registry import open_unstacked, resolve_config
 from pixelroll.datagen.rollouts.action_check import ActionCheck
 from pixelroll.datagen.rollouts.actions import Exploration
 from pixelroll.datagen.rollouts.following import Agreement, Follower
-from pixelroll.datagen.rollouts.rollout import open_unstacked
 from pixelroll.datasets.storage import lifecycle
 from pixelroll.datasets.storage import store as stores
 from tests import support
@@ -32,7 +31,7 @@ def bisect(outcome, low, high):
 
 @pytest.mark.parametrize(('distance', 'expected'), [(0, Agreement.ROUNDED), (1e-9, Agreement.DIFFERENT)])
 def test_a_sparse_reward_may_flip_only_at_its_threshold(distance, expected):
-    env = open_unstacked(EnvConfig.resolve('dm-pendulum-swingup', action_repeat=1))
+    env = open_unstacked(resolve_config('dm-pendulum-swingup', action_repeat=1))
 
     def reward(angle):
         env.restart(0, np.array([angle, 0.0]))
@@ -52,7 +51,7 @@ def test_a_sparse_reward_may_flip_only_at_its_threshold(distance, expected):
 @pytest.mark.parametrize(('distance', 'expected'), [(0, Agreement.ROUNDED), (1e-6, Agreement.DIFFERENT)])
 def test_a_label_may_flip_only_where_a_pixel_lies_on_an_edge(distance, expected):
     options = {'action_repeat': 1000, 'image_size': 32, 'masks': True}
-    env = open_unstacked(EnvConfig.resolve('pixels-dm-pendulum-swingup', **options))
+    env = open_unstacked(resolve_config('pixels-dm-pendulum-swingup', **options))
 
     def labels(angle):
         return env.restart(0, np.array([angle, 0.0])).observation['segmentation']

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from pixelroll import datasets
-from pixelroll.datagen.core import returns, tasks
+from pixelroll.datagen.core import returns
+from pixelroll.datagen.envs.procgen.suite import PROCGEN_GAMES
 from pixelroll.datasets.metadata import provenance
 from pixelroll.datasets.storage import lifecycle
 from pixelroll.datasets.storage import store as stores
@@ -55,13 +56,13 @@ def test_every_benchmark_task_replays(made, without_beam, domain, task):
         assert ok('verify', made(*flags, *more), '--replay=all').endswith('1 episodes checked, 1 replayed.\n')
 
 
-@pytest.mark.parametrize('game', tasks.PROCGEN_GAMES)
+@pytest.mark.parametrize('game', PROCGEN_GAMES)
 def test_every_procgen_game_replays_from_its_stored_actions(made, without_beam, game):
     path = made(f'--env_name=procgen-{game}-0-0', '--policy=factories:left', '--epsilon=0.8', '--num_episodes=3', NUMPY)
     assert '3 episodes checked, 3 replayed' in ok('verify', path, '--replay=all')
 
 
-def test_a_zoo_policys_actions_are_drawn_again(made):
+def test_a_zoo_policys_actions_are_sampled_again(made):
     path = made('--env_name=pixels-dm-cartpole-swingup', '--distractor=easy', '--num_episodes=1', NUMPY)
     assert ok('verify', path).endswith('1 replayed.\n')
 
@@ -178,7 +179,7 @@ def test_an_env_that_does_not_fit_the_stored_columns_is_found(copied, change):
     assert 'stored' in refused('verify', path)
 
 
-def test_mending_a_numpy_shard_drops_the_tfrecord_copies_of_the_bad_one(made, copied, without_beam):
+def test_repairing_a_numpy_shard_drops_the_tfrecord_copies_of_the_bad_one(made, copied, without_beam):
     forge(path := copied(*CARTPOLE, NUMPY), nudge('pixels', 9))
     ok('package', path)
     (path / '1.0.0/d-train-00001.npz').unlink()
