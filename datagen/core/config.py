@@ -61,12 +61,6 @@ class EnvConfig:
     task: TaskInfo = dataclasses.field(kw_only=True, compare=False, repr=False)
     untrusted: tuple[str, ...] = dataclasses.field(default=(), kw_only=True, compare=False, repr=False)
 
-    @classmethod
-    def resolve(cls, env_name, **options):  # An old name, until its last users have moved.
-        from ..envs.registry import resolve_config
-
-        return resolve_config(env_name, **options)
-
     def options(self) -> dict[str, Any]:
         """Returns the settings by name, `env_name` included. Use it in place of `dataclasses.asdict`."""
         return {name: getattr(self, name) for name in OPTIONS}

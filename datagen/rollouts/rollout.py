@@ -14,7 +14,6 @@ from ..core.policy import Distribution, Policy
 from ..core.seeds import Purpose, Stream, episode_seed, generator
 from ..envs.env import Env, Observation
 from ..envs.physics_env import PhysicsEnv
-from ..envs.registry import open_unstacked  # noqa: F401 (An old name, until its last users have moved.)
 from ..envs.stacking import FrameStack
 from .actions import make_sampler
 from .matching import check_fit

@@ -184,8 +184,8 @@ class Manifest:
     def recipe(self) -> dict[str, Any]:
         """Returns everything that decides the shards' content, except the dataset's size, as one flat dict.
 
-        Completion markers hold its digest. So a key may never be renamed, and a new one must be left out wherever it has
-        the value that older datasets imply.
+        Completion markers hold its digest. So a key may never be renamed, and a new one must be left out wherever it
+        has the value that older datasets imply.
         """
         recipe: dict[str, Any] = {'name': self.name, 'format': self.format, 'compression': self.compression}
         recipe |= {'n_step_returns': self.n_step, 'discount': self.discount}

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from pixelroll import datagen
-from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.datagen.distractors.backgrounds import library, media
+from pixelroll.datagen.envs.registry import resolve_config
 
 RED = (200, 30, 10)
 
@@ -28,7 +28,7 @@ def video(path, frames=20, codec='MJPG'):
 
 
 def opened(folder, distractor='hard'):
-    config = EnvConfig.resolve('pixels-dm-walker-walk', distractor=distractor, background_dir=folder)
+    config = resolve_config('pixels-dm-walker-walk', distractor=distractor, background_dir=folder)
     return library.open_backgrounds(config)
 
 

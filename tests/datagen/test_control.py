@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen.core import tasks
+from pixelroll.datagen.envs.control.suite import CONTROL_STEPS, CONTROL_TASKS
 from tests.support import plain_control, play
 
-ALL_TASKS = [(domain, task) for domain, names in tasks.CONTROL_TASKS.items() for task in names]
+ALL_TASKS = [(domain, task) for domain, names in CONTROL_TASKS.items() for task in names]
 
 
 def flat(observation):
@@ -26,7 +26,7 @@ def test_a_used_env_plays_as_a_fresh_plain_one(domain, task, monkeypatch):
     ours, plain = datagen.make_env(f'dm-{domain}-{task}', action_repeat=2), plain_control(domain, task, seed=7)
     if task == 'escape':
         monkeypatch.setattr(type(plain.physics), 'contexts', None)
-    assert plain._step_limit == tasks.CONTROL_STEPS
+    assert plain._step_limit == CONTROL_STEPS
     spec = ours.action_spec()
     actions = np.random.default_rng(0).uniform(spec.minimum, spec.maximum, (6, *spec.shape)).astype(np.float32)
     ours.reset(3)
@@ -80,7 +80,7 @@ def test_there_is_one_render_for_each_agent_step(monkeypatch):
 
 @pytest.mark.parametrize('name', ['pixels-dm-dog-stand', 'pixels-dm-quadruped-escape'])
 def test_a_scene_that_the_ray_caster_cannot_draw_names_gl(name):
-    with pytest.raises(datagen.UsageError, match='--renderer=gl'):
+    with pytest.raises(datagen.UsageError, match="renderer='gl'"):
         datagen.make_env(name).reset()
 
 

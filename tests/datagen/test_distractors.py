@@ -1,21 +1,23 @@
 import math
+import types
 
 import numpy as np
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen.core import seeds, tasks
-from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.core import seeds
 from pixelroll.datagen.core.policy import RandomPolicy
 from pixelroll.datagen.distractors.background import BackgroundDistractor
 from pixelroll.datagen.distractors.backgrounds import library
 from pixelroll.datagen.distractors.camera import CameraDistractor
 from pixelroll.datagen.distractors.color import ColorDistractor
+from pixelroll.datagen.envs.control.suite import CONTROL_TASKS
+from pixelroll.datagen.envs.registry import open_unstacked, resolve_config
 from pixelroll.datagen.rollouts import rollout
 from pixelroll.datasets.metadata.schema import columns_of
 from tests.support import assert_same_episode, plain_control, play
 
-DOMAINS = [(domain, names[0]) for domain, names in tasks.CONTROL_TASKS.items() if domain != 'dog']
+DOMAINS = [(domain, names[0]) for domain, names in CONTROL_TASKS.items() if domain != 'dog']
 
 
 def started(domain, task):
@@ -24,8 +26,18 @@ def started(domain, task):
     return env
 
 
+def reset(distractor, physics=None, seed=0, camera_id=0):
+    distractor.reset(physics, datagen.Camera(camera_id, 84, 84), np.random.default_rng(seed))
+    return distractor
+
+
+def materials(rgba, count):
+    """Returns a stand-in for a physics with `count` materials of one colour."""
+    return types.SimpleNamespace(model=types.SimpleNamespace(mat_rgba=np.tile(rgba, (count, 1))))
+
+
 def pose(distractor):
-    position, matrix = distractor.pose()
+    position, matrix = distractor.overrides().camera_pose
     return np.array(position), np.reshape(matrix, (3, 3))
 
 
@@ -43,18 +55,14 @@ def test_each_distractor_alone_changes_the_pixels_and_nothing_else(kept, monkeyp
     def cheetah(**options):
         return columns_of(play('pixels-dm-cheetah-run', action_repeat=100, **options))
 
-    colors = started('cheetah', 'run').physics.model.mat_rgba.copy()
-    disablers = {
-        'camera': lambda: monkeypatch.setattr(
-            CameraDistractor, 'pose', lambda self: (self._own_position.copy(), self._own_orientation.copy())
-        ),
-        'color': lambda: monkeypatch.setattr(ColorDistractor, 'rgba', colors),
-        'background': lambda: monkeypatch.setattr(BackgroundDistractor, 'sky', lambda self: None),
-    }
-    for name in disablers.keys() - {kept}:
-        disablers[name]()
+    def disable(name):
+        kinds = {'camera': CameraDistractor, 'color': ColorDistractor, 'background': BackgroundDistractor}
+        monkeypatch.setattr(kinds[name], 'overrides', lambda self: datagen.Overrides())
+
+    for name in {'camera', 'color', 'background'} - {kept}:
+        disable(name)
     clean, distracted = cheetah(), cheetah(distractor='hard', dynamic=True)
-    disablers[kept]()
+    disable(kept)
     np.testing.assert_equal(cheetah(distractor='hard', dynamic=True), clean)  # So the change is that distractor's.
     assert (clean.pop('observation/pixels') != distracted.pop('observation/pixels')).mean() > 0.1
     np.testing.assert_equal(clean, distracted)
@@ -80,7 +88,7 @@ def test_dynamic_distractors_advance_by_simulator_steps():
 
 def test_an_episode_is_the_same_alone_as_in_any_order():
     name, options = 'pixels-dm-finger-turn_easy-distractor', {'dynamic': True, 'action_repeat': 50, 'masks': True}
-    with rollout.open_unstacked(EnvConfig.resolve(name, **options)) as env:
+    with open_unstacked(resolve_config(name, **options)) as env:
         actor = rollout.Actor(env, RandomPolicy(), 'random')
         for index in (2, 0, 1):
             assert_same_episode(actor.play(42, seeds.Purpose.TRAIN_SPLIT, index), play(name, index, **options))
@@ -92,7 +100,7 @@ def test_every_camera_stays_a_rotation_and_tends_to_its_own_pose(domain, task):
     physics, upper = env.physics, domain != 'reacher'
     cameras = range(physics.model.ncam)
     faint, hard = (
-        [CameraDistractor(physics, camera, scale, np.random.default_rng(0), upper) for camera in cameras]
+        [reset(CameraDistractor(scale, upper), physics, camera_id=camera) for camera in cameras]
         for scale in (1e-6, 0.3)
     )
     for _ in range(10):
@@ -114,7 +122,7 @@ def test_the_camera_fills_its_published_ranges_and_keeps_its_aim(scale):
     target = home + np.array([0, math.dist(home, physics.data.subtree_com[1]), 0])
     found = []
     for seed in range(400):
-        position, matrix = pose(CameraDistractor(physics, 0, scale, np.random.default_rng(seed), True))
+        position, matrix = pose(reset(CameraDistractor(scale, True), physics, seed))
         radius = np.linalg.norm(position)
         roll = math.atan2(matrix[2, 0], matrix[2, 1])
         found.append((radius / 17**0.5, math.atan2(position[1], position[0]), math.acos(position[2] / radius), roll))
@@ -131,7 +139,7 @@ def test_the_camera_fills_its_published_ranges_and_keeps_its_aim(scale):
 def test_a_dynamic_camera_never_jumps_even_over_the_pole(domain, task):
     physics = started(domain, task).physics
     radius = np.linalg.norm(physics.data.cam_xpos[0])
-    distractor = CameraDistractor(physics, 0, 0.3, np.random.default_rng(0), domain != 'reacher')
+    distractor = reset(CameraDistractor(0.3, domain != 'reacher'), physics)
     positions, matrices = zip(*(distractor.advance(1) or pose(distractor) for _ in range(3000)), strict=True)
     speeds = np.linalg.norm(np.diff(positions, axis=0), axis=1) / (0.4 * 0.3 * radius / 4)
     assert 0.99 < speeds.max() < 1.15  # Clipping to a curved wall can add a little.
@@ -141,7 +149,7 @@ def test_a_dynamic_camera_never_jumps_even_over_the_pole(domain, task):
 
 def test_colours_are_uniform_in_the_clipped_range():
     """Distracting Control samples from [0.75, 1] for 0.95 and from [0, 0.2] for 0, so no mass sits on a bound."""
-    rgb = ColorDistractor(np.tile([0.5, 0.95, 0.0, 0.7], (20_000, 1)), 0.2, np.random.default_rng(0)).rgba[:, :3]
+    rgb = reset(ColorDistractor(0.2), materials([0.5, 0.95, 0.0, 0.7], 20_000)).overrides().colors[:, :3]
     shares = np.linspace(0, 1, 11)[:, None]
     expected = np.array([0.3, 0.75, 0]) + shares * [0.4, 0.25, 0.2]
     np.testing.assert_allclose(np.quantile(rgb, shares[:, 0], axis=0), expected, atol=5e-3)
@@ -149,13 +157,12 @@ def test_colours_are_uniform_in_the_clipped_range():
 
 
 def test_colours_stay_in_range_and_step_by_the_published_std():
-    original = np.tile([0.5, 0.95, 0.0, 0.7], (3000, 1))
-    distractor = ColorDistractor(original, 0.2, np.random.default_rng(0))
-    before = distractor.rgba
+    distractor = reset(ColorDistractor(0.2), materials([0.5, 0.95, 0.0, 0.7], 3000))
+    before = distractor.overrides().colors
     distractor.advance(1)
-    assert (distractor.rgba - before)[:, 0].std() == pytest.approx(0.03 * 0.2, rel=0.05)
+    assert (distractor.overrides().colors - before)[:, 0].std() == pytest.approx(0.03 * 0.2, rel=0.05)
     distractor.advance(200)
-    for rgba in (before, distractor.rgba):
+    for rgba in (before, distractor.overrides().colors):
         np.testing.assert_allclose(rgba.min(axis=0), [0.3, 0.75, 0, 0.7], atol=2e-3)
         np.testing.assert_allclose(rgba.max(axis=0), [0.7, 1, 0.2, 0.7], atol=2e-3)
 
@@ -163,7 +170,7 @@ def test_colours_stay_in_range_and_step_by_the_published_std():
 def test_a_clip_plays_a_frame_a_step_and_turns_round_at_its_ends():
     backgrounds, openings = library.Backgrounds('videos', [range(4)]), set()
     for seed in range(60):
-        distractor = BackgroundDistractor(backgrounds, 84, np.random.default_rng(seed))
+        distractor = reset(BackgroundDistractor(backgrounds), seed=seed)
         frames = ''.join(str(distractor.advance(1) or distractor.frame) for _ in range(12))
         assert frames in '012321' * 3
         openings.add(frames[:2])

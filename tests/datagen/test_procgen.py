@@ -3,9 +3,10 @@ import pytest
 from procgen import ProcgenGym3Env
 
 from pixelroll import datagen
-from pixelroll.datagen.core import seeds, tasks
-from pixelroll.datagen.core.config import EnvConfig
+from pixelroll.datagen.core import seeds
 from pixelroll.datagen.core.policy import RandomPolicy
+from pixelroll.datagen.envs.procgen.suite import PROCGEN_GAMES
+from pixelroll.datagen.envs.registry import describe, open_unstacked, resolve_config
 from pixelroll.datagen.rollouts import rollout
 from tests.support import assert_same_episode, play
 
@@ -25,7 +26,7 @@ def step(env, action):
 
 @pytest.mark.parametrize(
     ('game', 'mode'),
-    [(game, 'easy') for game in tasks.PROCGEN_GAMES] + [('coinrun', 'hard'), ('leaper', 'extreme'), ('maze', 'memory')],
+    [(game, 'easy') for game in PROCGEN_GAMES] + [('coinrun', 'hard'), ('leaper', 'extreme'), ('maze', 'memory')],
 )
 def test_frames_and_rewards_equal_plain_procgen(game, mode):
     episode = play(f'procgen-{game}-200-100', distribution_mode=mode)
@@ -63,13 +64,13 @@ def test_truncation_comes_one_step_before_the_games_own_limit(game, level, limit
     assert time_steps[-1].discount == 1 and ours.episode_metadata()['final_observation_valid']
 
 
-@pytest.mark.parametrize('game', tasks.PROCGEN_GAMES)
+@pytest.mark.parametrize('game', PROCGEN_GAMES)
 def test_the_table_of_time_limits_matches_each_games_saved_state(game):
     # After the level's generator, a saved game holds ..., action, timeout, current_level_seed, prev_level_seed, ...
     level = 123_456_789
     state = plain(game, level).get_state()[0]
     at = state.index(np.int32([level, level]).tobytes())
-    assert np.frombuffer(state[at - 4 : at], np.int32)[0] - 1 == tasks.parse_name(f'procgen-{game}-0-0').simulator_steps
+    assert np.frombuffer(state[at - 4 : at], np.int32)[0] - 1 == describe(f'procgen-{game}-0-0').simulator_steps
 
 
 def test_a_won_level_is_marked_complete():
@@ -79,7 +80,7 @@ def test_a_won_level_is_marked_complete():
 
 @pytest.mark.parametrize('name', ['procgen-miner-200-0', 'procgen-dodgeball-200-0'])
 def test_an_episode_is_the_same_alone_as_in_any_order(name):
-    with rollout.open_unstacked(EnvConfig.resolve(name)) as env:
+    with open_unstacked(resolve_config(name)) as env:
         actor = rollout.Actor(env, RandomPolicy(), 'random')
         for index in np.random.default_rng(0).permutation(10).tolist():
             assert_same_episode(actor.play(42, seeds.Purpose.TRAIN_SPLIT, index), play(name, index))

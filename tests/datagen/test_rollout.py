@@ -75,7 +75,7 @@ def test_a_policys_settings_are_the_defaults():
     spec = PolicySpec('sac', 'pixels', 'cartpole-swingup', action_repeat=4, image_size=64, camera_id=1, frame_stack=2)
     config = matching.config_for(NAME, {'mine': spec})
     assert (config.action_repeat, config.image_size, config.camera_id, config.frame_stack) == (4, 64, 1, 2)
-    with pytest.raises(datagen.UsageError, match='mine was trained with action_repeat=4'):
+    with pytest.raises(datagen.UsageError, match='mine was trained with `action_repeat=4`'):
         matching.config_for(NAME, {'mine': spec}, action_repeat=8)
     with pytest.raises(datagen.UsageError, match='trained on cartpole-swingup, not pendulum-swingup'):
         matching.config_for('dm-pendulum-swingup', {'mine': spec})

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen.core.config import EnvConfig
 from pixelroll.datagen.distractors.backgrounds import library, media
+from pixelroll.datagen.envs.registry import resolve_config
 
 COUNTING = [np.full((64, 64, 3), (10 * index, 100, 30), np.uint8) for index in range(24)]  # Red counts the frames.
 QUIET = {'libx265': {'x265-params': 'log-level=none'}}
@@ -33,7 +33,7 @@ def write(path, frames, codec='libx264', pixels='yuv420p', times=None, rotation=
 
 
 def clip_of(path, **options):
-    config = EnvConfig.resolve('pixels-dm-walker-walk', distractor='hard', background_dir=path, **options)
+    config = resolve_config('pixels-dm-walker-walk', distractor='hard', background_dir=path, **options)
     (clip,) = library.open_backgrounds(config).clips
     return clip
 

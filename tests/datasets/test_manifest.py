@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from pixelroll import datasets
 from pixelroll.datagen import DataError
+from pixelroll.datasets import formats
 from pixelroll.datasets.metadata import manifest as manifests
 from pixelroll.datasets.metadata.manifest import Manifest
 from tests.support import CARTPOLE, NUMPY, STARPILOT, edited_manifest, manifest_path, ok, refused, tree
@@ -29,15 +30,16 @@ def parse_or_refuse(data):
         assert '\n' not in str(error) and str(error).startswith('there')
         return
     assert Manifest.from_bytes(manifest.to_bytes(), 'again') == manifest
-    assert all(manifests.SHARD_PATTERN.fullmatch(manifest.shard_name(*shard.shard_id)) for shard in manifest.shards)
+    for shard in manifest.shards:
+        assert formats.is_shard_name(formats.shard_name(formats.TFRECORD, manifest.name, shard.shard_id))
 
 
 @settings(max_examples=800)
 @given(st.data())
 def test_any_changed_field_parses_or_is_refused_in_one_line(made, data):
     fields = json.loads(manifest_path(made(*CARTPOLE, NUMPY)).read_bytes())
-    shard_ids = list(slots(fields))
-    node, key = shard_ids[data.draw(st.integers(0, len(shard_ids) - 1))]
+    found = list(slots(fields))
+    node, key = found[data.draw(st.integers(0, len(found) - 1))]
     if data.draw(st.integers(0, 5)):
         node[key] = data.draw(values)
     else:
