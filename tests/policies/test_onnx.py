@@ -1,6 +1,7 @@
 """ONNX policies. Each is linear, so numpy can say what it should have done."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from pixelroll import policies
 from pixelroll.datagen import UsageError
+from pixelroll.policies.inference.external import onnx_network
 from pixelroll.policies.inference.loading import resolve
 from tests import densities
 from tests.densities import generated
@@ -204,7 +206,7 @@ def test_the_error_says_what_to_write_and_then_generate_says_how_it_runs(model, 
     assert not (tmp_path / 'out').exists()
     stated = {'outputs': {'mean': 'mu', 'log_std': 'ls'}, 'squash': 'tanh', 'algorithm': 'drq', 'action_repeat': 200}
     describe(model, UNIT_RGB | stated)
-    assert 'trained with action_repeat=200' in refused(*flags, '--action_repeat=2')
+    assert 'trained with --action_repeat=200' in refused(*flags, '--action_repeat=2')
     said = run(*flags, '--algo_name=drq').err
     assert f'{resolve(model).label} reads 3 frames, oldest first, of 16x16 RGB as CHW from 0 to 1, and gives' in said
     assert resolve(model).label.startswith('drq-') and 'It runs with camera_id=0;' in said
@@ -263,7 +265,7 @@ def test_a_graph_that_samples_is_refused(model):
     hidden = helper.make_node('If', ['on'], ['action'], then_branch=branch('Neg'), else_branch=branch('Bernoulli'))
     for nodes in ([helper.make_node('RandomNormalLike', ['mu'], ['action'])], [hidden], [dropout]):
         save(model, STATE, {'mu': 1}, nodes=[switch(True), *nodes], outputs=['action'])
-        assert 'draws random numbers' in refusal(model, CARTPOLE)
+        assert 'samples random numbers' in refusal(model, CARTPOLE)
     save(model, STATE, {'mu': 1}, nodes=[switch(False), dropout], outputs=['action'])
     assert policies.load(model, CARTPOLE).spec.state_size == 5
 
@@ -271,7 +273,7 @@ def test_a_graph_that_samples_is_refused(model):
 @pytest.mark.parametrize(
     ('inputs', 'heads', 'description', 'env_name', 'message'),
     [
-        (STATE, {'actions': 1}, None, None, 'give env_name'),
+        (STATE, {'actions': 1}, None, None, 'give `env_name`'),
         (STATE, {'actions': 2}, None, CARTPOLE, 'gives float32 [1, 2] as its actions, but cartpole-swingup takes 1'),
         (STATE, {'actions': 6}, None, WALKER, 'a state of 24 floats (orientations 14, height 1, velocity 9)'),
         (STATE, {'logits': 15}, None, STARPILOT, 'starpilot gives only frames,'),
@@ -362,3 +364,23 @@ print(play({STARPILOT!r}, policy=second).action.tolist())
     result = subprocess.run([sys.executable, '-P', '-c', script], capture_output=True, text=True, env=IMPORTS_TESTS)
     actions = play(model, STARPILOT).action.tolist()
     assert len(set(actions)) > 3 and (result.returncode, result.stdout, result.stderr) == (0, f'{actions}\n', '')
+
+
+@pytest.mark.parametrize('chosen', [None, 'true'])
+def test_telemetry_is_off_while_the_runtime_starts_and_the_callers_environment_is_kept(model, monkeypatch, chosen):
+    switch = 'ORT_DISABLE_TELEMETRY'
+    monkeypatch.delenv(switch, raising=False)
+    if chosen:
+        monkeypatch.setenv(switch, chosen)
+    start_session = onnx_network._session
+    seen = []
+
+    def spy(*arguments):
+        seen.append(os.environ.get(switch))
+        return start_session(*arguments)
+
+    monkeypatch.setattr(onnx_network, '_session', spy)
+    save(model, STATE, {'actions': 1})
+    policies.load(model, 'dm-cartpole-swingup')
+    assert seen == [chosen or '1']
+    assert os.environ.get(switch) == chosen

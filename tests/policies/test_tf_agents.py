@@ -125,7 +125,7 @@ def test_every_way_to_name_the_weights_means_the_same_ones(sac, tmp_path):
     moved = shutil.move(folder / 'checkpoints', tmp_path / 'elsewhere')
     assert 'holds only weights' in refusal(moved, CARTPOLE)
     assert 'holds the SavedModels collect_policy, greedy_policy' in refusal(root, CARTPOLE)
-    assert 'leave --ckpt_timesteps out' in refusal(folder / 'greedy_policy', CARTPOLE, 900)
+    assert 'leave `ckpt_timesteps` out' in refusal(folder / 'greedy_policy', CARTPOLE, 900)
     (folder / 'greedy_policy/policy_specs.pbtxt').unlink()
     assert 'PolicySaver did not write it' in refusal(folder / 'greedy_policy', CARTPOLE)
 
@@ -223,7 +223,7 @@ def test_the_folder_of_a_dqn_run_acts_greedily(tmp_path):
 def test_float_frames_must_be_described_and_a_graph_that_samples_is_refused(dqn, tmp_path):
     bare = shutil.copytree(dqn[0] / 'policy', tmp_path / 'policy', ignore=shutil.ignore_patterns('pixelroll.json'))
     assert f'write {bare}/pixelroll.json as {{"channel_order": "rgb" or "bgr", "pixel_r' in refusal(bare, STARPILOT)
-    assert 'draws random numbers' in refusal(dqn[0] / 'collect_policy', STARPILOT)
+    assert 'samples random numbers' in refusal(dqn[0] / 'collect_policy', STARPILOT)
 
 
 def save_custom(folder, seen, action, **method):

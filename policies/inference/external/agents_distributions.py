@@ -1,4 +1,4 @@
-"""Reads the parameters of the distributions that TF-Agents policies return, and refuses any that we cannot sample."""
+"""Extracts the parameters of the distributions that TF-Agents policies return, and refuses unsupported ones."""
 
 import dataclasses
 import importlib
@@ -14,10 +14,12 @@ _SQUASH_PARTS = ('Tanh', 'Shift', 'Scale')
 
 @dataclasses.dataclass(frozen=True)
 class Parameters:
-    """Tensors by their role, each with the batch axis first.
+    """A distribution's parameters.
 
     Attributes:
-        bijector: what follows the Gaussian, if anything. It remains to check that it is tanh stretched to the bounds.
+        tensors: by role ('logits', 'mean', 'std' or 'actions'), each with the batch axis first.
+        bijector: the transformation of a Gaussian, if any. The caller must check that it is tanh scaled to the action
+            bounds.
     """
 
     tensors: dict[str, Tensor]
@@ -25,6 +27,11 @@ class Parameters:
 
 
 def parameters_of(distribution: Any, model: str) -> Parameters:
+    """Returns the parameters of a TensorFlow Probability distribution. `model` names its source in errors.
+
+    Raises:
+        UsageError: unless it is deterministic, categorical, or a diagonal Gaussian that is plain or squashed by tanh.
+    """
     kinds = _tfp.distributions
     distribution = _unwrapped(distribution)
     if isinstance(distribution, kinds.Deterministic | kinds.VectorDeterministic):
@@ -43,6 +50,7 @@ def parameters_of(distribution: Any, model: str) -> Parameters:
 
 
 def unsupported(what: str, model: str) -> UsageError:
+    """Returns the error for a model whose distribution, described by `what`, cannot be sampled."""
     return UsageError(
         f'{model} returns a {what}, and pixelroll samples only a Categorical, or a diagonal Gaussian that is plain or '
         'squashed to its action spec by tanh; save the GreedyPolicy of it, or wrap it in a module:factory.'
@@ -50,18 +58,21 @@ def unsupported(what: str, model: str) -> UsageError:
 
 
 def _unwrapped(distribution: Any) -> Any:
+    """Returns the distribution inside any `Independent` wrappers."""
     while isinstance(distribution, _tfp.distributions.Independent):
         distribution = distribution.distribution
     return distribution
 
 
 def _gaussian(distribution: Any) -> dict[str, Tensor] | None:
+    """Returns the mean and std of a diagonal Gaussian, or None for any other distribution."""
     if isinstance(distribution, _tfp.distributions.Normal | _tfp.distributions.MultivariateNormalDiag):
         return {'mean': distribution.mean(), 'std': distribution.stddev()}
     return None
 
 
 def _parts(bijector: Any) -> list[Any]:
+    """Flattens a chain of bijectors into a list."""
     if type(bijector).__name__ in ('Chain', '_Chain'):
         return [part for each in bijector.bijectors for part in _parts(each)]
     return [bijector]

@@ -13,16 +13,23 @@ from ....datagen.core.errors import require
 from ...extras import require_agents
 from .. import checkpoint
 from . import storage
-from .description import NAME, Description, MissingSettings
+from .description import NAME, Description, SettingsReader
 from .network import Network
 from .target import Target
 
-GRAPH, SPECS = 'saved_model.pb', 'policy_specs.pbtxt'
+GRAPH = 'saved_model.pb'
+SPECS = 'policy_specs.pbtxt'
 _CHECKPOINT = re.compile(r'policy_checkpoint_([0-9]+)')
 
 
 class AgentsModel:
-    """A SavedModel's graph, with its own weights or with those of a `policy_checkpoint_<step>` folder."""
+    """A SavedModel's graph, with its own weights or those of a checkpoint. It implements `network.Model`.
+
+    Args:
+        graph: the SavedModel's folder.
+        weights: the same folder, or a `policy_checkpoint_<step>` folder.
+        step: that checkpoint's step, or None.
+    """
 
     kind = 'tf_agents'
 
@@ -32,66 +39,88 @@ class AgentsModel:
             f"{graph} has no {SPECS}, so TF-Agents' PolicySaver did not write it; save it with that, convert it to "
             'ONNX, or wrap it in a module:factory.',
         )
-        self.location, self.step = graph if weights == graph else f'{graph}@{step}', step
+        self.location = graph if weights == graph else f'{graph}@{step}'
+        self.step = step
         self.description = Description.read([f'{graph}/{NAME}', f'{posixpath.dirname(graph)}/{NAME}'])
-        self._graph, self._weights = paths.local_copy(graph), paths.local_copy(weights)
+        self._graph = paths.local_copy(graph)
+        self._weights = paths.local_copy(weights)
         variables = _files(self._weights / 'variables', 'variables.*')
         require(variables, f'{weights} has no variables folder with weights in it; copy the whole folder.')
         files = [self._graph / GRAPH, self._graph / SPECS, *_files(self._graph / 'assets', '[!.]*'), *variables]
         self.digest = self.description.digest_with(storage.read(str(path)) for path in files)
 
-    def load(self, target: Target, questions: MissingSettings) -> Network:
+    def load(self, target: Target, settings: SettingsReader) -> Network:
+        """Loads the model into TensorFlow.
+
+        Raises:
+            UsageError: if no checkpoint was chosen, and one exists that is newer than the SavedModel's own weights.
+        """
         require_agents('A SavedModel policy')
         from .agents_network import AgentsNetwork
 
         has_own_weights = self._weights == self._graph
-        network = AgentsNetwork(self._graph, None if has_own_weights else self._weights, target, questions)
+        weights = None if has_own_weights else self._weights
+        network = AgentsNetwork(self._graph, self._graph / SPECS, weights, target, settings)
         if has_own_weights and (steps := checkpoints_of(self.location)):
             newest = max(steps)
             require(
                 network.train_step >= newest,
                 f'{self.location} has the weights that were saved with its graph, which may be from before training. '
-                f'For its newest checkpoint, give --policy={self.location}@{newest}. For its own weights, copy it to a '
-                'folder without checkpoints.',
+                f"For its newest checkpoint, give `policy='{self.location}@{newest}'`. For its own weights, copy it "
+                'to a folder without checkpoints.',
             )
         return network
 
 
 def find(location: str, step: int | None) -> AgentsModel | None:
-    """Takes a SavedModel, a checkpoint, or a folder above them, which stands for its newest checkpoint."""
+    """Finds the TF-Agents model at a path or URL.
+
+    Args:
+        location: a SavedModel, a checkpoint, or a folder above them.
+        step: the checkpoint to use. None means a SavedModel's own weights, or a folder's newest checkpoint.
+
+    Returns:
+        The model, or None if `location` holds no TF-Agents model.
+    """
     if match := _CHECKPOINT.fullmatch(posixpath.basename(location)):
-        own = int(match[1])
-        require(step in (None, own), f'{location} is the checkpoint of step {own}, not {step}; give the folder above.')
-        return AgentsModel(_graph_for(location), location, own)
+        own_step = int(match[1])
+        require(
+            step in (None, own_step),
+            f'{location} is the checkpoint of step {own_step}, not {step}; give the folder above.',
+        )
+        return AgentsModel(_graph_for(location), location, own_step)
     if _is_graph(location):
         if step is None:
             return AgentsModel(location, location, None)
         steps = checkpoints_of(location)
-        require(steps, f'There is no policy_checkpoint_<n> folder in or beside {location}; leave --ckpt_timesteps out.')
-        return AgentsModel(location, _chosen(location, steps, step), step)
+        require(steps, f'There is no policy_checkpoint_<n> folder in or beside {location}; leave `ckpt_timesteps` out.')
+        return AgentsModel(location, _checkpoint_at(location, steps, step), step)
     for folder in (location, f'{location}/policies'):
         if steps := _checkpoints_in(folder):
-            return find(_chosen(location, steps, max(steps) if step is None else step), None)
+            return find(_checkpoint_at(location, steps, max(steps) if step is None else step), None)
         graphs = _graphs_in(folder)
-        require(not graphs, f'{folder} holds the SavedModels {_listed(graphs)}; give one of them as --policy.')
+        require(not graphs, f'{folder} holds the SavedModels {_listed(graphs)}; give one of them as `policy`.')
     return None
 
 
 def checkpoints_of(graph: str) -> dict[int, str]:
+    """Returns the checkpoint folders by step: those inside a SavedModel's folder, or else those beside it."""
     return _checkpoints_in(graph) or _checkpoints_in(posixpath.dirname(graph))
 
 
 def _checkpoints_in(folder: str) -> dict[int, str]:
+    """Returns the checkpoint folders by step, from `folder` and its `checkpoints` subfolder."""
     found: dict[int, str] = {}
-    for place in (folder, f'{folder}/checkpoints'):
-        for match in filter(None, map(_CHECKPOINT.fullmatch, storage.names(place))):
-            path = f'{place}/{match[0]}'
+    for parent in (folder, f'{folder}/checkpoints'):
+        for match in filter(None, map(_CHECKPOINT.fullmatch, storage.names(parent))):
+            path = f'{parent}/{match[0]}'
             first = found.setdefault(int(match[1]), path)
             require(first == path, f'{first} and {path} are checkpoints of the same step; move one away.')
     return found
 
 
-def _chosen(location: str, steps: dict[int, str], step: int) -> str:
+def _checkpoint_at(location: str, steps: dict[int, str], step: int) -> str:
+    """Returns the checkpoint folder of `step`, or raises an error that lists the steps that exist."""
     listed = ', '.join(map(str, sorted(steps)))
     require(step in steps, f'{location} has no checkpoint of step {step}; choose from {listed}.')
     return steps[step]
@@ -115,7 +144,7 @@ def _graph_for(weights: str) -> str:
     require(graphs, f'{weights} holds only weights; put the SavedModel that they are for in {folder}/policy.')
     require(
         len(graphs) == 1,
-        f'{weights} could be for any of {_listed(graphs)}; give one of those as --policy, with --ckpt_timesteps.',
+        f'{weights} could be for any of {_listed(graphs)}; give one of those as `policy`, with `ckpt_timesteps`.',
     )
     require(
         weights in checkpoints_of(graphs[0]).values(),

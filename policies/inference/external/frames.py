@@ -1,66 +1,74 @@
-"""Gives a stack of frames the layout, channel order and scale that a model takes."""
+"""Converts a frame stack to the layout, channel order and scale that a model takes."""
 
 import numpy as np
 
 from ....datagen.core.config import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE
 from ....datagen.core.errors import require
-from .description import LAYOUTS, MissingSettings
+from .description import LAYOUTS, SettingsReader
 from .network import InputSpec
 from .target import Target
 
-_PROCGEN_SIZE = 64
-
 
 class Frames:
-    """A uint8 HWC input is the environment's own form. Any other was prepared somehow, and the user must say how."""
+    """Converts the environment's frame stacks for one model input.
 
-    def __init__(self, port: InputSpec, target: Target, questions: MissingSettings) -> None:
-        axes = port.shape
-        while len(axes) > 3 and (axes[0] == 1 or (axes[0] is None and axes == port.shape)):
+    The layout, size and number of frames are inferred from the input's shape where only one choice fits. A uint8 HWC
+    input is assumed to take the environment's frames as they are. For any other, the description must say how the
+    frames were preprocessed.
+
+    Attributes:
+        size: the side of a frame, in pixels.
+        stack: the number of frames.
+    """
+
+    def __init__(self, input_spec: InputSpec, target: Target, settings: SettingsReader) -> None:
+        axes = input_spec.shape
+        # Drop the leading batch axes: those of size 1, and a first axis of unknown size.
+        while len(axes) > 3 and (axes[0] == 1 or (axes[0] is None and axes == input_spec.shape)):
             axes = axes[1:]
-        stated = {key: questions.stated(key) for key in ('layout', 'image_size', 'frame_stack')}
-        size = stated['image_size'] or (None if target.parts else _PROCGEN_SIZE)
-        readings = {layout: _reading(layout, axes, size, stated['frame_stack']) for layout in LAYOUTS}
-        fitting = {layout: each for layout, each in readings.items() if each and stated['layout'] in (None, layout)}
-        said = ', '.join(f'"{key}"' for key, value in stated.items() if value)
-        require(
-            fitting,
-            f'The input {port} of {questions.model} is not one stack of {f"{size}x{size}" if size else "square"} '
-            + (f'colour frames with the {said} in {questions.location}; correct that file.' if said else '')
-            + ('' if said else 'colour frames; save it with a batch of 1, or wrap it in a module:factory.'),
-        )
-        self._layout = questions.needed('layout', *fitting) if len(fitting) > 1 else next(iter(fitting))
+        given = {key: settings.get(key) for key in ('layout', 'image_size', 'frame_stack')}
+        size = given['image_size'] or target.fixed_image_size
+        by_layout = {layout: _size_and_stack(layout, axes, size, given['frame_stack']) for layout in LAYOUTS}
+        fitting = {layout: each for layout, each in by_layout.items() if each and given['layout'] in (None, layout)}
+        given_keys = ', '.join(f'"{key}"' for key, value in given.items() if value)
+        expected = f'{size}x{size} colour frames' if size else 'square colour frames'
+        if given_keys:
+            remedy = f' with the {given_keys} in {settings.location}; correct that file.'
+        else:
+            remedy = '; save it with a batch of 1, or wrap it in a module:factory.'
+        require(fitting, f'The input {input_spec} of {settings.model} is not one stack of {expected}{remedy}')
+        self._layout = settings.get_required('layout', *fitting) if len(fitting) > 1 else next(iter(fitting))
         size, stack = fitting[self._layout]
-        self.size: int = size or questions.needed('image_size', 84, 64)
-        self.stack: int = stack or questions.needed('frame_stack', 3, 1)
+        self.size: int = size or settings.get_required('image_size', 84, 64)
+        self.stack: int = stack or settings.get_required('frame_stack', 3, 1)
 
-        if port.dtype == np.uint8 and self._layout == 'HWC':
-            self._order = questions.stated('channel_order') or 'rgb'
+        if input_spec.dtype == np.uint8 and self._layout == 'HWC':
+            self._order = settings.get('channel_order') or 'rgb'
         else:
-            self._order = questions.needed('channel_order', 'rgb', 'bgr')
-        if port.dtype.kind == 'f':
-            self._range = questions.needed('pixel_range', [0, 1], [0, 255], [-1, 1], [-0.5, 0.5])
+            self._order = settings.get_required('channel_order', 'rgb', 'bgr')
+        if input_spec.dtype.kind == 'f':
+            self._range = settings.get_required('pixel_range', [0, 1], [0, 255], [-1, 1], [-0.5, 0.5])
         else:
-            self._range = questions.stated('pixel_range') or [0, 255]
+            self._range = settings.get('pixel_range') or [0, 255]
             require(
-                self._range == [0, 255] and np.can_cast(np.uint8, port.dtype),
-                f'The input {port} of {questions.model} cannot hold pixels from {self._range[0]:g} to '
-                f'{self._range[1]:g}; correct "pixel_range" in {questions.location}.',
+                self._range == [0, 255] and np.can_cast(np.uint8, input_spec.dtype),
+                f'The input {input_spec} of {settings.model} cannot hold pixels from {self._range[0]:g} to '
+                f'{self._range[1]:g}; correct "pixel_range" in {settings.location}.',
             )
         black, white = self._range
-        self._levels = (black + (white - black) * np.arange(256) / 255).astype(port.dtype)
+        self._pixel_values = (black + (white - black) * np.arange(256) / 255).astype(input_spec.dtype)
         stacked = 'T' in self._layout
         self._axes = ['HWTC'.index(axis) for axis in (self._layout if stacked else self._layout.replace('C', 'TC'))]
         sizes = {'H': self.size, 'W': self.size, 'T': self.stack, 'C': 3 if stacked else 3 * self.stack}
-        self._shape = (1,) * (len(port.shape) - len(axes)) + tuple(sizes[axis] for axis in self._layout)
+        self._shape = (1,) * (len(input_spec.shape) - len(axes)) + tuple(sizes[axis] for axis in self._layout)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """Takes uint8 RGB, [size, size, 3 * stack], oldest frame first."""
+        """Returns the model's input, given [size, size, 3 * stack] uint8 RGB with the oldest frame first."""
         frames = pixels.reshape(self.size, self.size, self.stack, 3)
         if self._order == 'bgr':
             frames = frames[..., ::-1]
         frames = np.ascontiguousarray(frames.transpose(self._axes)).reshape(self._shape)
-        return frames if self._levels.dtype == np.uint8 else self._levels.take(frames)
+        return frames if self._pixel_values.dtype == np.uint8 else self._pixel_values.take(frames)
 
     def __str__(self) -> str:
         frames = 'one frame' if self.stack == 1 else f'{self.stack} frames, oldest first,'
@@ -70,10 +78,14 @@ class Frames:
         )
 
 
-def _reading(
+def _size_and_stack(
     layout: str, axes: tuple[int | None, ...], size: int | None, stack: int | None
 ) -> tuple[int | None, int | None] | None:
-    """Returns the frames' size and number, each None where it stays open; or None if the axes cannot be so laid out."""
+    """Interprets an input's axes in one layout, given any size and stack that are already known.
+
+    Returns:
+        The frames' size and number, each None if still unknown; or None if the axes do not fit the layout.
+    """
     if len(layout) != len(axes):
         return None
     named = dict(zip(layout, axes, strict=True))

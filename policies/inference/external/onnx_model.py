@@ -1,4 +1,4 @@
-"""An ONNX file, with its external weights and its description."""
+"""Reads an ONNX file, with its external weights and its description."""
 
 import importlib
 import posixpath
@@ -9,46 +9,52 @@ from ....datagen.core import paths
 from ....datagen.core.errors import UsageError, require
 from ...extras import require_onnx
 from . import storage
-from .description import NAME, Description, MissingSettings
+from .description import NAME, Description, SettingsReader
 from .network import Network
 from .target import Target
 
 _SAMPLERS = ('Bernoulli', 'Multinomial', 'RandomNormal', 'RandomNormalLike', 'RandomUniform', 'RandomUniformLike')
-_MAX_BYTES = 2**31 - 2**20  # Of a protocol buffer.
+_MAX_BYTES = 2**31 - 2**20  # The size limit of a protocol buffer.
 
 
 class OnnxModel:
-    """Reads the weights into the graph, so that what runs is exactly what the digest covers."""
+    """An ONNX model's files. It implements `network.Model`.
+
+    External weights are copied into the graph, so that what runs is exactly what the digest covers.
+    """
 
     kind = 'onnx'
     step = None
 
     def __init__(self, location: str) -> None:
         require_onnx(location)
-        self.location, self._folder = location, posixpath.dirname(location)
+        self.location = location
+        self._folder = posixpath.dirname(location)
         self.description = Description.read([f'{location[: -len(".onnx")]}.{NAME}', f'{self._folder}/{NAME}'])
         content = _read(location)
         self._proto = _parse(location, content)
         self._external: dict[str, bytes] = {}
         for tensor in _find(self._proto, 'TensorProto'):
             if tensor.data_location == tensor.EXTERNAL:
-                self._take_in(tensor)
+                self._inline_weights(tensor)
         files = [content, *self._external.values()]
         require(sum(map(len, files)) < _MAX_BYTES, f'{location} is over 2 GiB; wrap it in a module:factory.')
         self.digest = self.description.digest_with(files)
 
-    def load(self, target: Target, questions: MissingSettings) -> Network:
+    def load(self, target: Target, settings: SettingsReader) -> Network:
+        """Starts an ONNX Runtime session. Raises UsageError if the graph contains a random operation."""
         for node in _find(self._proto, 'NodeProto'):
             require(
-                node.op_type not in _SAMPLERS and not (node.op_type == 'Dropout' and self._may_train(node)),
-                f'{self.location} draws random numbers inside its graph ({node.op_type}), so its episodes could not be '
-                'repeated; export it in eval mode, returning logits, or a mean and std, in place of a sample.',
+                node.op_type not in _SAMPLERS and not (node.op_type == 'Dropout' and self._may_be_active(node)),
+                f'{self.location} samples random numbers inside its graph ({node.op_type}), so its episodes could '
+                'not be repeated; export it in eval mode, returning logits, or a mean and std, in place of a sample.',
             )
         from .onnx_network import OnnxNetwork
 
-        return OnnxNetwork(self._proto.SerializeToString(), target, questions)
+        return OnnxNetwork(self._proto.SerializeToString(), target, settings)
 
-    def _take_in(self, tensor: Any) -> None:
+    def _inline_weights(self, tensor: Any) -> None:
+        """Copies a tensor's external data into the tensor. The data must be in or below the model's folder."""
         entries = {entry.key: entry.value for entry in tensor.external_data}
         name = posixpath.normpath(entries.get('location', '').replace('\\', '/'))
         require(
@@ -58,7 +64,8 @@ class OnnxModel:
         if name not in self._external:
             self._external[name] = _read(f'{self._folder}/{name}')
         content = self._external[name]
-        start, length = entries.get('offset', '0'), entries.get('length')
+        start = entries.get('offset', '0')
+        length = entries.get('length')
         damaged = f'{self._folder}/{name} does not hold the weights that {self.location} names; copy both again.'
         require(start.isdecimal() and (length is None or length.isdecimal()), damaged)
         stop = len(content) if length is None else int(start) + int(length)
@@ -67,8 +74,11 @@ class OnnxModel:
         tensor.ClearField('external_data')
         tensor.ClearField('data_location')
 
-    def _may_train(self, dropout: Any) -> bool:
-        """Its third input turns it on, and only a constant can be known to be off."""
+    def _may_be_active(self, dropout: Any) -> bool:
+        """Returns whether a Dropout node may be in training mode.
+
+        Its third input sets the mode, and only a constant can be known to be off.
+        """
         switch = dropout.input[2] if len(dropout.input) > 2 else ''
         constants = [each for each in self._proto.graph.initializer if each.name == switch]
         for node in _find(self._proto, 'NodeProto'):
@@ -93,7 +103,7 @@ def _parse(location: str, content: bytes) -> Any:
 
 
 def _find(message: Any, kind: str) -> Iterator[Any]:
-    """Every message of a kind, at any depth: loops, branches and functions hold graphs of their own."""
+    """Yields every protobuf message of a kind, at any depth: loops, branches and functions contain their own graphs."""
     name = message.DESCRIPTOR.name
     if name == kind:
         yield message

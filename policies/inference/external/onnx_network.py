@@ -1,8 +1,9 @@
-"""Runs an ONNX graph: one observation at a time, on one CPU thread."""
+"""Runs an ONNX graph, one observation at a time, on one CPU thread."""
 
+import contextlib
 import importlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,48 +11,75 @@ import numpy as np
 from ....datagen.core.errors import UsageError, require
 from ....datagen.core.stderr import muted
 from . import storage
-from .description import CONTINUOUS_OUTPUTS, DISCRETE_OUTPUTS, MissingSettings
+from .description import CONTINUOUS_OUTPUTS, DISCRETE_OUTPUTS, SettingsReader
 from .network import InputSpec
 from .target import Target
 
 _DTYPES = {'float': 'float32', 'double': 'float64', **{name: name for name in ('float16', 'uint8', 'int32', 'int64')}}
+_TELEMETRY_SWITCH = 'ORT_DISABLE_TELEMETRY'
 _SYNONYMS = {'action': 'actions', 'probs': 'probabilities'}
 
 
 class OnnxNetwork:
-    own_units = False
+    """A loaded ONNX model. It implements `network.Network`.
 
-    def __init__(self, graph: bytes, target: Target, questions: MissingSettings) -> None:
-        self._session = _session(graph, questions.model)
-        inputs = {each.name: _port(each, questions.model) for each in self._session.get_inputs()}
+    The description's `memory` names each recurrent input, and the output that gives its next value.
+    """
+
+    in_env_units = False
+
+    def __init__(self, graph: bytes, target: Target, settings: SettingsReader) -> None:
+        with _telemetry_off():
+            self._session = _session(graph, settings.model)
+        inputs = {each.name: _input_spec(each, settings.model) for each in self._session.get_inputs()}
         outputs = [each.name for each in self._session.get_outputs()]
-        memory = questions.stated('memory') or {}
-        _require_among(list(memory), list(inputs), 'input', questions)
-        _require_among(list(memory.values()), outputs, 'output', questions)
+        memory = settings.get('memory') or {}
+        _require_among(list(memory), list(inputs), 'input', settings)
+        _require_among(list(memory.values()), outputs, 'output', settings)
         self._memory = [inputs[name] for name in memory]
-        self.ports = [port for name, port in inputs.items() if name not in memory]
+        self.input_specs = [input_spec for name, input_spec in inputs.items() if name not in memory]
 
-        named = _named_outputs([name for name in outputs if name not in memory.values()], target, questions)
+        named = _named_outputs([name for name in outputs if name not in memory.values()], target, settings)
         self.roles = tuple(named)
-        self.squash = questions.needed('squash', 'tanh', 'clip') if 'mean' in named else None
-        self._input_names = [port.name for port in (*self.ports, *self._memory)]
+        self.squash = settings.get_required('squash', 'tanh', 'clip') if 'mean' in named else None
+        self._input_names = [input_spec.name for input_spec in (*self.input_specs, *self._memory)]
         self._output_names = [*named.values(), *memory.values()]
 
     def initial_state(self) -> list[np.ndarray] | None:
-        return [np.zeros([size or 1 for size in port.shape], port.dtype) for port in self._memory] or None
+        """Returns zeros for each recurrent input, or None if there are none."""
+        return [
+            np.zeros([size or 1 for size in input_spec.shape], input_spec.dtype) for input_spec in self._memory
+        ] or None
 
     def run(self, inputs: list[np.ndarray], state: Any) -> tuple[Mapping[str, np.ndarray], Any]:
+        """Runs one step. Returns the outputs by role, and the next recurrent state."""
         feeds = dict(zip(self._input_names, (*inputs, *(state or ())), strict=True))
-        results, count = self._session.run(self._output_names, feeds), len(self.roles)
+        results = self._session.run(self._output_names, feeds)
+        count = len(self.roles)
         return dict(zip(self.roles, results[:count], strict=True)), results[count:] or None
 
     def check(self, inputs: list[np.ndarray]) -> None:
-        """A second step shows whether the memory that comes out fits where it goes in."""
+        """Runs two steps, which fails if the recurrent outputs do not fit the recurrent inputs."""
         self.run(inputs, self.run(inputs, self.initial_state())[1])
 
 
+@contextlib.contextmanager
+def _telemetry_off() -> Iterator[None]:
+    """Keeps ONNX Runtime from reporting to Microsoft, unless the user has chosen, and then restores the environment.
+
+    ONNX Runtime reads the variable when it initialises, and keeps that choice for the life of the process.
+    """
+    chosen_by_user = _TELEMETRY_SWITCH in os.environ
+    os.environ.setdefault(_TELEMETRY_SWITCH, '1')
+    try:
+        yield
+    finally:
+        if not chosen_by_user:
+            os.environ.pop(_TELEMETRY_SWITCH, None)
+
+
 def _session(graph: bytes, model: str) -> Any:
-    os.environ.setdefault('ORT_DISABLE_TELEMETRY', '1')  # Left to itself it reports to Microsoft.
+    """Returns a single-threaded ONNX Runtime session on the CPU. `model` names the graph in errors."""
     with muted():
         runtime: Any = importlib.import_module('onnxruntime')
     options = runtime.SessionOptions()
@@ -65,24 +93,28 @@ def _session(graph: bytes, model: str) -> Any:
         ) from error
 
 
-def _port(argument: Any, model: str) -> InputSpec:
+def _input_spec(argument: Any, model: str) -> InputSpec:
+    """Returns the spec of one of a session's inputs."""
     dtype = _DTYPES.get(argument.type.removeprefix('tensor(').removesuffix(')'))
     require(dtype, f'The input {argument.name} of {model} is a {argument.type}, which no observation is; drop it.')
     shape = tuple(size if isinstance(size, int) and size > 0 else None for size in argument.shape)
     return InputSpec(argument.name, shape, np.dtype(dtype))
 
 
-def _named_outputs(outputs: list[str], target: Target, questions: MissingSettings) -> dict[str, str]:
-    """Returns the output for each role. Outputs that are named for one form's roles need no description."""
+def _named_outputs(outputs: list[str], target: Target, settings: SettingsReader) -> dict[str, str]:
+    """Returns the name of the output for each role.
+
+    The description need not list them if the outputs are named after their roles, such as `mean` and `std`.
+    """
     forms = DISCRETE_OUTPUTS if target.discrete else CONTINUOUS_OUTPUTS
-    if stated := questions.stated('outputs'):
-        _require_among(list(stated.values()), outputs, 'output', questions)
+    if given := settings.get('outputs'):
+        _require_among(list(given.values()), outputs, 'output', settings)
         for form in forms:
-            if set(form) == set(stated):
-                return {role: stated[role] for role in form}
+            if set(form) == set(given):
+                return {role: given[role] for role in form}
         raise UsageError(
-            f'{questions.model} gives {" and ".join(stated)}, but {target.key} takes {target.actions}; correct '
-            f'"outputs" in {questions.location}, or choose another --env_name.'
+            f'{settings.model} gives {" and ".join(given)}, but {target.key} takes {target.actions}; correct '
+            f'"outputs" in {settings.location}, or choose another `env_name`.'
         )
     by_role = {_SYNONYMS.get(name, name): name for name in outputs}
     named = [{role: by_role[role] for role in form} for form in forms if set(form) <= set(by_role)]
@@ -90,15 +122,16 @@ def _named_outputs(outputs: list[str], target: Target, questions: MissingSetting
         return named[0]
     fillers = outputs if len(outputs) == 1 else ['|'.join(outputs)] * 2
     possible = [dict(zip(form, fillers, strict=False)) for form in forms if len(form) <= len(outputs)]
-    require(possible, f'{questions.model} gives only its memory; correct "memory" in {questions.location}.')
-    return questions.needed('outputs', *(named or possible))
+    require(possible, f'{settings.model} gives only its memory; correct "memory" in {settings.location}.')
+    return settings.get_required('outputs', *(named or possible))
 
 
-def _require_among(names: list[str], known: list[str], what: str, questions: MissingSettings) -> None:
+def _require_among(names: list[str], known: list[str], what: str, settings: SettingsReader) -> None:
+    """Raises UsageError unless each of the description's `names` is in `known` and appears once."""
     for name in names:
         require(
             name in known,
-            f'{questions.location} names the {what} "{name}", but {questions.model} has {", ".join(known)}; '
+            f'{settings.location} names the {what} "{name}", but {settings.model} has {", ".join(known)}; '
             'choose from those.',
         )
-        require(names.count(name) == 1, f'{questions.location} names the {what} "{name}" twice; correct one.')
+        require(names.count(name) == 1, f'{settings.location} names the {what} "{name}" twice; correct one.')

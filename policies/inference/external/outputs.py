@@ -6,7 +6,7 @@ import numpy as np
 
 from ....datagen.core.errors import UsageError, require
 from ....datagen.core.policy import Categorical, ClippedNormal, Distribution, SquashedNormal
-from .description import MissingSettings
+from .description import SettingsReader
 from .network import Network
 from .target import Target
 
@@ -21,35 +21,42 @@ _MEANINGS = {
 
 
 class Outputs:
-    def __init__(self, network: Network, target: Target, questions: MissingSettings) -> None:
-        self._model, self._target, self._squash = questions.model, target, network.squash
+    """Interprets a network's outputs by their roles. Continuous actions are normalised to [-1, 1]."""
+
+    def __init__(self, network: Network, target: Target, settings: SettingsReader) -> None:
+        self._model = settings.model
+        self._target = target
+        self._squash = network.squash
         self._role = network.roles[0]
-        self._remedy = f'correct "outputs" in {questions.location}, or choose another --env_name or --policy.'
-        self._center, self._half = 0.0, 1.0
-        if target.bounds is not None and self._units(network, target.bounds, questions) == 'environment':
+        self._remedy = f'correct "outputs" in {settings.location}, or choose another `env_name` or `policy`.'
+        self._center = 0.0
+        self._half_range = 1.0
+        if target.bounds is not None and self._units(network, target.bounds, settings) == 'environment':
             low, high = target.bounds
-            self._center, self._half = (high + low) / 2, (high - low) / 2
+            self._center = (high + low) / 2
+            self._half_range = (high - low) / 2
 
     def __call__(self, outputs: Mapping[str, np.ndarray]) -> Distribution:
+        """Returns the action distribution for one step's outputs, given by role."""
         values = {role: np.asarray(array, np.float64).reshape(-1) for role, array in outputs.items()}
         first = values[self._role]
         if self._target.discrete:
             return Categorical(self._logits(first))
         if self._role == 'actions':
-            return ClippedNormal((first - self._center) / self._half, np.zeros_like(first))
+            return ClippedNormal((first - self._center) / self._half_range, np.zeros_like(first))
         with np.errstate(over='ignore'):
             std = values['std'] if 'std' in values else np.exp(values['log_std'])
         if (std < 0).any():
             raise UsageError(f'{self._model} gave a std below 0, so it may be a log_std; {self._remedy}')
         if self._squash == 'tanh':
             return SquashedNormal(first, std)
-        return ClippedNormal((first - self._center) / self._half, std / self._half)
+        return ClippedNormal((first - self._center) / self._half_range, std / self._half_range)
 
     def __str__(self) -> str:
         return _MEANINGS[self._squash or self._role]
 
     def check(self, outputs: Mapping[str, np.ndarray]) -> None:
-        """Holds one step's outputs to the task."""
+        """Raises UsageError unless one step's outputs have the sizes, dtypes and ranges that the task needs."""
         size = self._target.action_size
         for role, array in outputs.items():
             sizes = (1,) if role == 'actions' and self._target.discrete else (size, 1) if 'std' in role else (size,)
@@ -65,21 +72,23 @@ class Outputs:
         )
         self(outputs)
 
-    def _units(self, network: Network, bounds: np.ndarray, questions: MissingSettings) -> str:
-        if network.own_units:
+    def _units(self, network: Network, bounds: np.ndarray, settings: SettingsReader) -> str:
+        """Returns the units of the model's continuous actions: 'environment', or 'unit' for -1 to 1."""
+        if network.in_env_units:
             return 'environment'
         choices = ('unit',) if network.squash == 'tanh' else ('unit', 'environment')
         if (np.abs(bounds) == 1).all():
-            return questions.stated('action_units') or 'unit'
-        units = questions.needed('action_units', *choices)
+            return settings.get('action_units') or 'unit'
+        units = settings.get_required('action_units', *choices)
         require(
             units in choices,
             f'A tanh is from -1 to 1, and the actions of {self._target.key} are not; write "action_units": "unit" in '
-            f'{questions.location} to stretch it to them.',
+            f'{settings.location} to scale it to them.',
         )
         return units
 
     def _logits(self, values: np.ndarray) -> np.ndarray:
+        """Converts a discrete output to logits. Q-values and a fixed action give all the probability to one action."""
         if self._role == 'logits':
             return values
         if self._role == 'probabilities':

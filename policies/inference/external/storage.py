@@ -1,19 +1,13 @@
-"""Reads and lists a model's files, by path or by URL."""
-
-import os
-import pathlib
-import posixpath
+"""Reads and lists a model's files, by path or by URL, and turns failures into errors that say what to do."""
 
 from ....datagen.core import paths
 from ....datagen.core.errors import PixelrollError, UsageError
 
 
 def read(location: str) -> bytes:
+    """Returns the contents of one of a model's files."""
     try:
-        if not paths.is_url(location):
-            return pathlib.Path(location).read_bytes()
-        fs, path = paths.filesystem(location)
-        return fs.cat_file(path)
+        return paths.read_bytes(location)
     except FileNotFoundError:
         raise UsageError(f'{location} is missing; copy it from where the model was saved.') from None
     except Exception as error:  # Each store's client has its own family of errors.
@@ -21,12 +15,12 @@ def read(location: str) -> bytes:
 
 
 def names(folder: str) -> list[str]:
-    """Empty for what is no folder, or one that we may not list: the folder above a model need not be the user's."""
+    """Returns the sorted names in a folder, or nothing if it is not a folder or may not be listed.
+
+    Models are looked for beside and above the given path, and those folders need not be the user's.
+    """
     try:
-        if not paths.is_url(folder):
-            return sorted(os.listdir(folder))
-        fs, path = paths.filesystem(folder)
-        return sorted(posixpath.basename(each.rstrip('/')) for each in fs.ls(path, detail=False))
+        return paths.list_names(folder)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return []
     except Exception as error:
@@ -34,5 +28,5 @@ def names(folder: str) -> list[str]:
 
 
 def one_line(error: Exception) -> str:
-    """TensorFlow's and ONNX Runtime's messages can run to pages."""
+    """Returns an error's message on one short line. TensorFlow's and ONNX Runtime's can run to pages."""
     return ' '.join(str(error).split())[:300].rstrip('.') or type(error).__name__

@@ -1,54 +1,60 @@
-"""What a task gives a model and takes from it."""
+"""The observations and actions of the task that an external model has to fit."""
 
 import dataclasses
 import functools
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
-from ....datagen.core import tasks
+from ....datagen.envs.registry import open_unstacked, resolve_config
 
 
 @dataclasses.dataclass(frozen=True)
 class Target:
-    """A task's spaces.
+    """A task's observation and action spaces.
 
     Attributes:
-        parts: where each of dm_control's observations lies in `state`, in the task's order. Procgen has none.
-        bounds: [2, A], the least and the greatest continuous action; None where actions are discrete.
+        key: the task's name, such as 'walker-walk'.
+        parts: the indices in `state` of each named observation, in the task's order. Empty if the task has no state.
+        action_size: the number of discrete actions, or the size of a continuous one.
+        bounds: [2, A], the lowest and the highest continuous action; None if actions are discrete.
+        fixed_image_size: the side of the task's frames, or None if `image_size` can choose it.
     """
 
     key: str
     parts: Mapping[str, range]
     action_size: int
     bounds: np.ndarray | None
+    fixed_image_size: int | None
 
     @property
     def discrete(self) -> bool:
+        """Whether actions are discrete."""
         return self.bounds is None
 
     @property
     def state_size(self) -> int:
+        """The length of the `state` vector."""
         return sum(map(len, self.parts.values()))
 
     @property
     def actions(self) -> str:
+        """The action space in words, for error messages: '6 continuous actions'."""
         return f'{self.action_size} {"discrete" if self.discrete else "continuous"} actions'
 
 
 @functools.cache
-def target_of(task: tasks.Task) -> Target:
-    if task.suite == 'procgen':
-        from ....datagen.envs.procgen.procgen_game import NUM_ACTIONS
+def target_of(env_name: str) -> Target:
+    """Returns the spaces of the environment `env_name`. It opens the environment once in each process to read them."""
+    config = resolve_config(env_name)
+    task = config.task
+    with open_unstacked(config.clean().without_frames()) as env:
+        parts = env.state_parts()
+        action = env.action_spec()
 
-        return Target(task.key, {}, NUM_ACTIONS, None)
-    from ....datagen.envs.control.control_env import load_task
-
-    env = load_task(task)
-    parts, start = {}, 0
-    for name, spec in env.observation_spec().items():
-        parts[name] = range(start, start := start + math.prod(spec.shape))
-    action = env.action_spec()
+    resizable = task.has_physics or 'image_size' in task.extra_options
+    fixed_image_size = None if resizable else config.image_size
+    if task.discrete:
+        return Target(task.key, parts, int(action.maximum) + 1, None, fixed_image_size)
     bounds = np.array([np.broadcast_to(bound, action.shape) for bound in (action.minimum, action.maximum)], np.float32)
-    return Target(task.key, parts, action.shape[0], bounds.astype(np.float64))
+    return Target(task.key, parts, action.shape[0], bounds.astype(np.float64), fixed_image_size)
