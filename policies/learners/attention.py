@@ -19,7 +19,7 @@ class Attended(NamedTuple):
 
     features: Tensor  # [B, size]
     log_weights: Tensor  # [B, heads, cells]: each attention head's log-probabilities over a square feature map
-    values_attended: Tensor  # [B, heads, channels]: the feature map, averaged with each head's weights
+    pooled: Tensor  # [B, heads, channels]: the feature map, averaged with each head's weights
 
 
 def _spatial_attention(logits: Tensor, values: Tensor, cells: int) -> tuple[Tensor, Tensor]:
@@ -70,15 +70,11 @@ class PartsEncoder(tf.Module):
             x = tf.nn.relu(x + block(x))
         x = tf.reshape(x, [-1, self._CHANNELS])
         values = tf.reshape(self.reader(x), [-1, cells, self._VALUE_SIZE])
-        log_weights, values_attended = _spatial_attention(self._SHARPNESS * self.spots(x), values, cells)
-        positions = tf.reshape(
-            tf.reshape(tf.exp(log_weights), [-1, cells]) @ self._cell_positions, [-1, 2 * self.HEADS]
-        )
-        return Attended(
-            tf.concat([positions, tf.reshape(values_attended, [-1, self.HEADS * self._VALUE_SIZE])], 1),
-            log_weights,
-            values_attended,
-        )
+        log_weights, pooled = _spatial_attention(self._SHARPNESS * self.spots(x), values, cells)
+        weights = tf.reshape(tf.exp(log_weights), [-1, cells])
+        positions = tf.reshape(weights @ self._cell_positions, [-1, 2 * self.HEADS])
+        features = tf.concat([positions, tf.reshape(pooled, [-1, self.HEADS * self._VALUE_SIZE])], 1)
+        return Attended(features, log_weights, pooled)
 
 
 class CenteredEncoder(tf.Module):
@@ -121,9 +117,8 @@ class CenteredEncoder(tf.Module):
         x = tf.nn.conv2d(tf.cast(pixels, tf.float32) - 127.5, self._basis @ self.stem.kernel, 2, 'SAME')
         x = tf.nn.relu(tf.nn.bias_add(tf.nn.max_pool2d(x, 2, 2, 'SAME'), self.stem.bias))
         x = tf.reshape(tf.nn.relu(self.body(x)), [-1, self.CHANNELS])
-        log_weights, values_attended = _spatial_attention(
-            self._SHARPNESS * self.spot(x), tf.reshape(x, [-1, side**2, self.CHANNELS]), side**2
-        )
+        logits = self._SHARPNESS * self.spot(x)
+        log_weights, pooled = _spatial_attention(logits, tf.reshape(x, [-1, side**2, self.CHANNELS]), side**2)
         player = tf.stop_gradient(tf.reshape(tf.exp(log_weights), [-1, side, side]))
         row = tf.reduce_sum(player, 2)
         column = tf.reduce_sum(player, 1)
@@ -132,8 +127,5 @@ class CenteredEncoder(tf.Module):
         view = down @ tf.reshape(self.reader(x), [-1, side, side * self._VALUE_SIZE])
         view = tf.transpose(tf.reshape(view, [-1, bands, side, self._VALUE_SIZE]), [0, 2, 1, 3])
         view = across @ tf.reshape(view, [-1, side, bands * self._VALUE_SIZE])
-        return Attended(
-            tf.concat([tf.reshape(view, [-1, bands**2 * self._VALUE_SIZE]), row, column], 1),
-            log_weights,
-            values_attended,
-        )
+        features = tf.concat([tf.reshape(view, [-1, bands**2 * self._VALUE_SIZE]), row, column], 1)
+        return Attended(features, log_weights, pooled)

@@ -69,7 +69,7 @@ class LastAction(tf.Module):
 
     def __call__(self, attended: Attended, action: Tensor) -> Tensor:
         """Returns the mean cross-entropy of the [B] actions. An action of -1 marks a first frame, and adds no loss."""
-        log_probs = tf.nn.log_softmax(self._GAIN * self.head(attended.values_attended[:, 0]))
+        log_probs = tf.nn.log_softmax(self._GAIN * self.head(attended.pooled[:, 0]))
         return -tf.reduce_mean(tf.reduce_sum(tf.one_hot(action, log_probs.shape[1]) * log_probs, 1))
 
 

@@ -43,7 +43,9 @@ def test_sweeping_matches_value_iteration_also_after_forgetting(seed):
         graph.sweep(2)
     graph.sweep(10**6)
     np.testing.assert_allclose(graph.q, value_iteration(steps, states, actions, 0.9, optimism), atol=5e-5 / (1 - 0.9))
-    np.testing.assert_allclose(graph.q_without_optimism(), value_iteration(steps, states, actions, 0.9, 0), atol=5e-5 / (1 - 0.9))
+    np.testing.assert_allclose(
+        graph.q_without_optimism(), value_iteration(steps, states, actions, 0.9, 0), atol=5e-5 / (1 - 0.9)
+    )
     graph.forget(0)
     graph.sweep(10**6)
     left = [step for step in steps if 0 not in (step[0], step[3])]

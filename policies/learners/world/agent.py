@@ -27,7 +27,6 @@ class Agent(tf.Module):
         """Returns the action distribution and the next [B, memory_size] memory."""
         model = self.model
         features, has_started = tf.split(memory, [model.size, 1], 1)
-        features, _ = model.dynamics.observe(
-            features, has_started * model.action_vector(last_action), model.sense.embed(observation)
-        )
+        action = has_started * model.action_vector(last_action)
+        features, _ = model.dynamics.observe(features, action, model.sense.embed(observation))
         return self.choose(features), tf.concat([features, 0 * has_started + 1], 1)

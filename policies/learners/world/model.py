@@ -53,12 +53,9 @@ class WorldModel(tf.Module):
 
     def discounts(self, features: Tensor) -> Tensor:
         """Returns [N] discounts for [N, size] latent states: gamma times the probability that the episode continues."""
-        continuation = (
-            tf.ones_like(features[:, 0])
-            if self.continuation is None
-            else tf.sigmoid(self._continuation_logit(features))
-        )
-        return self._settings.discount * continuation
+        if self.continuation is None:
+            return self._settings.discount * tf.ones_like(features[:, 0])
+        return self._settings.discount * tf.sigmoid(self._continuation_logit(features))
 
     def track(self, batch: Batch, generator: Any) -> None:
         """Updates the autoencoder's normalising statistics from one random real observation of each sequence."""
@@ -80,19 +77,17 @@ class WorldModel(tf.Module):
         latents, posterior = self._filter(batch, self.sense.embed(observation), generator)
         prior = self.dynamics.prior(latents.features[:, : self._settings.deterministic])
         detached_posterior = Gaussian(*map(tf.stop_gradient, posterior))
-        has_previous = latents.has_previous * latents.valid
+        # The KL leaves out a sequence's first step: the prior has no history to predict it from.
+        kl_weight = latents.has_previous * latents.valid
+        reconstruction = self.sense.reconstruction_loss(latents.features, observation)
         losses = {
-            'observation_loss': _weighted_mean(
-                self.sense.reconstruction_loss(latents.features, observation), latents.valid
-            ),
-            # A sequence's first step is left out: the prior has no history to predict it from.
-            'divergence': _weighted_mean(posterior.divergence(prior), has_previous),
-            'prior_loss': _weighted_mean(detached_posterior.divergence(prior), has_previous),
+            'observation_loss': _weighted_mean(reconstruction, latents.valid),
+            'divergence': _weighted_mean(posterior.divergence(prior), kl_weight),
+            'prior_loss': _weighted_mean(detached_posterior.divergence(prior), kl_weight),
         }
         if self.continuation is not None:
-            cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits(
-                latents.discount, self._continuation_logit(latents.features)
-            )
+            logit = self._continuation_logit(latents.features)
+            cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits(latents.discount, logit)
             losses['continuation_loss'] = _weighted_mean(cross_entropy, latents.has_previous)
         return latents, losses
 
