@@ -11,6 +11,7 @@ from .markup import printable
 
 _BINS = 30
 _DENSITY_CELLS = 36  # Along each axis.
+_DENSITY_RATIO = 3  # Between the counts of one shade and the next.
 _BLUE = '#3b82d6'
 _COLORS = ('#1f86c9', '#e69f00', '#009e73', '#cc79a7', '#d55e00', '#56b4e9', '#999933', '#888888')
 _DASHES = ('solid', 'dashed', 'dotted', 'dashdot')  # For telling lines apart once the colours run out.
@@ -77,15 +78,16 @@ def density(points: np.ndarray, caption: str, *, x_label: str, y_label: str, uni
     with figures.new_axes(400, 340, margins=(56, 42, 10, 10)) as axes:
         from matplotlib.collections import PolyCollection
 
-        decades = len(str(int(counts.max())))
-        for decade in range(decades):
-            low = 10**decade
+        lows = [1]  # The smallest count of each shade.
+        while _DENSITY_RATIO * lows[-1] <= counts.max():
+            lows.append(_DENSITY_RATIO * lows[-1])
+        for shade, low in enumerate(lows, 1):
             cells = [
                 [(x_edges[x + dx], y_edges[y + dy]) for dx, dy in ((0, 0), (1, 0), (1, 1), (0, 1))]
-                for x, y in np.argwhere((low <= counts) & (counts < 10 * low))
+                for x, y in np.argwhere((low <= counts) & (counts < _DENSITY_RATIO * low))
             ]
-            opacity = (decade + 1) / decades
-            label = f'{low:,} to {10 * low - 1:,}'
+            opacity = shade / len(lows)
+            label = f'{low:,} to {_DENSITY_RATIO * low - 1:,}'
             axes.add_collection(PolyCollection(cells, facecolor=_BLUE, alpha=opacity, linewidth=0, label=label))
         axes.autoscale_view()
         _label(axes, x_label, y_label)

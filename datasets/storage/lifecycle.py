@@ -9,6 +9,7 @@ from ...datagen.core.errors import PixelrollError, require
 from ..metadata import manifest as manifests
 from ..metadata.manifest import Manifest
 from ..metadata.plan import ShardId
+from ..metadata.provenance import Provenance
 from . import recipe_file, replacement, tfds_metadata, upgrade
 from . import store as stores
 from .folder import Folder
@@ -92,7 +93,7 @@ def _begin_in(folder: Folder, wanted: Manifest, overwrite: bool) -> Store:
         recipe_file.write(store)  # Now, so that the recipe in the folder resumes this run if it is interrupted.
     made = existing.provenance
     here = wanted.provenance
-    if made and here and (made.cpu, made.libraries) != (here.cpu, here.libraries):
+    if made and here and _is_another_machine(made, here):
         _log.warning(
             '%s was begun on another CPU type or with other library versions. It will verify on either '
             'machine, but the new episodes may differ from those of a build on one machine.',
@@ -100,6 +101,11 @@ def _begin_in(folder: Folder, wanted: Manifest, overwrite: bool) -> Store:
         )
     folder.tidy()
     return store
+
+
+def _is_another_machine(made: Provenance, here: Provenance) -> bool:
+    """Compares only the libraries that `made` records, since older releases recorded fewer."""
+    return made.cpu != here.cpu or any(here.libraries.get(name) != value for name, value in made.libraries.items())
 
 
 def revise(store: Store, **changes: Any) -> Store:

@@ -20,6 +20,7 @@ from ..metadata import manifest as manifests
 from ..metadata import provenance, recipe, typed_json
 from ..metadata.manifest import Manifest, Shard
 from ..metadata.plan import ShardId
+from . import previews
 from .folder import REPLACEMENT, WORK, Folder, open_folder, sha256_of
 
 TFDS_FILES = ('features.json', 'dataset_info.json')
@@ -63,6 +64,7 @@ def find(path: str | os.PathLike[str]) -> 'Store':
     location = paths.absolute(path).removesuffix(f'/{manifests.FILE_NAME}')
     for folder in map(open_folder, [*(f'{location}/{version}' for version in manifests.VERSION_FOLDERS), location]):
         if manifest := read_manifest(folder):
+            previews.refuse_misplaced(folder.location, manifest)
             return Store(folder, manifest)
     raise UsageError(
         f'There is no dataset at {os.fspath(path)}; give <save_dir>/<name>, the folder that it was written to.'

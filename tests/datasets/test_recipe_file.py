@@ -1,12 +1,19 @@
 """The `recipe.toml` in a dataset's folder always describes the dataset that is there."""
 
+import pathlib
+import shutil
 import tomllib
 
+import pytest
+
+from pixelroll.datagen.core.errors import PixelrollError
+from pixelroll.datasets.storage import lifecycle
 from pixelroll.datasets.storage import store as stores
 from pixelroll.datasets.storage.folder import open_folder
 from tests.support import NUMPY, ok
 
 
+@pytest.mark.usefixtures('without_beam')
 def test_the_recipe_follows_extension_replacement_and_erasure(tmp_path):
     folder = tmp_path / 'd/1.0.0'
 
@@ -25,3 +32,19 @@ def test_the_recipe_follows_extension_replacement_and_erasure(tmp_path):
     (folder / 'notes.txt').write_text('mine')
     stores.erase(open_folder(folder))
     assert [path.name for path in folder.iterdir()] == ['notes.txt']
+
+
+def test_a_read_only_dataset_from_before_recipes_still_counts_as_finished(tmp_path, monkeypatch):
+    store = stores.find(
+        shutil.copytree(pathlib.Path(__file__).parent / 'fixtures/version_1/control_numpy', tmp_path / 'd')
+    )
+
+    def refuse(name, data):
+        raise PixelrollError(f'Cannot write {name}')
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store.folder, 'write', refuse)
+        assert lifecycle.finish(store) == (store, 0)
+    assert store.folder.read('recipe.toml', 0) is None
+    lifecycle.finish(store)
+    assert store.folder.read('recipe.toml', 0)
