@@ -22,7 +22,6 @@ from .runtime.execution import Execution, WorkerPartition
 
 CONTROL_BUILDER = 'pixelroll_dmc'
 PROCGEN_BUILDER = 'pixelroll_procgen'
-BUILDERS = {'dmc': CONTROL_BUILDER, 'procgen': PROCGEN_BUILDER}
 _EXPERT_SHARE = 0.8  # A policy counts as an expert from this share of the published return.
 _SEED = 42
 

@@ -95,7 +95,9 @@ def _docstring(body: Callable[..., Any], declared: Mapping[str, Option[Any]]) ->
     """Returns the body's docstring with an `Args:` section before its `Returns:`."""
     introduction, heading, rest = (inspect.getdoc(body) or '').partition('Returns:')
     lines = [
-        textwrap.fill(f'{name}: {option.help}', 116, initial_indent=' ' * 4, subsequent_indent=' ' * 8)
+        textwrap.fill(
+            f'{name}: {option.help}', 116, initial_indent=' ' * 4, subsequent_indent=' ' * 8, break_on_hyphens=False
+        )
         for name, option in declared.items()
     ]
     arguments = '\n'.join(['Args:', *lines, '', '']) if lines else ''

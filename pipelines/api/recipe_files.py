@@ -44,6 +44,7 @@ def combined(options_class: type[OptionsT], function_name: str, given: Mapping[s
         UsageError: the recipe cannot be read, or a key is unknown or has an unfit value. The message names the key.
     """
     recipe = _read(given['recipe'])
+    require(recipe.table, f'The recipe {recipe.location} has no keys.')
     table = dict(recipe.table)
     command = function_name.removesuffix('_dataset')
     try:

@@ -135,12 +135,13 @@ class OutputOptions(Options):
         """
         require(self.save_dir, '`save_dir` is empty; give a folder or a URL.')
         require(name or self.name is not None, 'Give `name`, for the new dataset.')
-        format = self.given.get('format') or format or (source.format if source else Output.format)
-        compression = source.compression if source and source.format == format else None
+        default_format = format or (source.format if source else Output.format)
+        chosen_format: str = self.given.get('format', default_format)
+        compression = source.compression if source and source.format == chosen_format else None
         return Output(
             save_dir=self.save_dir,
             name=self.given.get('name', name),
-            format=format,
+            format=chosen_format,
             compression=self.compression or compression,
             n_step=self.given.get('n_step_returns', source.n_step if source else Output.n_step),
             discount=self.given.get('discount', source.discount if source else Output.discount),

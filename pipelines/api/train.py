@@ -1,11 +1,14 @@
 """`pipelines.train`: trains a policy, in an environment or from a dataset."""
 
 import dataclasses
+import logging
 import os
 import pathlib
+import sys
 
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require, require_choice, require_int
+from ...datagen.rendering import gl_switch
 from ...datagen.rollouts import matching
 from ...policies.inference.checkpoint import RECORD, Record
 from ...policies.training import algorithms, loop, recording
@@ -19,6 +22,7 @@ from .kinds import BOOLEAN, DATASET, INTEGER, INTEGERS, PATH, POLICY, TEXT
 from .options import REQUIRED, Option, Options
 from .shared import EnvOptions, LearnerOptions, RecipeOptions
 
+_log = logging.getLogger(__name__)
 _ALGORITHMS = ', '.join(algorithms.all_names())
 
 
@@ -98,9 +102,25 @@ def train(options: TrainOptions) -> TrainingResult:
     """
     require(options.algo_name, f'Give `algo_name`: one of {_ALGORITHMS}.')
     require(options.save_dir, 'Give `save_dir`, the folder for this run.')
-    assert options.algo_name and options.save_dir
     if options.threads is not None:
         require_int('`threads`', options.threads, 1, 1024)
+    if not _may_hold_opengl():
+        return _train(options)
+    _log.warning(
+        'This program uses OpenGL, which can crash a process that loads TensorFlow. So training runs in a separate '
+        'process, and shows no progress bar.'
+    )
+    with Execution() as execution:
+        return execution.call(lambda report: _train(options))
+
+
+def _may_hold_opengl() -> bool:
+    """Returns whether this is a user's program that has loaded OpenGL, or will when it first imports MuJoCo."""
+    return gl_switch.allowed and ('OpenGL' in sys.modules or os.environ.get('MUJOCO_GL', 'disable') != 'disable')
+
+
+def _train(options: TrainOptions) -> TrainingResult:
+    assert options.algo_name and options.save_dir
     run = _run(options, options.algo_name)
     schedule = Schedule(
         getattr(options, run.budget),

@@ -206,6 +206,18 @@ def test_a_trained_policy_goes_to_evaluate_and_benchmark(without_beam):
     assert json.loads((scored.path / 'report.json').read_text())['runs'][0]['learner'] == evaluation.policy
 
 
+def test_a_program_that_uses_opengl_trains_in_another_process():
+    program = """
+import sys
+from pixelroll import pipelines
+
+run = pipelines.train(algo_name='sac', env_name='dm-cartpole-swingup', max_timesteps=4, eval_episodes=0, save_dir='run')
+print(run.step, 'tensorflow' in sys.modules)
+"""
+    env = support.CHILD_ENV | {'MUJOCO_GL': 'egl'}
+    assert subprocess.check_output([sys.executable, '-c', program], text=True, env=env) == '4 False\n'
+
+
 def test_show_returns_the_card_for_a_notebook(copied):
     summary = pipelines.show(copied(*STARPILOT, NUMPY))
     assert summary.table['train']['episodes'] == '7'

@@ -1,8 +1,14 @@
+"""The command line: its flags, its help, and one line for each mistake."""
+
 import json
+import subprocess
+import sys
 
 import pytest
 
-from pixelroll import datasets
+from pixelroll import datasets, pipelines
+from pixelroll.pipelines.commands.flags import Flags
+from pixelroll.pipelines.commands.table import COMMANDS
 from tests import support
 from tests.support import NUMPY, STARPILOT, ok, refused
 
@@ -18,7 +24,7 @@ RANDOM = '--policy=random'
         (['--env_name=pixels-dm-swimmer-swimmer6'], 'random'),
         (['--policy=nowhere'], 'There is no policy at'),
         (['--algo_name=ppo'], 'zoo:state is sac'),
-        (['--action_repeat=4'], 'trained with action_repeat=8'),
+        (['--action_repeat=4'], 'trained with --action_repeat=8'),
         (['--num_epsiodes=3'], 'nearest are --num_episodes'),
         (['--num_episodes=three'], 'not a whole number'),
         (['--num_episodes=0'], 'num_episodes must be from 1'),
@@ -90,6 +96,43 @@ def test_every_command_has_help():
     assert len(commands) >= 7
     for command in commands:
         assert f'pixelroll {command}' in ok(command, '--help')
+
+
+@pytest.mark.parametrize(
+    ('command', 'words', 'arguments'),
+    [
+        ('generate', '--seed 7 --max_timesteps=1e6', {'seed': 7, 'max_timesteps': 1_000_000}),
+        ('generate', '--seed=9007199254740993', {'seed': 2**53 + 1}),
+        ('generate', '--nodynamic --masks=false --greedy', {'dynamic': False, 'masks': False, 'greedy': True}),
+        ('generate', '--policy=a,b --policy=c', {'policy': ['a,b', 'c']}),
+        ('generate', '--ckpt_timesteps=1,2e3 --ckpt_timesteps=5', {'ckpt_timesteps': [1, 2000, 5]}),
+        ('generate', '-- --runner=X --help', {'beam_options': ['--runner=X', '--help']}),
+        ('train', '--set=hidden=8,4 --set=shift=0', {'settings': {'hidden': '8,4', 'shift': '0'}}),
+        ('benchmark', '--datasets=a,b --algorithms=bc', {'datasets': ['a', 'b'], 'algorithms': ['bc']}),
+        ('import', 'a --nokeep_last_step b', {'paths': ['a', 'b'], 'keep_last_step': False}),
+        ('export', 'a b --format=minari', {'path': 'a', 'destination': 'b', 'format': 'minari'}),
+        ('verify', 'a --replay=all', {'path': 'a', 'replay': 'all'}),
+    ],
+)
+def test_flags_become_only_the_arguments_that_were_given(command, words, arguments):
+    assert Flags(command, getattr(pipelines, COMMANDS[command].function)).parse(words.split()) == arguments
+
+
+def test_help_and_a_mistyped_flag_wait_for_no_heavy_library():
+    program = """
+import contextlib, io, sys
+from pixelroll.pipelines import cli
+
+with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+    for command in cli.COMMANDS:
+        for flag in ('--help', '--mistyped'):
+            with contextlib.suppress(SystemExit):
+                cli.main([command, flag])
+print(*sys.modules)
+"""
+    loaded = set(subprocess.check_output([sys.executable, '-P', '-c', program], text=True).split())
+    assert 'pixelroll.pipelines.api.train' in loaded
+    assert not loaded & {'apache_beam', 'tensorflow', 'tensorflow_datasets', 'numba', 'mujoco', 'matplotlib'}
 
 
 def test_list_gives_json(made):

@@ -56,7 +56,6 @@ def read(text, function=pipelines.generate, **given):
         ),
         ('seed = [3]', {'seed': 3}),
         ('policy = "my:code"\nsave_dir = "s3://b/d"', {'policy': ['my:code'], 'save_dir': 's3://b/d'}),
-        ('', {}),
     ],
 )
 def test_a_recipe_is_read_as_people_type_it(text, values):
@@ -97,6 +96,7 @@ def test_settings_are_a_table_or_a_list_and_are_overridden_one_by_one(text):
         (r'save_dir = "data\new"', "the key save_dir is 'data\\new', a Windows path"),
         (r"policy = 'runs\walker'", 'the key policy is'),
         ('background_dir = "D:/DAVIS"', "the key background_dir is 'D:/DAVIS', a Windows path"),
+        ('# Nothing.', 'has no keys'),
         ('recipe = "other.toml"', "no key 'recipe'"),
         ('seed = 1'.encode('utf-16'), 'save it as UTF-8'),
         ('[made_with]\ncommand = "generate"\nseed = 1', "unknown field 'seed'. Put a key of your own above"),

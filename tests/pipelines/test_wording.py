@@ -74,7 +74,8 @@ def flags_named_in(source):
     flag = re.compile(rf'--(?:no)?(?:(?:{"|".join([*ours, "set"])})\b|\{{\}})')
     # A string of one word is part of a command that the code builds.
     sentences = [text for text in strings_in(ast.parse(source)) if re.search(r'\s', re.sub(r'\{\}', '', text))]
-    return [found for text in sentences for found in flag.findall(re.sub(r'pixelroll \S+ (\S+ )?--[^`\n]*', '', text))]
+    allowed = re.compile(r'pixelroll \S+ (\S+ )?--[^`\n]*|Beam has no option --')
+    return [found for text in sentences for found in flag.findall(allowed.sub('', text))]
 
 
 @pytest.mark.parametrize(
