@@ -1,7 +1,8 @@
 """The table of shard formats.
 
 To add a format, write a class that follows `protocol.ShardFormat` in a module of its own, and list it in `FORMATS`.
-Writing, reading, sampling, the `format` argument and the contract test all find it there.
+Writing, reading, sampling, the `format` argument and the contract test all find it there. Import the format's own
+libraries inside its functions, so that reading numpy shards needs only numpy, dm-env and zstandard.
 """
 
 import re

@@ -6,7 +6,6 @@ The encoder builds the file around libdeflate's output, which takes half the tim
 import struct
 from collections.abc import Iterator
 
-import deflate
 import numpy as np
 
 _SIGNATURE = b'\x89PNG\r\n\x1a\n'
@@ -15,6 +14,8 @@ _FROM_LEFT = 1  # PNG's Sub filter. On our frames it compresses as well as any.
 
 def encode(frames: np.ndarray) -> Iterator[bytes]:
     """Yields one PNG for each of the [N, H, W, 3] or [N, H, W] uint8 frames."""
+    import deflate
+
     head = _head(frames.shape[1:])
     tail = _chunk(b'IEND', b'')
     rows = frames.reshape(*frames.shape[:2], -1)
@@ -47,4 +48,6 @@ def _head(shape: tuple[int, ...]) -> bytes:
 
 
 def _chunk(kind: bytes, data: bytes | bytearray) -> bytes:
+    import deflate
+
     return b''.join((len(data).to_bytes(4), kind, data, deflate.crc32(data, deflate.crc32(kind)).to_bytes(4)))

@@ -4,8 +4,6 @@ import os
 import struct
 from typing import BinaryIO
 
-import google_crc32c
-
 MAX_RECORD_BYTES = 2**31 - 1  # A protocol buffer's limit.
 FRAMING_BYTES = 16
 
@@ -49,5 +47,7 @@ def read_record(file: BinaryIO, offset: int, length: int) -> bytes:
 
 
 def _checksum(data: bytes) -> bytes:
+    import google_crc32c
+
     crc = google_crc32c.value(data)
     return struct.pack('<I', ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)

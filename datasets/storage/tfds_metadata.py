@@ -61,6 +61,8 @@ def metadata(manifest: manifests.Manifest) -> dict[str, Any]:
 @unconfigured_by_libraries()
 def render(store: Store) -> dict[str, bytes]:
     """Returns the contents of `features.json` and `dataset_info.json` for the store, by file name."""
+    from ...datagen.core import opencv  # noqa: F401 (TFDS imports OpenCV, which would change the caller's environment)
+
     tfds: Any = importlib.import_module('tensorflow_datasets')
     manifest = store.manifest
     version, config = _version_and_config(store)
