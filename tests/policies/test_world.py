@@ -7,10 +7,10 @@ import pytest
 import scipy.stats
 
 from pixelroll.datagen.core import seeds
+from pixelroll.datagen.core.exploration import Exploration
 from pixelroll.datagen.core.policy import PolicySpec, SquashedNormal
-from pixelroll.datagen.envs.registry import open_unstacked, resolve_config
+from pixelroll.datagen.envs.registry import open_unstacked, resolve_config, stack_frames
 from pixelroll.datagen.rollouts import rollout
-from pixelroll.datagen.rollouts.actions import Exploration
 from pixelroll.policies.experience.collector import Collector
 from pixelroll.policies.experience.source import open_source
 from pixelroll.policies.framework import tf
@@ -97,7 +97,7 @@ def test_a_window_holds_what_led_to_each_observation_and_memory_ends_with_the_ep
             assert last_action[0, 0] == pytest.approx((observation[0, 0, 0, -1] - 1) / 100 if memory[0, 0] else 0)
             return {'action': observation[:, 0, 0, -1:] / np.float32(100), 'log_prob': [0], 'memory': memory + 1}
 
-    collector = Collector([Counter(pixels=True, length=2, terminates=True, frame_stack=3)], seed=0)
+    collector = Collector([stack_frames(Counter(pixels=True, length=2, terminates=True, frame_stack=3))], seed=0)
     source = open_source(collector, settings_of('dreamer', num_envs=1, warmup_steps=0, length=4).source, seed=0)
     for _ in range(3):
         list(source.advance(Tally()))
