@@ -160,16 +160,3 @@ class TaskInfo:
         after = range(levels.stop, self.total_levels)
         before = range(levels.start)
         return max(after, before, key=len) or levels
-
-
-# Old names, until their last users have moved.
-def __getattr__(name):
-    import importlib
-
-    base = __name__.rpartition('.core')[0]
-    if name == 'Task':
-        return TaskInfo
-    for module in ('envs.registry', 'envs.control.suite', 'envs.procgen.suite') if name[0] != '_' else ():
-        if found := getattr(importlib.import_module(f'{base}.{module}'), name.replace('parse_name', 'describe'), None):
-            return found
-    raise AttributeError(name)

@@ -68,7 +68,7 @@ def test_no_two_episodes_or_purposes_share_a_seed():
         ('pixels-dm-walker-walk', {'dynamic': True}, 'no effect without distractors'),
         ('pixels-dm-walker-walk', {'camera_id': 2}, 'from 0 to 1'),
         ('pixels-dm-walker-walk', {'imagesize': 64}, 'nearest are image_size'),
-        ('dm-walker-walk', {'masks': True}, 'obs_type=pixels'),
+        ('dm-walker-walk', {'masks': True}, "`obs_type='pixels'`"),
     ],
 )
 def test_mistakes_are_named(name, options, message):

@@ -56,9 +56,9 @@ def test_opening_the_datasets_imports_neither_module(dots, documented, tmp_path)
         assert dataset[0].observation['pixels'].any()
         assert next(iter(dataset.transitions(batch_size=2)))['action'].shape == (2, 2)
         ok('show', path, f'--card={tmp_path / f"{index}.html"}')
-        ok('export', path, '--format=minari', f'--output={tmp_path / f"minari{index}"}')
+        ok('export', path, tmp_path / f'dots{index}-v0', '--format=minari')
         report = ok('verify', path)
-        assert 'not replayed' in report and '--env_name=' in report
+        assert 'Nothing was replayed' in report and '--env_name=' in report
     spec = action_spec(store.find(str(dots)).manifest.env)
     assert (spec.minimum.tolist(), spec.maximum.tolist()) == ([-1, -1], [1, 1])
     assert not MODULES & sys.modules.keys()
@@ -71,7 +71,7 @@ def test_whatever_runs_the_environment_refuses_until_the_code_is_named(dots, tmp
     for command in (
         ('rerender', dots, '--name=e', save),
         ('train', f'--dataset={dots}', '--algo_name=bc', '--num_updates=1', save),
-        ('benchmark', dots, '--algo_name=bc', save),
+        ('benchmark', f'--datasets={dots}', '--algorithms=bc', save),
     ):
         assert 'never runs the code that it names' in refused(*command)
     with pytest.raises(datagen.UsageError, match=f"pass `env_name='{DOT}'` and `distractor='{STRIPES}'`"):

@@ -130,5 +130,5 @@ def test_a_manifest_cannot_make_anything_import_code(tmp_path, monkeypatch, with
     calls = []
     monkeypatch.setattr(factories, 'left', lambda: calls.append(1))
     datasets.load(tmp_path / 'd').make_env()
-    assert 'not held to the policy factories:left' in ok('verify', tmp_path / 'd', '--replay=all')
+    assert 'not checked against the policy factories:left' in ok('verify', tmp_path / 'd', '--replay=all')
     assert not calls
