@@ -66,6 +66,7 @@ class EpisodeReplayer:
         notes: what cannot be checked here.
         mismatch: how this machine's simulators differ from the dataset's, or None if they do not.
         rounded: how many compared arrays were not identical but within the tolerance.
+        other_starts: how many relabelled episodes start where the dataset's task would not start them.
         undecided: the steps, as (episode id, step), whose outcome depends on last bits too much to be checked.
     """
 
@@ -73,6 +74,7 @@ class EpisodeReplayer:
         assert manifest.env
         self.notes: list[str] = []
         self.rounded = 0
+        self.other_starts = 0
         self.undecided: set[tuple[int, int]] = set()
         self._manifest = manifest
         self._plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
@@ -129,7 +131,9 @@ class EpisodeReplayer:
                 self.rounded += agreement is Agreement.ROUNDED
 
         start = follower.start()
-        if not self._relabelled:  # A relabelled episode may have kept the start of another task.
+        if self._relabelled:  # It may have kept the start of another task.
+            self.other_starts += start is Agreement.DIFFERENT
+        else:
             expect(0, {'physics': start})
         for step in range(len(episode) + 1):
             expect(step, follower.compare_observation())

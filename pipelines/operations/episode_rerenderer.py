@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ...datagen.core import returns
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.episode import Episode
-from ...datagen.core.errors import UsageError, require
+from ...datagen.core.errors import DataError, UsageError, require
 from ...datagen.envs.registry import open_unstacked
 from ...datagen.rollouts.following import Agreement, Follower
 from ...datasets.metadata.manifest import Manifest
@@ -50,14 +50,20 @@ class EpisodeRerenderer:
     def rerender(self, episode: Episode) -> Episode:
         """Returns the episode with the new environment's observations and rewards, and the same states and actions."""
         name = f'episode {episode.metadata["episode_id"]} of {self._source_name}'
-        follower = Follower(self.env, episode, exact=False)
+        # Without its frames, so that the follower compares only what the new dataset keeps.
+        states = {key: value for key, value in episode.observation.items() if key == 'state'}
+        follower = Follower(self.env, dataclasses.replace(episode, observation=states), exact=False)
         starts_elsewhere = follower.start() is Agreement.DIFFERENT
+        if not self._relabels:
+            self._check_kept(follower.compare_observation(), f'{name} at step 0')
         time_steps = [follower.time_step]
         for step in range(1, len(episode) + 1):
             where = f'{name} at step {step}'
             self._check_step(follower.step(), where)
             if self._relabels:
                 self._check_ending(follower.time_step, episode.discount[step - 1], step == len(episode), where)
+            else:
+                self._check_kept(follower.compare_outcome() | follower.compare_observation(), where)
             time_steps.append(follower.time_step)
         # Checked after the steps: if the dynamics differ too, that is the error to show, since no option allows it.
         if starts_elsewhere and self._relabels and not self._keep_starts:
@@ -72,7 +78,7 @@ class EpisodeRerenderer:
         if self._relabels:
             reward = np.array([each.reward for each in time_steps[1:]], np.float32)
         else:
-            observation['state'] = episode.observation['state']
+            observation |= states
         n_step_return, n_step_discount = returns.n_step(reward, episode.discount, self._n_step, self._discount)
         return dataclasses.replace(
             episode,
@@ -81,6 +87,14 @@ class EpisodeRerenderer:
             n_step_return=n_step_return,
             n_step_discount=n_step_discount,
         )
+
+    def _check_kept(self, agreements: Mapping[str, Agreement], where: str) -> None:
+        """Raises DataError if a value that is copied to the new dataset is not the one that the simulator gives."""
+        for column, agreement in agreements.items():
+            if agreement is Agreement.DIFFERENT:
+                raise DataError(
+                    f"In {where}, {column} differs from the simulator's; run `pixelroll verify` on it for the cause."
+                )
 
     def _check_ending(self, time_step: Any, stored_discount: float, is_last: bool, where: str) -> None:
         """Raises UsageError if the new task ends the episode elsewhere, since the stored discounts would be wrong."""

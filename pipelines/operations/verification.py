@@ -97,6 +97,12 @@ def _verify(store: Store, replay: int | None, inputs: ReplayInputs, report: Repo
                 if difference := replayer.first_difference(episode, shard.machine):
                     raise _bad_episode(store, shard, episode, difference, replayer.mismatch)
             report(position + 1)
+    if other_starts := sum(replayer.other_starts for replayer in replayers.values()):
+        assert manifest.env
+        notes.append(
+            f'{other_starts:,} of the replayed episodes start where {manifest.env.task.key} would not, because they '
+            "were relabelled from another task. Their transitions are valid, but their returns are not this task's."
+        )
     return VerificationReport(total, len(chosen), notes + _rounding_notes(list(replayers.values())))
 
 

@@ -58,7 +58,8 @@ def test_a_closure_runs_on_two_workers_and_leaves_the_script_as_it_was(tmp_path)
             beam = logging.getLogger('apache_beam')
             loggers = [(each.level, list(each.handlers)) for each in (logging.root, beam)]
             streams = (sys.stdout, sys.stderr, os.fstat(2).st_ino)
-            return dict(os.environ), loggers, logging.root.manager.disable, streams, signal.getsignal(signal.SIGINT)
+            on_interrupt = signal.getsignal(signal.SIGINT)
+            return [*os.environ.items(), loggers, logging.root.manager.disable, streams, on_interrupt]
 
         def resources():
             process = psutil.Process()
@@ -76,7 +77,7 @@ def test_a_closure_runs_on_two_workers_and_leaves_the_script_as_it_was(tmp_path)
         pipelines.rerender(two, distractor='easy', name='again', num_workers=1)
 
         assert resources() == held and held[0] == held[3] == [], (held, resources())
-        assert settings() == before, (before, settings())
+        assert settings() == before, [each for each in settings() if each not in before]
         assert not {'tensorflow', 'mujoco', 'OpenGL'} & sys.modules.keys()
         """,
     )
@@ -112,7 +113,7 @@ def test_a_failing_policy_gets_a_clear_error_and_leaves_no_process(tmp_path):
             try:
                 pipelines.generate(**SMALL, policy=policy, name=policy.__name__, num_workers=2)
             except Exception as error:
-                print(*traceback.format_exception_only(error), end='=====')
+                print(*traceback.format_exception_only(error), sep='', end='=====')
             assert not psutil.Process().children()
         """,
     )

@@ -52,9 +52,9 @@ def test_a_budget_is_rounded_up_to_whole_episodes(tmp_path, without_beam):
     generate(tmp_path / 'a', '--env_name=dm-cartpole-swingup', '--policy=random', '--max_timesteps=251', NUMPY)
     assert list(map(len, datasets.load(tmp_path / 'a/d'))) == [125] * 3
     generate(tmp_path / 'b', *BUDGET, '--max_timesteps=5e2', NUMPY)
-    for first, shard_target in ((0, 200), (200, 200), (400, 100)):
+    for first, target_steps in ((0, 200), (200, 200), (400, 100)):
         shard = [each for each in datasets.load(tmp_path / 'b/d') if 0 <= each.metadata['episode_id'] - first < 200]
-        assert sum(map(len, shard[:-1])) < shard_target <= sum(map(len, shard))
+        assert sum(map(len, shard[:-1])) < target_steps <= sum(map(len, shard))
 
 
 def test_an_unfinished_dataset_never_passes_for_whole(tmp_path):
@@ -107,7 +107,7 @@ def test_the_manifest_names_the_backgrounds_and_holds_no_path(made, tmp_path):
     assert dataset[0].observation['pixels'][0, 0, 0].tolist() == [250, 0, 0]
     assert dataset.manifest['provenance']['backgrounds']['source'] == 'photographs'
     assert tmp_path.name not in json.dumps(dataset.manifest)
-    with pytest.raises(ValueError, match='give background_dir'):
+    with pytest.raises(ValueError, match='give `background_dir`'):
         dataset.make_env()
     assert 'Frames were not checked' in ok('verify', save_dir / 'd')
     assert 'not checked' not in ok('verify', save_dir / 'd', f'--background_dir={photos}')

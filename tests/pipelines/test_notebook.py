@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 import tempfile
 
 import psutil
@@ -10,7 +11,7 @@ from jupyter_client.manager import KernelManager
 
 from pixelroll import datasets
 from tests import support
-from tests.support import tree
+from tests.support import ROOT, tree
 
 POLICY_CELL = """
 import os, time
@@ -91,6 +92,14 @@ def notebook(tmp_path_factory):
         notebook = Notebook(manager, client, folder)
         notebook.run(POLICY_CELL)
         yield notebook
+
+
+def test_the_example_runs_cell_by_cell(notebook):
+    example = (ROOT / 'examples/python_api.py').read_text().replace('num_episodes=20', 'num_episodes=3')
+    cells = re.split(r'\n\n(?=# )', example)
+    printed = ''.join(notebook.run(cell).text for cell in cells)
+    assert 'data/walk has 3 episodes' in printed and 'The same shards: True' in printed
+    assert len(datasets.load(notebook.folder / 'data/mine')) == 3 and not notebook.child_processes()
 
 
 def test_a_closure_on_two_workers_gives_the_shards_of_one_under_one_bar(notebook):

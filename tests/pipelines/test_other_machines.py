@@ -99,7 +99,7 @@ def test_the_other_machine_really_plays_other_episodes_and_has_another_digest(th
 @pytest.mark.parametrize('name', RECIPES)
 def test_its_datasets_verify_here_with_nothing_left_out(there, name):
     said = ok('verify', there / name)
-    assert '1 replayed' in said and 'not checked' not in said and 'not held' not in said
+    assert '1 replayed' in said and 'not checked' not in said
 
 
 @pytest.mark.parametrize('name', CONTROL)

@@ -96,7 +96,7 @@ def test_swapped_shards_are_found_when_the_manifest_was_swapped_too(copied):
 
 
 @pytest.mark.parametrize(
-    ('format', 'change', 'replay', 'place'),
+    ('format', 'change', 'replay', 'message'),
     [
         (TFRECORD, nudge('action', 7, 1e-3), 'all', "step 7: action differs from the policy's"),
         (NUMPY, nudge('action', 24, 1e-3), 'all', "step 24: action differs from the policy's"),
@@ -112,9 +112,9 @@ def test_swapped_shards_are_found_when_the_manifest_was_swapped_too(copied):
         (NUMPY, lambda e: dataclasses.replace(e, metadata=e.metadata | {'seed': 1}), '0', 'seed is 1'),
     ],
 )
-def test_a_forged_episode_is_named_with_its_step(copied, format, change, replay, shard_id):
+def test_a_forged_episode_is_named_with_its_step(copied, format, change, replay, message):
     forge(path := copied(*CARTPOLE, format), change)
-    assert f'{support.shard_paths(path)[1]}, episode 3, {shard_id}' in refused('verify', path, f'--replay={replay}')
+    assert f'{support.shard_paths(path)[1]}, episode 3, {message}' in refused('verify', path, f'--replay={replay}')
 
 
 def test_without_the_policy_a_changed_action_shows_in_the_simulator(copied):
@@ -203,3 +203,17 @@ def test_another_machine_may_round_a_background_but_not_repaint_a_pixel(copied):
     assert 'last bits' in ok('verify', path, '--replay=all')
     forge(path, nudge('pixels', 9, 10), machine='another')
     assert 'step 9: observation/pixels differs' in refused('verify', path, '--replay=all')
+
+
+@pytest.mark.parametrize(('change', 'column'), [(richer, 'reward'), (nudge('state', 4), 'observation/state')])
+def test_rerender_refuses_to_copy_a_forged_value(copied, tmp_path, without_beam, change, column):
+    forge(path := copied(*CARTPOLE, NUMPY), change)
+    line = refused('rerender', path, '--distractor=none', f'--save_dir={tmp_path}', '--name=again')
+    assert 'episode 3 of d at step' in line and f"{column} differs from the simulator's" in line
+
+
+@pytest.mark.parametrize(('task', 'noted'), [('balance', True), ('swingup_sparse', False)])
+def test_it_says_when_relabelled_episodes_start_elsewhere(made, tmp_path, without_beam, task, noted):
+    ok('rerender', made(*CARTPOLE, NUMPY), f'--task={task}', '--keep_starts', f'--save_dir={tmp_path}', '--name=d')
+    note = f'3 of the replayed episodes start where cartpole-{task} would not'
+    assert (note in ok('verify', tmp_path / 'd')) == noted
