@@ -13,7 +13,6 @@ from ...datagen.core import file_order
 from ...datagen.core.errors import UsageError, require, require_choice
 from ..metadata import manifest as manifests
 from . import (
-    d4rl,
     dreamer_chunks,
     episode_files,
     gen_dgrl,
@@ -24,6 +23,7 @@ from . import (
     rlds,
     steps,
     tf_agents,
+    transitions,
     vd4rl,
 )
 from .source_episode import Reader, UnknownLayoutError, naming_file
@@ -33,7 +33,8 @@ READERS: dict[str, Reader] = {
     'dreamerv3': dreamer_chunks.read,
     'exorl': episode_files.read,
     'gen_dgrl': gen_dgrl.read,
-    'd4rl': d4rl.read,
+    'd4rl': transitions.read,
+    'transitions': transitions.read,
     'vd4rl': vd4rl.read,
     'minari': minari.read,
     'rlds': rlds.read,
@@ -159,8 +160,10 @@ def _format_of(path: pathlib.Path, asked_for: bool) -> str | None:
 def _format_of_npz(path: pathlib.Path) -> str:
     with npz_arrays.opened(path) as file:
         keys = set(file.files)
-    if keys >= d4rl.KEYS:
-        return 'd4rl'
+        if keys >= transitions.D4RL_KEYS:
+            return 'd4rl'
+        if transitions.is_table(file):
+            return 'transitions'
     if {'observations', 'actions', 'rewards'} <= keys:
         return 'gen_dgrl'
     if {'action', 'reward'} <= keys and 'episode_length' not in keys:
@@ -173,10 +176,12 @@ def _format_of_npz(path: pathlib.Path) -> str:
 def _format_of_hdf5(path: pathlib.Path) -> str:
     with h5py.File(path, 'r') as file:
         keys = set(file)
+        if keys >= transitions.D4RL_KEYS:
+            return 'd4rl'
+        if transitions.is_table(file):
+            return 'transitions'
     if keys >= vd4rl.KEYS:
         return 'vd4rl'
-    if keys >= d4rl.KEYS:
-        return 'd4rl'
     if 'episode_0' in keys:
         return 'minari'
     raise UnknownLayoutError(keys)

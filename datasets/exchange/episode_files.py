@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from . import dreamer_chunks, leading, npz_arrays
+from ...datagen.core.errors import UsageError
+from . import columns, dreamer_chunks, leading, npz_arrays
 from .export_source import ExportSource
 from .hints import Hints
 from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file
@@ -20,24 +21,48 @@ def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpiso
     """Yields the episodes of one `.npz` file, usually one. Raises AmbiguousError if their alignment is unclear."""
     arrays = npz_arrays.load(path)
     leading.check_lengths(arrays)
+    if hints.keep_last_step is not None and hints.alignment != 'rlds':
+        raise UsageError("In an `.npz`, `keep_last_step` needs `alignment='rlds'`.")
+    if hints.autoreset and hints.alignment != 'dreamer':
+        raise UsageError("In an `.npz` without next observations, `autoreset` needs `alignment='dreamer'`.")
     if hints.alignment is None and any(key in arrays for key in leading.CHUNK_KEYS):
         raise AmbiguousError(
             "it has a DreamerV3 chunk's columns but not its name, which tells the next chunk",
             "restore the name, or give `alignment='dreamerv3'` to read each file alone",
         )
-    for rows in leading.split_episodes(arrays):
-        if hints.alignment == 'dreamerv3':
+    if hints.alignment is None and (unpaired := [key for key in columns.NEXT_OBSERVATIONS if key in arrays]):
+        raise AmbiguousError(
+            f'it has {unpaired[0]}, as a table of transitions does, but no observation of the matching name',
+            "rename that observation, or give `alignment='rlds'` to import the file without its next observations",
+        )
+    if hints.alignment == 'dreamerv3':
+        for rows in _episodes(arrays):
             yield dreamer_chunks.to_source_episode(rows, hints, notes)
-            continue
-        if hints.alignment == 'rlds':
-            rows = leading.delay_steps(rows)
-        elif hints.alignment is None and not leading.starts_with_dummy(rows):
-            raise AmbiguousError(
-                'its first action and reward are not both 0, so it is ambiguous which observation they belong to',
-                "give `alignment='dreamer'` if both led to their row's observation, `alignment='rlds'` if both "
-                "followed it, or `alignment='dreamerv3'` if only the action followed it",
-            )
+        return
+    for rows in _in_dreamer_alignment(arrays, hints):
         yield leading.decode_one_hot(leading.to_source_episode(rows, hints, notes))
+
+
+def _episodes(arrays: leading.Rows) -> Iterator[leading.Rows]:
+    for rows in leading.split_episodes(arrays):
+        yield from leading.split_at_end_flags(rows)
+
+
+def _in_dreamer_alignment(arrays: leading.Rows, hints: Hints) -> Iterator[leading.Rows]:
+    """Yields each episode's rows, with the action and reward that led to each observation."""
+    if hints.alignment == 'rlds':
+        padded = columns.last_rows_are_padding(arrays, hints)
+        for rows in leading.split_episodes(arrays) if padded else _episodes(arrays):
+            yield leading.delay_steps(rows, padded)
+        return
+    if hints.alignment is None and not all(map(leading.starts_with_dummy, _episodes(arrays))):
+        raise AmbiguousError(
+            "an episode's first action and reward are not both 0, so it is ambiguous which observation they belong to",
+            "give `alignment='dreamer'` if both led to their row's observation, `alignment='rlds'` if both "
+            "followed it, or `alignment='dreamerv3'` if only the action followed it",
+        )
+    for rows in leading.split_episodes(arrays):
+        yield from leading.undo_autoreset(list(leading.split_at_end_flags(rows)), hints)
 
 
 def write_dreamer(source: ExportSource, folder: pathlib.Path) -> None:

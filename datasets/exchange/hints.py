@@ -12,12 +12,12 @@ CHOICES = {
 }
 # The formats that read each hint. Every format reads the others.
 _FORMATS = {
-    'alignment': ('dreamer', 'exorl'),
-    'autoreset': ('minari',),
-    'episode_end': ('dreamer', 'exorl', 'gen_dgrl', 'rlds'),
-    'keep_last_step': ('rlds',),
+    'alignment': ('dreamer', 'exorl', 'rlds'),
+    'autoreset': ('minari', 'dreamer', 'exorl', 'd4rl', 'transitions'),
+    'episode_end': ('dreamer', 'exorl', 'gen_dgrl', 'rlds', 'transitions'),
+    'keep_last_step': ('rlds', 'dreamer', 'exorl', 'd4rl', 'transitions'),
     'splits': ('rlds',),
-    'time_limit': ('d4rl',),
+    'time_limit': ('d4rl', 'transitions'),
     'zero_final': ('rlds', 'tf_agents'),
 }
 
@@ -27,12 +27,12 @@ class Hints:
     """How to read an ambiguous source. Each field is an argument of an import; None means "infer it from the files".
 
     Attributes:
-        alignment: what an `.npz` row holds beside its observation: the action and reward that led to it ('dreamer'),
-            the action taken on it and the reward that led to it ('dreamerv3'), or the action taken on it and the
-            reward that followed ('rlds').
+        alignment: what a row holds beside its observation: the action and reward that led to it ('dreamer'), the
+            action taken on it and the reward that led to it ('dreamerv3'), or the action taken on it and the reward
+            that followed ('rlds').
         autoreset: how the environment began an episode when nobody called `reset`, in Gymnasium's terms.
         episode_end: how episodes ended, where the source does not say.
-        keep_last_step: whether the last step of an RLDS episode holds a real action and reward.
+        keep_last_step: whether the step that is marked as an episode's last holds a real action and reward.
         skip_observations: the source's names of observations to leave out.
         splits: the source's training split, and optionally its test split.
         time_limit: the number of steps after which an episode was cut, where the source does not mark that.

@@ -27,7 +27,7 @@ from . import conversion, detection, steps
 from .hints import Hints
 from .source_episode import AmbiguousError, Notes, SourceEpisode, naming_file, split_at_terminations
 
-VERSION = 2  # Raise it when the same files give other episodes, so that a repeated import does not keep the old ones.
+VERSION = 3  # Raise it when the same files give other episodes, so that a repeated import does not keep the old ones.
 _SHARD_STEPS = 5000
 
 

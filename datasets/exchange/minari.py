@@ -59,17 +59,16 @@ def _to_source_episode(storage: Storage, stored: Stored, attributes: Mapping[str
 
 
 def _declared_autoreset(metadata: Mapping[str, Any]) -> str | None:
-    """Returns the autoreset mode in the dataset's environment spec, or None if it has no spec.
+    """Returns the mode of the autoreset wrapper in the dataset's environment spec, or None if it names no such wrapper.
 
-    Gymnasium 1's wrapper resets one step later than the wrapper of earlier versions.
+    An environment without the wrapper may still reset itself. Gymnasium 1's wrapper resets one step later than the
+    wrapper of earlier versions.
     """
-    spec = json.loads(metadata.get('env_spec') or 'null')
-    if spec is None:
-        return None
+    spec = json.loads(metadata.get('env_spec') or 'null') or {}
     wrappers = {wrapper['name'] for wrapper in spec.get('additional_wrappers', ())}
     if spec.get('autoreset') or 'AutoResetWrapper' in wrappers:
         return 'same_step'
-    return 'next_step' if 'Autoreset' in wrappers else 'none'
+    return 'next_step' if 'Autoreset' in wrappers else None
 
 
 def _observed_autoreset(storage: Storage) -> str:
@@ -77,24 +76,32 @@ def _observed_autoreset(storage: Storage) -> str:
 
     If nobody calls `reset`, Minari's collector starts an unseeded episode on the previous episode's last observation.
     """
-    unseeded = [index for index in range(1, storage.count) if _is_unseeded(storage.attributes(index))]
-    changes = any_terminated = starts_with_reward = False
-    for index in unseeded:
+    changes = any_terminated = starts_with_reward = starts_vary = some_were_reset = False
+    for index in range(1, storage.count):
+        if not _is_unseeded(storage.attributes(index)):
+            continue
         before = storage.episode(index - 1, Notes())
         after = storage.episode(index, Notes())
+        terminated = bool(before.terminations[-1:].any())
         if not _continues(before, after):
-            return 'none'
+            if terminated:
+                return 'none'
+            some_were_reset = True  # Only after a time limit, which the environment itself may not know of.
+            continue
         changes |= any(np.any(rows[1:] != rows[:-1]) for rows in after.observations.values())
-        any_terminated |= bool(before.terminations[-1:].any())
+        any_terminated |= terminated
         starts_with_reward |= bool(after.rewards[:1].any())
-    if not changes:
+        starts_vary |= not _same_observation(before, 0, after, 0)
+    if not changes or (some_were_reset and not any_terminated):
         return 'none'
-    if any_terminated and starts_with_reward:  # It must have reset, and a step that only resets has no reward.
+    # After a termination it must have reset, and a step that only resets has no reward. But if all episodes start
+    # alike, a task that ends where it starts leaves the same data.
+    if any_terminated and starts_with_reward and starts_vary and not some_were_reset:
         return 'same_step'
     raise AmbiguousError(
         'its episodes start on the last observation of the one before, as when the environment resets itself',
         "give `autoreset='same_step'` if that observation is the new episode's, `autoreset='next_step'` if the first "
-        "step only resets, or `autoreset='none'` if the environment just went on",
+        "step only resets, or `autoreset='none'` if it is a real final observation",
     )
 
 
@@ -110,4 +117,8 @@ def _is_unseeded(attributes: Mapping[str, Any]) -> bool:
 
 def _continues(before: Stored, after: Stored) -> bool:
     """Returns whether `after` starts on the last observation of `before`."""
-    return all(np.array_equal(rows[-1], after.observations[key][0]) for key, rows in before.observations.items())
+    return _same_observation(before, -1, after, 0)
+
+
+def _same_observation(one: Stored, row: int, other: Stored, other_row: int) -> bool:
+    return all(np.array_equal(rows[row], other.observations[key][other_row]) for key, rows in one.observations.items())

@@ -1,7 +1,6 @@
 """Reads an RLDS dataset from a TFDS folder."""
 
 import dataclasses
-import functools
 import importlib
 import pathlib
 from collections.abc import Iterator, Mapping
@@ -9,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen.core.errors import UsageError
 from ...datagen.core.stderr import muted
 from . import pictures, rlds_steps, zero_finals
 from .hints import Hints
-from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file, is_blank
+from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file
 
 INFO_FILE = 'dataset_info.json'
 _TEST_NAMES = ('test', 'validation', 'val', 'eval')
@@ -30,11 +30,10 @@ def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpiso
     if builder.info.name.startswith('d4rl_') and not hints.zero_final:  # TFDS's D4RL builders pad with zeros.
         hints = dataclasses.replace(hints, zero_final='missing')
     num_actions = getattr(builder.info.features['steps']['action'], 'num_classes', None)
-
-    @functools.cache
-    def rewards_last_steps() -> bool:
-        records = (record for name in splits.values() for record in _records(builder, name))
-        return any(steps and not is_blank(steps['reward'][-1]) for steps, _ in records)
+    if hints.keep_last_step is not None and hints.alignment not in (None, 'rlds'):
+        raise UsageError(f"`keep_last_step` does not go with `alignment='{hints.alignment}'`; leave it out.")
+    records = (steps for name in splits.values() for steps, _ in _records(builder, name, decode_images=False))
+    last_steps = rlds_steps.survey(filter(None, records))
 
     for split, name in splits.items():
         _check_shards_are_listed(path.parent, builder.info.splits[name])
@@ -43,7 +42,7 @@ def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpiso
                 notes['An episode with no steps was left out'] += 1
                 continue
             steps['observation'] = tf.nest.map_structure(lambda rows: _decoded(rows, notes), steps['observation'])
-            for source in rlds_steps.episodes(steps, rewards_last_steps, hints, notes):
+            for source in rlds_steps.episodes(steps, last_steps, hints, notes):
                 source = dataclasses.replace(source, metadata=fields, split=split, num_actions=num_actions)
                 yield zero_finals.resolve(source, hints)
 
@@ -77,14 +76,28 @@ def _check_shards_are_listed(folder: pathlib.Path, split: Any) -> None:
         raise ValueError(f'it does not list the shard {path.name}, as when its writer was never closed')
 
 
-def _records(builder: Any, split: str) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
+def _records(
+    builder: Any, split: str, decode_images: bool = True
+) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
     """Yields each record's steps as nested arrays, or {} if it has none, and its other fields."""
     tf, tfds = _tensorflow()
     in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False, skip_prefetch=True)
-    for record in builder.as_dataset(split, read_config=in_order):
+    decoders = None if decode_images else {'steps': _skipping_images(builder.info.features['steps'].feature, tfds)}
+    for record in builder.as_dataset(split, read_config=in_order, decoders=decoders):
         batches = list(record.pop('steps').batch(_BATCH).as_numpy_iterator())
         steps = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *batches) if batches else {}
         yield steps, {key: value.numpy() for key, value in record.items() if isinstance(value, tf.Tensor)}
+
+
+def _skipping_images(features: Any, tfds: Any) -> dict[str, Any]:
+    """Returns TFDS decoders that leave every image in a `FeaturesDict` encoded."""
+    decoders = {}
+    for name, feature in features.items():
+        if isinstance(feature, tfds.features.FeaturesDict):
+            decoders[name] = _skipping_images(feature, tfds)
+        elif isinstance(feature, tfds.features.Image):
+            decoders[name] = tfds.decode.SkipDecoding()
+    return decoders
 
 
 def _decoded(rows: np.ndarray, notes: Notes) -> np.ndarray:

@@ -4,11 +4,12 @@ TF-Agents itself is not needed.
 """
 
 import collections
+import dataclasses
 import importlib
 import itertools
 import pathlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,11 @@ from ..formats import example, tfrecord
 from . import pickles, pictures, steps, zero_finals
 from .export_source import ExportSource
 from .hints import Hints
-from .source_episode import FIRST, LAST, MID, Notes, SourceEpisode, file_by_file
+from .source_episode import FIRST, LAST, MID, Notes, SourceEpisode, naming_file
 from .steps import Step
 
 SPEC_SUFFIX = '.spec'
-_REAL_BOUNDARY = 'A record of step type LAST has a reward, so it was kept as a real step'
+_REAL_BOUNDARY = 'Records of step type LAST have rewards, so one was kept as a real step'
 _FILE_STEPS = 100_000
 _Trajectory = collections.namedtuple(
     'Trajectory', ['step_type', 'observation', 'action', 'policy_info', 'next_step_type', 'reward', 'discount']
@@ -36,30 +37,46 @@ _TRANSITION = {
 }  # fmt: skip
 
 
-@file_by_file
-def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
-    """Yields the episodes of one record file."""
-    scripted = bool(steps.SCRIPT_NAME.fullmatch(path.name))
-    if scripted:
-        notes[pickles.MAKE_DATASET_WARNING] = 1
-    for source in steps.episodes(_steps(path, scripted, notes), notes):
-        yield zero_finals.resolve(source, hints)
+def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
+    """Yields the episodes of the record files."""
+    real_last_steps = any(_rewards_last_steps(path) for path in paths)
+    for path in paths:
+        with naming_file(path):
+            scripted = bool(steps.SCRIPT_NAME.fullmatch(path.name))
+            if scripted:
+                notes[pickles.MAKE_DATASET_WARNING] = 1
+            for source in steps.episodes(_steps(path, scripted, real_last_steps, notes), notes):
+                yield dataclasses.replace(zero_finals.resolve(source, hints), file=path)
 
 
-def _steps(path: pathlib.Path, scripted: bool, notes: Notes) -> Iterator[Step]:
-    """Yields the transitions in a record file. `scripted` means that make_dataset.py wrote it.
+def _rewards_last_steps(path: pathlib.Path) -> bool:
+    """Returns whether a record of step type LAST has a reward, in an episode that had not terminated before it."""
+    terminated = False
+    with naming_file(path):
+        for record in _records(path, Notes(), only=('step_type', 'next_step_type', 'reward', 'discount')):
+            if record['step_type'] == LAST and np.any(record['reward']) and not terminated:
+                return True
+            terminated = record['next_step_type'] == LAST and not np.all(record['discount'])
+    return False
+
+
+def _steps(path: pathlib.Path, scripted: bool, real_last_steps: bool, notes: Notes) -> Iterator[Step]:
+    """Yields the transitions in a record file.
 
     A record of step type LAST is normally a boundary, which supplies only the final observation and has a reward of 0.
-    TF-Agents' conversions of D4RL put a real last step there instead, so a boundary with a reward is kept as a step.
+    TF-Agents' conversions of D4RL put a real last step there instead, unless the episode has terminated.
+
+    Args:
+        scripted: make_dataset.py wrote the file.
+        real_last_steps: the dataset stores such real last steps. All are then kept, with or without a reward.
     """
     pending: Step | None = None
     for record in _records(path, notes):
         kind = int(record['step_type'])
         observation = _under(record, 'observation')
         is_final_observation = pending is not None and pending.last and kind == LAST
-        real = kind != LAST or (
-            np.any(record['reward']) and not (pending and is_final_observation and not np.all(pending.discount))
-        )
+        after_termination = pending is not None and is_final_observation and not np.all(pending.discount)
+        real = kind != LAST or (real_last_steps and not after_termination)
         if pending:
             if kind == MID and pending.last:
                 raise ValueError('its steps are not in order, as when several environments write to one file')
@@ -68,7 +85,7 @@ def _steps(path: pathlib.Path, scripted: bool, notes: Notes) -> Iterator[Step]:
                 pending.last = not real
             yield pending
         pending = None
-        if kind == LAST and np.any(record['reward']):
+        if kind == LAST and (real or np.any(record['reward'])):
             notes[_REAL_BOUNDARY if real else 'A reward that came after a termination was left out'] += 1
         if real:
             following = _under(record, 'following') if kind != LAST else None
@@ -97,8 +114,8 @@ def _under(record: Mapping[str, np.ndarray], name: str) -> dict[str, np.ndarray]
     return {rest or 'observation': each for head, _, rest, each in parts if head == name}
 
 
-def _records(path: pathlib.Path, notes: Notes) -> Iterator[dict[str, np.ndarray]]:
-    """Yields each record's arrays, by the names that they have in a Trajectory."""
+def _records(path: pathlib.Path, notes: Notes, only: Sequence[str] = ()) -> Iterator[dict[str, np.ndarray]]:
+    """Yields each record's arrays, by the names that they have in a Trajectory. `only` limits it to those names."""
     tf, coder, structs = _tensorflow()
     encoded = next(_payloads(path.with_name(path.name + SPEC_SUFFIX)), b'')
     specs = _leaves(coder.decode_proto(structs.StructuredValue.FromString(encoded)))
@@ -108,6 +125,8 @@ def _records(path: pathlib.Path, notes: Notes) -> Iterator[dict[str, np.ndarray]
         names = {path: new + path[len(old) :] for path, (old, new) in pairs if f'{path}/'.startswith(f'{old}/')}
     if 'next_step_type' not in names.values():
         raise ValueError("its spec is not a Trajectory's or a Transition's")
+    if only:
+        names = {path: name for path, name in names.items() if name in only}
     for payload in _payloads(path):
         features = tf.train.Example.FromString(payload).features.feature
         yield {name: _decoded(features[path], specs[path], path, notes) for path, name in names.items()}

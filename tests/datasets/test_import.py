@@ -239,6 +239,26 @@ def test_tf_agents_keeps_log_probabilities_and_a_final_state_of_0(source):
     assert episode.observation['state'].tolist() == [[2], [1], [0]] and episode.terminated
 
 
+def test_tf_agents_keeps_an_unrewarded_last_step_if_another_file_shows_that_they_are_real(source):
+    from pixelroll.policies.framework import agents, tf
+
+    trajectory = agents('trajectories.trajectory').Trajectory
+    observer = agents('utils.example_encoding_dataset').TFRecordObserver
+    for last_reward in (0, 1):
+        rows = [
+            trajectory(
+                np.int32(kind), np.float32([1, kind]), np.int32(1), (), np.int32(2 - kind), reward, np.float32(1)
+            )
+            for kind, reward in ((0, np.float32(3)), (2, np.float32(last_reward)))
+        ]
+        spec = tf.nest.map_structure(lambda each: tf.TensorSpec(each.shape, each.dtype), rows[0])
+        writer = observer(str(source / f'{last_reward}.tfrecord'), spec, py_mode=True)
+        for row in rows:
+            writer(row)
+        writer.close()
+    assert [episode.reward.tolist() for episode in imported(source)[0]] == [[3, 0], [3, 1]]
+
+
 def test_what_minari_writes(source):
     write_minari(source)
     dataset, out = imported(source)

@@ -174,16 +174,48 @@ def test_a_termination_inside_an_episode_is_kept(tmp_path):
     assert second.observation['state'].tolist() == [[1, 2], [1, 3]]
 
 
-class SameStepReset(gymnasium.Wrapper):
+def with_spec(env):
+    """Returns `env` as `gymnasium.make` does, with a spec that names no autoreset wrapper."""
+    env.unwrapped.spec = gymnasium.envs.registration.EnvSpec('Counter-v0', f'{__name__}:Counter')
+    return env
+
+
+class SelfResetting(Counter):
     def step(self, action):
-        seen, reward, terminated, truncated, info = self.env.step(action)
-        return self.env.reset()[0] if terminated else seen, reward, terminated, truncated, info
+        seen, reward, terminated, truncated, info = super().step(action)
+        return self.reset()[0] if terminated else seen, reward, terminated, truncated, info
 
 
-def test_the_next_episodes_first_observation_is_not_a_final_one(collect):
-    dataset = imported(collect(SameStepReset(Counter()), actions=[1] * 6))
+def ring(_, t):
+    """Every episode starts and ends on the same observation."""
+    return np.float32([1, t % 3])
+
+
+def finals_are_valid(dataset):
+    return [episode.metadata['final_observation_valid'] for episode in dataset]
+
+
+@pytest.mark.parametrize('made', [False, True])
+def test_the_next_episodes_first_observation_is_not_a_final_one(collect, made):
+    spec = gymnasium.envs.registration.EnvSpec('Self-v0', f'{__name__}:SelfResetting')
+    dataset = imported(collect(gymnasium.make(spec) if made else SelfResetting(), actions=[1] * 6))
     assert [episode.observation['state'][-1].tolist() for episode in dataset] == [[1, 2], [2, 2]]
-    assert not any(episode.metadata['final_observation_valid'] for episode in dataset)
+    assert finals_are_valid(dataset) == [False, False]
+
+
+@pytest.mark.parametrize('storage', STORAGES)
+@pytest.mark.parametrize('seeds', [(0, 1, 2), (None, None, None)])
+def test_an_environment_that_ends_where_it_starts_keeps_its_final_observations(collect, storage, seeds):
+    dataset = imported(collect(with_spec(Counter(look=ring)), storage, seeds))
+    assert finals_are_valid(dataset) == [True] * 3
+    assert dataset[1].observation['state'][:, 1].tolist() == [0, 1, 2, 0]
+
+
+def test_equal_starts_with_no_recorded_reset_are_for_the_user_to_settle(collect):
+    source = collect(with_spec(SelfResetting(look=ring)), actions=[1] * 6)
+    assert '--autoreset=same_step' in refusal(source)
+    assert finals_are_valid(imported(source, '--autoreset=same_step')) == [False, False]
+    assert finals_are_valid(imported(source, '--autoreset=none')) == [True, True]
 
 
 @pytest.mark.parametrize('declared', [True, False])

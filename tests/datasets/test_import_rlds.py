@@ -25,6 +25,10 @@ def steps(action, reward, discount=None, first=(0,), last=(-1,), terminal=(), se
     return columns
 
 
+def discrete(action, *others, **flags):
+    return steps(action, *others, **flags) | {'action': np.int64(action)}
+
+
 def write(folder, *records, splits=('train',)):
     import tensorflow_datasets as tfds
 
@@ -89,6 +93,34 @@ CASES = {
         [steps([1, 0], [4, 0], terminal=ends, seen=np.float32([[0.3, 0.7], [0, 0]])) for ends in ([-1], [])],
         [([4], True, False), ([4], False, False)],
     ),
+    'real last steps, one of them with the discrete action 0 and no reward': (
+        [discrete([1, last], [0, reward], terminal=[-1]) for last, reward in ((0, 0), (2, 1), (2, 0))],
+        [([0, 0], True, False), ([0, 1], True, False), ([0, 0], True, False)],
+    ),
+    'real last steps, one of them with a continuous action of 0': (
+        [steps([1, 0], [0, 0]), steps([1, 2], [0, 1])],
+        [([0, 0], False, False), ([0, 1], False, False)],
+    ),
+    'real last steps in a builder that fills in neither is_last nor the discount': (
+        [discrete([1, last], [3, 0], [0, 0], last=[]) for last in (0, 2)],
+        [([3, 0], False, False)] * 2,
+    ),
+    'discrete padding in every episode': (
+        [discrete([1, 0], [4, 0], terminal=ends) for ends in ([-1], [])],
+        [([4], True, True), ([4], False, True)],
+    ),
+    'a real step at a timeout, and discrete padding after a flagged termination': (
+        [discrete([1, 2], [4, 5]), discrete([1, 2, 0], [6, 7, 0], terminal=[1])],
+        [([4, 5], False, False), ([6, 7], True, True)],
+    ),
+    'the discrete action 0 flagged as last, with its final observation': (
+        [discrete([1, 0, 0], [4, 0, 0], last=[1, 2], terminal=[1, 2])],
+        [([4, 0], True, True)],
+    ),
+    'next observations, and a last action 0 that moves nothing': (
+        [discrete([1, last], [4, 0]) | {'next_observation': np.float32([[1, 1], [1, 1 + last]])} for last in (0, 1)],
+        [([4, 0], False, True)] * 2,
+    ),
     'next observations': (
         [steps([1, 2], [4, 0]) | {'next_observation': np.float32([[1, 1], [1, 2]])}],
         [([4, 0], False, True)],
@@ -108,6 +140,20 @@ def test_a_reward_after_a_termination_is_for_the_user_to_settle(tmp_path):
     assert outline(imported(source, '--keep_last_step')) == [([4, 9], True, False)]
     assert outline(imported(source, '--nokeep_last_step')) == [([4], True, True)]
     assert '--nokeep_last_step' in support.ok('show', tmp_path / 'd').partition('To rebuild it')[2]
+
+
+def test_blank_last_steps_at_only_one_kind_of_ending_are_for_the_user_to_settle(tmp_path):
+    source = write(tmp_path, discrete([1, 2], [0, 1], terminal=[-1]), discrete([1, 0], [3, 0]))
+    assert '--keep_last_step' in refusal(source)
+    assert outline(imported(source, '--keep_last_step')) == [([0, 1], True, False), ([3, 0], False, False)]
+
+
+def test_rewards_that_may_have_led_to_their_observations_are_for_the_user_to_settle(tmp_path):
+    source = write(tmp_path, discrete([1, 2, 0], [0, 4, 5], [1, 1, 0], terminal=[-1]))
+    assert '--alignment=dreamerv3' in refusal(source)
+    dataset = imported(source, '--alignment=dreamerv3')
+    assert outline(dataset) == [([4, 5], True, True)] and dataset[0].action.tolist() == [1, 2]
+    assert outline(imported(source, '--alignment=rlds')) == [([0, 4, 5], True, False)]
 
 
 def test_zeros_that_may_be_real_are_for_the_user_to_settle(tmp_path):
