@@ -8,9 +8,9 @@ import numpy as np
 from ...datagen.core import seeds
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import UsageError, require_int
+from ...datagen.core.exploration import Exploration
 from ...datagen.core.policy import Policy
 from ...datagen.envs.registry import open_unstacked
-from ...datagen.rollouts.actions import Exploration
 from ...datagen.rollouts.rollout import Actor
 
 

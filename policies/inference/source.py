@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import functools
+import importlib
 import io
+import marshal
 import pickle
 import sys
 import types
@@ -15,6 +17,8 @@ from ...datagen.core.errors import UsageError, describe, require
 from ...datagen.core.policy import Policy
 from .code_digest import is_library
 from .function_policy import FunctionPolicy, not_portable
+
+_CACHED_FUNCTION: Any = type(functools.cache(len))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,8 +135,15 @@ def _dumps(value: object, copied_modules: Iterable[types.ModuleType]) -> bytes:
         def reducer_override(self, obj: Any) -> Any:
             if opened := how_opened(obj):
                 return opened.load, (opened.source, opened.env_name)
-            if isinstance(obj, functools._lru_cache_wrapper) and not is_library(obj.__module__):
+            if isinstance(obj, types.CodeType):  # cloudpickle drops the file's name, which an error must show.
+                return marshal.loads, (marshal.dumps(obj),)
+            if type(obj) is _CACHED_FUNCTION and not is_library(obj.__module__):
                 return _cached, (obj.__wrapped__, obj.cache_parameters())  # Its own pickle is only a name to import.
+            if str(type(obj).__module__).startswith(('keras.', 'tf_keras.')) and hasattr(type(obj), 'layers'):
+                # Keras 3 cannot write its own pickle under numpy 1.
+                package = type(obj).__module__.partition('.')[0]  # `keras` or `tf_keras`.
+                config = importlib.import_module(package).saving.serialize_keras_object(obj)
+                return _keras_model, (package, config, obj.get_weights())
             return super().reducer_override(obj)
 
     buffer = io.BytesIO()
@@ -143,6 +154,12 @@ def _dumps(value: object, copied_modules: Iterable[types.ModuleType]) -> bytes:
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
     return functools.lru_cache(**parameters)(function)
+
+
+def _keras_model(package: str, config: dict[str, Any], weights: list[Any]) -> Any:
+    model = importlib.import_module(package).saving.deserialize_keras_object(config)
+    model.set_weights(weights)
+    return model
 
 
 @contextlib.contextmanager

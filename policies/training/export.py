@@ -1,13 +1,16 @@
 """Exports an actor as a LiteRT file and as a TF-Agents SavedModel. Both give the distribution, not a sample."""
 
+import contextlib
 import importlib
+import logging
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ...datagen.core.caller_logging import unconfigured_by_libraries
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.policy import PolicySpec
 from ...datagen.core.stderr import muted
@@ -49,8 +52,24 @@ def to_litert(actor: Any, spaces: Spaces) -> bytes:
     inputs = (tf.TensorSpec(seen.shape, seen.dtype, spaces.seen), *_past(actor, spaces))
     batched = (tf.TensorSpec((1, *each.shape), each.dtype, each.name) for each in inputs)
     traced = tf.function(outputs, autograph=False).get_concrete_function(*batched)
-    with muted():
+    with _quiet():
         return tf.lite.TFLiteConverter.from_concrete_functions([traced], actor).convert()
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Hides TensorFlow's notices about an export. Some go through `logging`, which in a notebook bypasses `muted`."""
+
+    def is_error(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR
+
+    logger = logging.getLogger('absl')
+    logger.addFilter(is_error)
+    try:
+        with muted(), unconfigured_by_libraries():
+            yield
+    finally:
+        logger.removeFilter(is_error)
 
 
 def _past(actor: Any, spaces: Spaces) -> tuple[Any, ...]:
@@ -77,14 +96,14 @@ class SavedModelWriter:
 
     def __init__(self, actor: Any, spaces: Spaces) -> None:
         self._step = tf.Variable(0, dtype=tf.int64, trainable=False)
-        with muted():
+        with _quiet():
             policy = _agents_policy(actor, spaces)
             self._saver = agents('policies.policy_saver').PolicySaver(policy, train_step=self._step)
 
     def write(self, folder: str | os.PathLike[str], step: int) -> None:
         """Saves the actor's current weights to `folder`, with `step` as the training step."""
         self._step.assign(step)
-        with muted(), warnings.catch_warnings():
+        with _quiet(), warnings.catch_warnings():
             warnings.filterwarnings('ignore', 'Encoding a StructuredValue')  # Importing TF-Agents registers them.
             self._saver.save(os.fspath(folder))
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...datagen.core.errors import UsageError
-from ...datagen.rollouts.actions import Exploration
+from ...datagen.core.exploration import Exploration
 from ..experience.source import DataSource
 from ..framework import device, tf
 from ..inference import checkpoint

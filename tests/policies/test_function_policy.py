@@ -14,8 +14,8 @@ import pytest
 from pixelroll import datagen, datasets, pipelines, policies
 from pixelroll.datagen import UsageError
 from pixelroll.datagen.core import seeds
+from pixelroll.datagen.core.exploration import Exploration
 from pixelroll.datagen.envs.registry import open_unstacked, resolve_config
-from pixelroll.datagen.rollouts.actions import Exploration
 from pixelroll.datagen.rollouts.rollout import Actor
 from pixelroll.policies.inference.evaluation import evaluate
 from pixelroll.policies.inference.loading import resolve

@@ -85,7 +85,8 @@ def train(monkeypatch, tmp_path, made):
 )
 def test_a_setting_is_refused_only_where_it_does_nothing(train, tmp_path, algorithm, setting, idle, read):
     name = setting.removeprefix('--').removeprefix('set=').partition('=')[0]
-    assert f'{name} does nothing' in (train(f'--algo_name={algorithm} {setting} {idle}') or 'accepted')
+    shown = f'`{name}`' if name not in ('frame_stack', 'mix_distractors', 'state_critic', 'data_dir') else f'--{name}'
+    assert f'{shown} does nothing' in (train(f'--algo_name={algorithm} {setting} {idle}') or 'accepted')
     assert not list(tmp_path.iterdir())
     if read is not None:
         assert train(f'--algo_name={algorithm} {setting} {read}') is None

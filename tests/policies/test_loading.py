@@ -131,7 +131,7 @@ def test_a_factory_is_called_and_checked():
     assert isinstance(policies.load('pixelroll.datagen.core.policy:RandomPolicy'), RandomPolicy)
     assert policies.load(f'{__name__}:named_after_its_environment', CARTPOLE).digest == CARTPOLE
     assert 'PYTHONPATH' in refusal('no_such_module:make')
-    assert 'no function make' in refusal('json:make')
+    assert 'json has no make' in refusal('json:make') and 'not a function' in refusal('math:pi')
     assert 'TypeError' in refusal('json:loads')
     assert 'returned a JSONEncoder' in refusal('json:JSONEncoder')
 
@@ -142,7 +142,8 @@ import sys
 sys.modules.update(tensorflow=None, tf_agents=None)  # Importing either now fails.
 import numpy as np
 from pixelroll import policies
-from pixelroll.policies import algorithms, evaluation, zoo
+from pixelroll.policies.inference import evaluation, zoo
+from pixelroll.policies.training import algorithms
 algorithms.names(), zoo.entries()
 policies.load({str(checkpoint)!r}).distribution({{'pixels': np.zeros((16, 16, 9), np.uint8)}}, None)
 """

@@ -40,10 +40,13 @@ def test_an_offline_run_frees_its_dataset_and_repeats_exactly(made, tmp_path, mo
     assert models[0] == models[1]
 
 
-def test_an_online_run_frees_its_replay_buffer(tmp_path, monkeypatch, without_garbage_collection):
+def test_an_online_run_frees_its_replay_buffer_and_logs_only_our_notices(
+    tmp_path, monkeypatch, caplog, without_garbage_collection
+):
     buffers = watch(monkeypatch, replay.ReplayBuffer)
     pipelines.train(
         algo_name='ddpg', env_name='dm-cartpole-swingup', action_repeat=250, max_timesteps=16, record=True,
         format='numpy', save_dir=tmp_path, **SMALL,
     )  # fmt: skip
     assert buffers.pop()() is None
+    assert not [record.message for record in caplog.records if record.name == 'absl' and record.levelname == 'WARNING']
