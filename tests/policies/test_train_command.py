@@ -68,11 +68,11 @@ def contents(folder):
         ('--algo_name=distill --teacher=zoo:best', 'must read the state'),
         ('--algo_name=distill --teacher=random --env_name=dm-cartpole-swingup', 'reads pixels'),
         ('--algo_name=distill --env_name=pixels-dm-fish-swim', 'no state policy for fish-swim'),
-        ('--algo_name=distill --teacher=random --record', 'leave --record out'),
+        ('--algo_name=distill --teacher=random --record', 'Remove --record'),
         ('--algo_name=distill --set=encoder=parts --set=shift=2', 'shift=0'),
         ('--algo_name=sac --set=encoder=parts', 'Only distill'),
         ('--algo_name=distill --set=encoder=centered', 'Only ppo and bc'),
-        ('--algo_name=distill --distractor=easy --set=num_envs=2', 'below num_envs'),
+        ('--algo_name=distill --distractor=easy --set=num_envs=2', 'below `num_envs`'),
         ('--algo_name=ppo --env_name=procgen-maze-1-0 --set=encoder=centered', 'frame_stack=2'),
         ('--algo_name=episodic', 'discrete actions'),
         ('--algo_name=dreamer --set=curiosity=max', "no setting 'curiosity'"),
@@ -123,7 +123,7 @@ def test_a_folder_that_holds_something_else_is_left_alone(train, tmp_path):
 def test_a_changed_setting_is_refused(train, run_folder, same_flags, change):
     before = contents(run_folder)
     status, printed = train(*same_flags, change, '--max_timesteps=60')
-    assert status == 2 and f'holds a run with {change.split("=")[-2].lstrip("-")}=' in printed
+    assert status == 2 and f'other settings ({change.split("=")[-2].lstrip("-")} ' in printed
     assert contents(run_folder) == before
 
 
@@ -198,7 +198,7 @@ def test_a_fresh_process_prints_only_its_own_lines(run_folder, same_flags):
 
 def test_a_budget_that_teaches_nothing_is_pointed_out(train, tmp_path):
     flags = ('--algo_name=sac', '--env_name=dm-cartpole-swingup', '--eval_episodes=0', f'--save_dir={tmp_path}/run')
-    assert 'nothing was learned' in train(*flags, '--max_timesteps=8')[1]
+    assert 'Nothing was learned' in train(*flags, '--max_timesteps=8')[1]
     assert 'past --max_timesteps already, at 8' in train(*flags, '--max_timesteps=4')[1]
 
 

@@ -57,7 +57,7 @@ def test_the_same_command_continues_an_online_run_and_its_recording(tmp_path):
 def test_the_same_command_continues_an_offline_run(tmp_path):
     folder = shutil.copytree(FIXTURE / 'benchmark/cells/recording/bc/0/run', tmp_path / 'run')
     assert 'pad_frames False -> True' in refused(*BC, '--set=pad_frames=true', f'--save_dir={folder}')
-    assert 'frame_stack=1, not 3' in refused(*BC, '--frame_stack=3', f'--save_dir={folder}')
+    assert 'frame_stack 1 -> 3' in refused(*BC, '--frame_stack=3', f'--save_dir={folder}')
     ok(*BC, '--num_updates=4', f'--save_dir={folder}')
     np.testing.assert_allclose(outputs(folder), RECORDED['bc at 4'], atol=1e-5)
 
