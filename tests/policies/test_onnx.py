@@ -230,7 +230,7 @@ def test_a_changed_description_or_weight_file_is_another_policy(model, tmp_path)
     assert 'other settings' in refused(*flags) and tree(tmp_path / 'd') == before
     flip_a_bit(weights)
     assert '2 episodes' in ok(*flags)
-    assert 'not held' not in ok('verify', tmp_path / 'd', f'--policy={model}')
+    assert 'not checked against' not in ok('verify', tmp_path / 'd', f'--policy={model}')
 
     root = f'memory://{tmp_path.name}'
     for path in model.parent.iterdir():
