@@ -101,7 +101,7 @@ class EnvConfig:
         return names
 
     def for_split(self, split: str) -> 'EnvConfig':
-        """Returns the environment of one split of a dataset that was made with this config."""
+        """Returns the environment of one `split`, 'train' or 'test', of a dataset that was made with this config."""
         return dataclasses.replace(self, split='test') if split == 'test' else self
 
     def clean(self) -> 'EnvConfig':

@@ -8,7 +8,10 @@ from .errors import require, require_int
 
 @dataclasses.dataclass(frozen=True)
 class TaskDefaults:
-    """The values that a task's environment options take when the user gives none."""
+    """The values that a task's environment options take when the user gives none.
+
+    They are the defaults of `obs_type`, `action_repeat`, `frame_stack`, `image_size`, `camera_id` and `distractor`.
+    """
 
     obs_type: str = 'pixels'
     action_repeat: int = 1

@@ -28,11 +28,11 @@ class Suite(Protocol):
         ...
 
     def open(self, config: EnvConfig) -> Env:
-        """Returns a new environment for `config.task`. Its observations hold single frames, never stacks."""
+        """Returns a new environment with the settings in `config`. Its observations hold single frames, never stacks."""
         ...
 
     def fingerprint(self, task: TaskInfo) -> Mapping[str, str]:
-        """Returns the versions or digests of the libraries and files that define the task's episodes, by name.
+        """Returns the versions or digests of the libraries and files that define the episodes of `task`, by name.
 
         The manifest records them. A worker with another fingerprint refuses to add shards, and `verify` reports it.
         """
