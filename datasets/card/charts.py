@@ -132,13 +132,16 @@ def _plot_histogram(axes: Any, values: np.ndarray, x_label: str, y_label: str, t
         edges = [-0.5, 0.5]
     else:
         whole = edges[1] - edges[0] == 1
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(ticks + 1, steps=[1, 2, 5, 10], integer=whole))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(ticks + 1, steps=[1, 2, 3, 4, 5, 10], integer=whole))
         axes.xaxis.set_major_formatter(ticker.ScalarFormatter())
         margin = 0.03 * (edges[-1] - edges[0])
         axes.set_xlim(edges[0] - margin, edges[-1] + margin)
     axes.set_ylim(0, 1.05 * max(1, counts.max()))
     axes.yaxis.set_major_locator(ticker.MaxNLocator(ticks + 1, steps=[1, 2, 5, 10], integer=True))
     _label(axes, x_label, y_label)
+    formatter = axes.xaxis.get_major_formatter()
+    formatter.set_locs(axes.get_xticks())
+    axes.xaxis.labelpad = 14 if formatter.get_offset() else 4  # A common factor, such as 1e30, gets a line of its own.
     return axes.stairs(counts, edges, fill=True, color=_BLUE)
 
 

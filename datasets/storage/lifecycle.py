@@ -180,7 +180,8 @@ def finish(store: Store) -> tuple[Store, int]:
     if store.shard_format.tfds_readable:
         store.remove_markers()  # Before the upgrade, which changes the checksums that they hold.
         store = upgrade.upgrade_shards(store)
-        tfds_metadata.write(store)
     recipe_file.write(store)
+    if store.shard_format.tfds_readable:
+        tfds_metadata.write(store)
     store.remove_markers()
     return store, 0

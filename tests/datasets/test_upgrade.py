@@ -123,7 +123,7 @@ def test_an_upgrade_that_dies_before_any_write_loses_nothing_and_mixes_nothing(t
         assert not (path / '1.0.0/dataset_info.json').exists()
         ok('package', path)
         assert tree(path) == tree(whole)
-    assert survived == 2 + 3 + 3  # The manifest twice, three shards and TFDS's three files.
+    assert survived == 2 + 3 + 1 + 3  # The manifest twice, three shards, the recipe and TFDS's three files.
 
 
 def test_a_damaged_shard_is_not_given_a_new_checksum(tmp_path):
@@ -141,9 +141,9 @@ def test_generate_goes_on_with_the_old_colours_and_leaves_only_new_records(tmp_p
     if action == 'repair':
         support.flip_byte(shard_paths(path)[2])
 
-    def write_shard(self, shard_id, episodes):
+    def write_shard(self, shard_id, *arguments, **options):
         written.append(shard_id[1])
-        return write(self, shard_id, episodes)
+        return write(self, shard_id, *arguments, **options)
 
     monkeypatch.setattr(stores.Store, 'write_shard', write_shard)
     generate(path, size)
