@@ -31,7 +31,7 @@ def main(save_dir: pathlib.Path) -> None:
     logging.set_verbosity(logging.ERROR)
     for name, arguments in DATASETS.items():
         dataset = pipelines.generate(**arguments, policy=POLICY, save_dir=save_dir, name=name, overwrite=True)
-        print(f'Wrote {dataset.path}: {dataset.num_bytes / 1e6:.1f} MB in {dataset.num_shards} shards.', flush=True)
+        print(f'Wrote {dataset.path}: {dataset.num_bytes / 1e6:.1f} MB.', flush=True)
 
         returns = []
         lengths = []

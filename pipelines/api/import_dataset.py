@@ -16,16 +16,25 @@ class _Hints(Options):
     TITLE = 'What the files leave open'
 
     alignment = Option(
-        TEXT, None, 'How the rows of an .npz align observations, actions and rewards: dreamer, dreamerv3 or rlds.'
+        TEXT,
+        None,
+        'How the rows of an .npz or of RLDS align observations, actions and rewards: dreamer, dreamerv3 or rlds.',
     )
-    autoreset = Option(TEXT, None, 'In Minari, how the environment reset itself: none, same_step or next_step.')
+    autoreset = Option(
+        TEXT, None, 'How the environment reset itself, where nobody called reset: none, same_step or next_step.'
+    )
     episode_end = Option(TEXT, None, 'How episodes ended, where the source does not say: terminated or truncated.')
     keep_last_step = Option(
-        BOOLEAN, None, 'In RLDS, whether each last step holds a real action and reward.', 'as the data shows'
+        BOOLEAN,
+        None,
+        "Whether the step marked as an episode's last holds a real action and reward.",
+        'as the data shows',
     )
     skip_observations = Option(NAMES, None, "Observations to leave out, by the source's names.")
     splits = Option(NAMES, None, "In RLDS, the source's training split, and optionally its test split.")
-    time_limit = Option(INTEGER, None, 'In D4RL files that mark no timeouts, the steps of a whole episode.')
+    time_limit = Option(
+        INTEGER, None, 'In a table of transitions that marks no timeouts, the steps of a whole episode.'
+    )
     zero_final = Option(TEXT, None, 'In RLDS and TF-Agents, what a final observation of all zeros is: real or missing.')
 
 

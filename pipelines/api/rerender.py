@@ -54,9 +54,10 @@ class RerenderOptions(DatasetOptions, _Task, RecipeOptions, _Frames, OutputOptio
 
 @public
 def rerender(options: RerenderOptions) -> DatasetResult:
-    """Writes a new dataset of the same Control Suite episodes, with other pixels or with another task's rewards.
+    """Writes a new dataset of the same episodes, with other pixels or with another task's rewards.
 
-    What is not given stays as in the source. Running it again resumes an interrupted dataset.
+    It needs stored simulator states, which the Control Suite has and Procgen lacks. What is not given stays as in the
+    source. Running it again resumes an interrupted dataset.
 
     Returns:
         The new dataset's `path` and counts.

@@ -66,7 +66,7 @@ class EnvOptions(Options):
     seed = Option(INTEGER, 42, 'The seed from which everything random is derived.')
 
     def env_options(self) -> dict[str, Any]:
-        """Returns the keyword arguments of `EnvConfig.resolve` that were given."""
+        """Returns the keyword arguments of `registry.resolve_config` that were given."""
         return self.pick([name for name in EnvOptions.declared() if name not in ('env_name', 'seed')])
 
 

@@ -72,11 +72,11 @@ def test_the_first_load_generates_and_the_levels_differ_only_in_pixels(tmp_path)
 def test_an_interrupted_load_resumes(tmp_path, monkeypatch):
     config, written, write = small('pixelroll_procgen/starpilot_random', steps=5100), [], Store.write_shard
 
-    def write_shard(self, shard_id, episodes):
+    def write_shard(self, shard_id, *arguments):
         written.append(shard_id)
         if len(written) == 2:
             raise KeyboardInterrupt
-        return write(self, shard_id, episodes)
+        return write(self, shard_id, *arguments)
 
     monkeypatch.setattr(Store, 'write_shard', write_shard)
     with pytest.raises(KeyboardInterrupt):
