@@ -47,7 +47,6 @@ DATASETS = {'dataset': CARTPOLE, 'procgen dataset': STARPILOT}
 TERMS = {f'{term}_weight': 0.1 for term in episodic.TERMS}
 # Between them these have every option. A third item changes TINY.
 OPTIONS = [
-    ('simba', 'state', {'critic_hidden': (8,), 'fused_updates': 2}),
     ('distill', 'pixels', {'encoder': 'parts'}),
     ('ppo', 'stacked', {'encoder': 'centered'}),
     ('dreamer', 'pixels', {'encoder': 'coarse', 'continuation_weight': 0}),
@@ -62,6 +61,7 @@ OPTIONS = [
     ('episodic', 'maze', {'embedding': 'attention', 'encoder': 'narrow'}),
     ('episodic', 'maze', {'embedding': 'vae'}),
     ('episodic', 'maze', {'embedding': 'bisimulation'}),
+    ('simba', 'state', {'critic_hidden': (8,), 'fused_updates': 2}),
 ]
 CASES = [
     *OPTIONS,
