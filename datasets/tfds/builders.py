@@ -103,7 +103,9 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
         store = catalog.build(self.builder_config.entry, Output(str(work), self.name), Execution(), most)
         for name in (*(store.name(shard.shard_id) for shard in store.listed), manifests.FILE_NAME):
             tfds.core.Path(store.folder.where(name)).rename(self.data_path / name)
-        recipe_file.write(Store(open_folder(self.data_path), store.manifest))
+        folder = open_folder(self.data_path)
+        recipe_file.write(Store(folder, store.manifest))
+        folder.tidy()
         work.rmtree()
         self.info.set_file_format('tfrecord')
         self.info.set_splits(tfds_metadata.splits(store, self.data_dir))
