@@ -28,11 +28,11 @@ class Suite(Protocol):
         ...
 
     def open(self, config: EnvConfig) -> Env:
-        """Returns a new environment with the settings in `config`. Its observations hold single frames, never stacks."""
+        """Returns a new environment with the settings in `config`. Its frames are single ones, never stacks."""
         ...
 
     def fingerprint(self, task: TaskInfo) -> Mapping[str, str]:
-        """Returns the versions or digests of the libraries and files that define the episodes of `task`, by name.
+        """Returns, by name, the version or digest of each library and file that defines the episodes of `task`.
 
         The manifest records them. A worker with another fingerprint refuses to add shards, and `verify` reports it.
         """
