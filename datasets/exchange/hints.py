@@ -18,7 +18,7 @@ _FORMATS = {
     'keep_last_step': ('rlds', 'dreamer', 'exorl', 'd4rl', 'transitions'),
     'splits': ('rlds',),
     'time_limit': ('d4rl', 'transitions'),
-    'zero_final': ('rlds', 'tf_agents'),
+    'zero_final': ('rlds', 'tf_agents', 'd4rl', 'transitions'),
 }
 
 

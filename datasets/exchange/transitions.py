@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from . import columns, npz_arrays
+from . import columns, npz_arrays, zero_finals
 from .hints import Hints
 from .source_episode import AmbiguousError, Notes, SourceEpisode, done_is_termination, file_by_file, flattened
 
@@ -108,7 +108,6 @@ def _episodes(table: _Table, hints: Hints, notes: Notes) -> Iterator[SourceEpiso
     flagged[:-1] &= padding[:-1] | ~padding[1:]  # A row of padding belongs to the episode before it.
     continues = _continues(table)
     ends = flagged.copy()
-    ends[:-1] |= columns.first_rows(rows)[1:]
     if table.following:
         ends[:-1] |= ~continues
     elif hints.time_limit is None and not any(name in rows for name in columns.TRUNCATIONS + columns.DONES):
@@ -126,7 +125,9 @@ def _episodes(table: _Table, hints: Hints, notes: Notes) -> Iterator[SourceEpiso
             start = row + 1
         elif ends[row] or row + 1 - start == hints.time_limit:
             source = _episode(table, start, row + 1, bool(padding[row]), hints)
-            yield source.without_final_observation() if autoreset == 'same_step' and flagged[row] else source
+            if autoreset == 'same_step' and flagged[row]:
+                source = source.without_final_observation()
+            yield zero_finals.resolve(source, hints)
             start = row + 1
 
 
@@ -136,6 +137,7 @@ def _flagged_ends(rows: Mapping[str, np.ndarray]) -> np.ndarray:
         if name in rows and not columns.is_flag(rows[name]):
             raise ValueError(f'its {name} is not a single 0 or 1 for each transition')
     flagged = columns.any_flag(rows, (*columns.END_FLAGS, 'is_terminal')) | columns.last_rows(rows)
+    flagged[:-1] |= columns.first_rows(rows)[1:]
     if 'discount' in rows:
         flagged |= rows['discount'].reshape(len(flagged)) == 0
     return flagged
@@ -172,9 +174,13 @@ def _terminated(rows: Mapping[str, np.ndarray], steps: int, hints: Hints) -> boo
 
 
 def _checked_no_autoreset(table: _Table, flagged: np.ndarray, continues: np.ndarray) -> str:
-    """Returns 'none', or raises AmbiguousError if every episode starts on the next observation that ended the last."""
-    after_ends = continues[flagged[:-1]]
-    if not len(after_ends) or not after_ends.all() or not _observations_change(table):
+    """Returns 'none', or raises AmbiguousError if the table may hold a new episode's start as a next observation.
+
+    That is so if every end, or every termination, has the first observation of the following episode as its next one.
+    """
+    terminated = flagged & columns.any_flag(table.rows, _TERMINATIONS)
+    suspect = any(ends[:-1].any() and continues[ends[:-1]].all() for ends in (flagged, terminated))
+    if not suspect or not _observations_change(table):
         return 'none'
     raise AmbiguousError(
         'its episodes start on the last next observation of the one before, as when the environment resets itself',

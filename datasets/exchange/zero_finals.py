@@ -1,6 +1,7 @@
 """Tells a real final observation of all zeros from the zeros that some converters write in place of a missing one.
 
-The D4RL converters of TFDS and TF-Agents pad so, and RLDS allows it. No other format that `import` reads does.
+The D4RL converters of TFDS and TF-Agents pad so, RLDS allows it, and some replay buffers store zeros as the next
+observation of a termination.
 """
 
 import numpy as np

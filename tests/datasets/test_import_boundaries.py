@@ -160,10 +160,24 @@ def test_a_stable_baselines_buffer_has_an_axis_of_environments_and_unwritten_row
     assert outline(imported(save(buffer, suffix))) == EXPECTED * environments
 
 
-def test_the_next_episodes_start_is_not_a_next_observation(save):
-    source = save(TABLE | {'next_obs': vectors([11, 50, 51, 52]), 'terminated': [0, 1, 0, 0]})
+@pytest.mark.parametrize('marks', [{'terminated': [0, 1, 0, 0]}, {'episode_starts': [1, 0, 1, 0]}])
+def test_the_next_episodes_start_is_not_a_next_observation(save, marks):
+    source = save(TABLE | {'next_obs': vectors([11, 50, 51, 52])} | marks)
     assert '--autoreset=same_step' in refusal(source)
-    assert outline(imported(source, '--autoreset=same_step')) == [([10, 11], [0, 2], [0, 6], True), EXPECTED[1]]
+    first = ([10, 11], [0, 2], [0, 6], 'terminated' in marks)
+    assert outline(imported(source, '--autoreset=same_step')) == [first, EXPECTED[1]]
+
+
+def test_an_environment_may_reset_itself_only_when_it_terminates(save):
+    marks = {'terminated': [0, 1, 0, 0], 'truncated': [0, 0, 1, 0]}
+    assert '--autoreset=same_step' in refusal(save(TABLE | {'next_obs': vectors([11, 50, 70, 52])} | marks))
+
+
+def test_zeros_in_place_of_a_next_observation_are_not_a_final_one(save):
+    seen = np.float32([[0.1, 0.2], [0.3, 0.4]])
+    columns = {'obs': seen, 'next_obs': [seen[1], [0, 0]], 'action': [1, 2], 'reward': [3, 4], 'terminated': [0, 1]}
+    (episode,) = imported(save(columns))
+    assert episode.terminated and not episode.metadata['final_observation_valid']
 
 
 def test_a_transition_that_only_resets_is_left_out(save):
