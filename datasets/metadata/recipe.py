@@ -58,7 +58,7 @@ class MadeWith:
         command: the command that takes the recipe.
         pixelroll: the release. An imported dataset does not record it.
         task: the task that the policies acted in. A zoo name stands for other weights in another task.
-        versions: of the simulators, and of the parts of pixelroll that define the episodes.
+        versions: of the simulators and the parts of pixelroll that define the episodes, and digests of a user's code.
     """
 
     command: str
@@ -106,6 +106,7 @@ def made_with(manifest: Manifest) -> MadeWith:
     if provenance:
         versions = {'rollouts': provenance.rollout_version, 'raycaster': provenance.raycaster_version}
         versions |= provenance.simulators
+        versions['distractor source'] = provenance.distractor_source
     if provenance and provenance.backgrounds and env:
         found = provenance.backgrounds
         backgrounds = RecordedBackgrounds(

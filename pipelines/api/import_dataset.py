@@ -35,7 +35,7 @@ class _Hints(Options):
     time_limit = Option(
         INTEGER, None, 'In a table of transitions that marks no timeouts, the steps of a whole episode.'
     )
-    zero_final = Option(TEXT, None, 'In RLDS and TF-Agents, what a final observation of all zeros is: real or missing.')
+    zero_final = Option(TEXT, None, 'What a final observation of all zeros is: real or missing.')
 
 
 class _Environment(Options):

@@ -72,8 +72,8 @@ def _check(options: Options, recorded: MadeWith, manifest: Manifest) -> None:
     ]
     require(
         not differences,
-        f'This installation would give other episodes than the recipe did ({changes.describe(differences)}); install '
-        f'{release}, with those versions. {_OTHERWISE}',
+        f'The software here would give other episodes than the recipe did ({changes.describe(differences)}); install '
+        f'{release}, with those versions and the same code of your own. {_OTHERWISE}',
     )
 
 

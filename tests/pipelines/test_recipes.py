@@ -14,6 +14,8 @@ from pixelroll import datasets, pipelines
 from pixelroll.datagen import UsageError
 from pixelroll.pipelines.api import recipe_files
 from tests import support
+from tests.datagen.conftest import outside_modules  # noqa: F401 (a fixture)
+from tests.datagen.outside import DOT, STRIPES
 from tests.support import CARTPOLE, NUMPY, ROOT, STARPILOT, TFRECORD, ok, refused, shard_bytes
 
 SMALL = {'env_name': 'dm-cartpole-swingup', 'action_repeat': 100, 'num_episodes': 2, 'format': 'numpy', 'name': 'd'}
@@ -297,3 +299,15 @@ def test_an_imported_dataset_has_a_recipe_and_another_source_is_refused(made):
     next(files.glob('*.npz')).unlink()
     with pytest.raises(UsageError, match='has other contents; give that source'):
         pipelines.import_dataset(files, recipe=original, save_dir='other')
+
+
+def test_a_users_suite_and_distractor_are_named_again_and_edited_code_is_refused(outside_modules):  # noqa: F811
+    mine = {'env_name': DOT, 'distractor': STRIPES}
+    original = pipelines.generate(**mine, policy='random', num_episodes=1, format='numpy', save_dir='first')
+    with pytest.raises(UsageError, match='the key distractor names the code'):
+        pipelines.generate(recipe=original, env_name=DOT)
+    assert support.tree(pipelines.generate(recipe=original, **mine)) == support.tree(original)
+    with (outside_modules / 'stripes.py').open('a') as file:
+        file.write('# Edited.\n')
+    with pytest.raises(UsageError, match='distractor source'):
+        pipelines.generate(recipe=original, **mine, save_dir='edited')
