@@ -3,7 +3,7 @@ READY := .venv/ready
 unexport PYTHONDONTWRITEBYTECODE  # The tests start hundreds of interpreters.
 LOCKED := --no-deps --requirement requirements.txt
 
-.PHONY: setup demo test lint benchmarks install-check lock system
+.PHONY: setup demo test lint benchmarks install-check reference lock system
 
 setup: $(READY)
 
@@ -24,6 +24,9 @@ benchmarks: $(READY)
 
 install-check: $(READY)
 	sh scripts/install_check.sh
+
+reference: $(READY)
+	$(BIN)/python scripts/write_reference.py
 
 # Keeps the versions that are locked, where pyproject.toml still allows them.
 lock: $(READY)
