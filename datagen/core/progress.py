@@ -115,8 +115,9 @@ class _NotebookBar:
         from tqdm import tqdm
 
         elapsed = time.monotonic() - self._began
+        total = self._total or 0  # tqdm then shows only the count.
         text = tqdm.format_meter(
-            done, self._total, elapsed, ncols=0, unit=f' {self._unit}', postfix=note, initial=min(self._initial, done)
+            done, total, elapsed, ncols=0, unit=f' {self._unit}', postfix=note, initial=min(self._initial, done)
         )
         position = f'value="{done}" max="{self._total}"' if self._total else ''  # Without one, the bar just moves.
         bar = f'<progress {position} style="vertical-align: middle"></progress>'

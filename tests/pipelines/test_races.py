@@ -28,9 +28,7 @@ def work(made, tmp_path, monkeypatch):
         monkeypatch.setattr(folder._LocalFolder, name, delayed)
 
     def one_worker(name, index, **changes):
-        store = lifecycle.begin(
-            folder.open_folder(tmp_path / name / '1.0.0'), dataclasses.replace(manifest, **changes)
-        )
+        store = lifecycle.begin(folder.open_folder(tmp_path / name / '1.0.0'), dataclasses.replace(manifest, **changes))
         for shard in lifecycle.missing(store, [('train', index)]):
             store.write_shard(shard, episodes[2 * index : 2 * index + 2])
         lifecycle.finish(store)

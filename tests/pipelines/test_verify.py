@@ -108,7 +108,7 @@ def test_swapped_shards_are_found_when_the_manifest_was_swapped_too(copied):
         (NUMPY, nudge('n_step_return', 5), '0', 'step 5: n_step_return does not follow'),
         (NUMPY, nudge('n_step_discount', 24), '0', 'step 24: n_step_discount does not follow'),
         (NUMPY, nudge('discount', 3, -1), '0', 'step 3: discount must be 1'),
-        (TFRECORD, nudge('discount', 24, -1), '0', 'final_observation_valid is True'),
+        (TFRECORD, nudge('discount', 24, -1), '0', 'it is marked terminated'),
         (NUMPY, lambda e: dataclasses.replace(e, metadata=e.metadata | {'seed': 1}), '0', 'seed is 1'),
     ],
 )
