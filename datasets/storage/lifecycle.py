@@ -66,9 +66,9 @@ def _remedy(existing: Manifest, wanted: Manifest) -> str:
 
 
 def _begin_in(folder: Folder, wanted: Manifest, overwrite: bool) -> Store:
+    """Writes the manifest if the folder has none. Otherwise checks the stored one against `wanted`, and extends it."""
     # List the folder before reading the manifest. Workers write the manifest first, so if the listing shows another
     # worker's files, the read below is sure to find its manifest.
-    """Writes the manifest if the folder has none. Otherwise checks the stored one against `wanted`, and extends it."""
     others = [name for name in folder.sizes() if not name.startswith('.')]
     existing = stores.read_manifest(folder)
     if existing is None:

@@ -9,7 +9,7 @@ import dataclasses
 import pathlib
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ def add(
     photographs: str | None = None,
     root: pathlib.Path = ROOT,
     episodes: int | None = None,
+    curve: Sequence[Mapping[str, float]] = (),
 ) -> pathlib.Path:
     """Measures a checkpoint, and copies its LiteRT file and its record into the zoo. Returns the entry's folder.
 
@@ -46,6 +47,7 @@ def add(
         photographs: a folder of backgrounds to measure a pixel policy on as well.
         root: the zoo's folder.
         episodes: how many to measure in each condition. The default is 40, or 500 for a game with levels.
+        curve: the learning curve to record, in place of the one that training measured.
     """
     require_choice('`tier`', tier, TIERS)
     record = Record.read(source / RECORD)
@@ -63,6 +65,7 @@ def add(
     shutil.copyfile(source / LITERT, target / LITERT)
     command = f'{record.provenance["command"].rpartition(" ")[0]} --save_dir=runs/{task.key}-{tier}'
     provenance = {**record.provenance, 'command': command, 'measured': measured}
+    provenance['curve'] = list(curve) or provenance['curve']
     dataclasses.replace(record, files={LITERT: policy.digest}, provenance=provenance).write(target / RECORD)
     return target
 

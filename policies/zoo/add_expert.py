@@ -5,7 +5,6 @@ python -m pixelroll.policies.zoo.add_expert RUN
 The checkpoints are chosen on other episodes than those that `add` then measures them on.
 """
 
-import functools
 import itertools
 import pathlib
 import statistics
@@ -31,12 +30,20 @@ def add_expert(run: pathlib.Path, root: pathlib.Path = ROOT) -> list[pathlib.Pat
     require(len(steps) >= _FINALISTS + len(SNAPSHOTS), f'{run} has too few checkpoints to choose snapshots from.')
     env_name = checkpoint.read_json(run / 'run.json')['env']['env_name']
 
-    @functools.cache
-    def return_at(step: int) -> float:
-        return _mean_return(checkpoint.folder_of(run, step), env_name)
+    points: dict[int, dict[str, float]] = {}
 
-    chosen = choose(steps, return_at, _mean_return('random', env_name))
-    return [add(pathlib.Path(checkpoint.folder_of(run, step)), tier, root=root) for tier, step in chosen.items()]
+    def return_at(step: int) -> float:
+        if step not in points:
+            returns = _returns(checkpoint.folder_of(run, step), env_name)
+            points[step] = {'step': step, 'mean_return': round(statistics.fmean(returns), 2), 'episodes': len(returns)}
+        return points[step]['mean_return']
+
+    chosen = choose(steps, return_at, statistics.fmean(_returns('random', env_name)))
+    folders = []
+    for tier, step in chosen.items():
+        curve = [points[each] for each in sorted(points) if each <= step]
+        folders.append(add(pathlib.Path(checkpoint.folder_of(run, step)), tier, root=root, curve=curve))
+    return folders
 
 
 def choose(steps: Sequence[int], return_at: Callable[[int], float], random_return: float) -> dict[str, int]:
@@ -63,15 +70,15 @@ def choose(steps: Sequence[int], return_at: Callable[[int], float], random_retur
     return chosen
 
 
-def _mean_return(location: str, env_name: str) -> float:
-    """Rolls out episodes until their mean is known well. With sparse rewards that takes many more."""
+def _returns(location: str, env_name: str) -> list[float]:
+    """Returns enough episodes' returns to know their mean well. With sparse rewards that takes many more."""
     policy = load(location, env_name)
     config = matching.config_for(env_name, {location: policy.spec})
     episodes = evaluate(config, policy, location, _MAX_EPISODES, _SELECTION_SEED)
     returns = list(itertools.islice(episodes, _MIN_EPISODES))
     while len(returns) < _MAX_EPISODES and statistics.stdev(returns) / len(returns) ** 0.5 > _STANDARD_ERROR:
         returns.append(next(episodes))
-    return statistics.fmean(returns)
+    return returns
 
 
 if __name__ == '__main__':

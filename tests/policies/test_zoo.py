@@ -51,12 +51,20 @@ def test_the_distilled_policies_are_as_good_as_they_say_and_the_medium_ones_midd
 def test_each_entry_is_small_and_documented():
     entries = json.loads(json.dumps(zoo.entries()))
     assert {('cartpole-swingup', 'best'), ('starpilot', 'best')} <= {(each['task'], each['tier']) for each in entries}
-    page = ' '.join((DOCS / 'zoo.md').read_text().replace('\\\n', '').split())
+    header, _, *body = (
+        [cell.strip(' `') for cell in line.split('|')[1:-1]]
+        for line in (DOCS / 'zoo.md').read_text().splitlines()
+        if line.startswith('|')
+    )
+    table = {row[0]: dict(zip(header, row, strict=True)) for row in body}
+    assert table.keys() == {entry['task'] for entry in entries}
     for entry in entries:
         folder = zoo.ROOT / entry['task'] / entry['tier']
         assert sum(path.stat().st_size for path in folder.iterdir()) < 1_500_000
         assert Record.read(folder / 'policy.json').provenance['curve'][-1]['step'] == entry['timesteps']
-        assert entry['command'] in page and entry['method'] in page
+        assert entry['command'].startswith('pixelroll train ') and entry['cpu_seconds'] > 0
+        shown = table[entry['task']][f'zoo:{entry["tier"]}'.replace('zoo:state@', '@')]
+        assert shown == f'{entry["mean_return"]:.{1 if entry["algorithm"] == "ppo" else 0}f}'
 
 
 def test_a_checkpoint_joins_the_zoo_with_its_returns(checkpoint, tmp_path):
@@ -80,3 +88,12 @@ def test_evaluation_equals_a_plain_loop_over_the_evaluation_seeds(checkpoint):
             total += time_step.reward
         expected.append(total)
     assert list(evaluate(env.config, policy, 'tiny', 2, 9, Exploration(greedy=True))) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize('task', sorted({each['task'] for each in zoo.entries() if each['tier'] in zoo.SNAPSHOTS}))
+def test_snapshots_rise_in_order_and_the_middle_one_is_middling(task):
+    said = {each['tier']: each['mean_return'] for each in zoo.entries() if each['task'] == task}
+    assert said['state@25'] < said['state@50'] < said['state@75'] < said['state']
+    config = matching.config_for(name := f'dm-{task}', {'zoo:state@50': policies.load('zoo:state@50', name).spec})
+    random = np.mean(list(evaluate(config, policies.load('random'), 'random', 5, seed=3)))
+    assert 0.35 <= (said['state@50'] - random) / (said['state'] - random) <= 0.7
