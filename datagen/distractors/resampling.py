@@ -19,10 +19,12 @@ _SAMPLES_PER_SCENE = 8  # Building a new procedural scene costs as much as twent
 
 
 class ResamplingDistractor:
-    """Resets `distractors` with a new seed for every `period`-th observation. Its view must advance it at every step.
+    """Resets `distractors` with a new seed for every `period`-th observation.
+
+    It counts observations by the calls to `advance`, so the `View` that renders with it must call that at every step.
 
     Args:
-        distractors: by name, as a view takes them.
+        distractors: the distractors to resample, by name.
         period: the number of observations that share one sample.
         dynamic: whether the distractors also advance between two samples.
         new_clips: replace the built-in clips of the 'background' distractor with ever new clips of the same kind, so
@@ -54,6 +56,11 @@ class ResamplingDistractor:
         return combined_overrides(self._distractors)
 
     def _resample(self) -> None:
+        """Resets every distractor with a new seed.
+
+        A new background is a random crop and recolouring of one procedural clip. That clip, whose index is `_scene`,
+        is replaced only now and then, because making one is slow.
+        """
         if (self._steps // self._period) % _SAMPLES_PER_SCENE == 0:
             self._scene = int(self._rng.integers(procedural.CLIPS, MAX_SEED))
         seed = int(self._rng.integers(MAX_SEED))

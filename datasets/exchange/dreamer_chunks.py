@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import leading, npz_arrays
+from . import dreamer_alignment, npz_arrays
 from .hints import Hints
 from .source_episode import Notes, SourceEpisode, naming_file
 
@@ -29,10 +29,10 @@ class _Chunk(NamedTuple):
 def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     """Yields the episodes in each chain of chunks. Chains are never joined, so no transition spans a missing chunk."""
     for chain in _chains(paths):
-        pieces: list[leading.Rows] = []
+        pieces: list[dreamer_alignment.Rows] = []
         for chunk in chain:
             with naming_file(chunk.path):
-                for piece in leading.split_episodes(_rows(chunk)):
+                for piece in dreamer_alignment.split_episodes(_rows(chunk)):
                     if pieces and (piece['is_first'][0] or pieces[-1]['is_last'][-1]):
                         yield _joined(pieces, chunk.path, hints, notes)
                         pieces = []
@@ -42,9 +42,11 @@ def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[
                 yield _joined(pieces, chain[-1].path, hints, notes)
 
 
-def to_source_episode(rows: leading.Rows, hints: Hints, notes: Notes) -> SourceEpisode:
+def to_source_episode(rows: dreamer_alignment.Rows, hints: Hints, notes: Notes) -> SourceEpisode:
     """Converts one episode's rows from DreamerV3's alignment to pixelroll's."""
-    return leading.decode_one_hot(leading.to_source_episode(leading.delay_actions(_observed(rows)), hints, notes))
+    return dreamer_alignment.decode_one_hot(
+        dreamer_alignment.to_source_episode(dreamer_alignment.delay_actions(_observed(rows)), hints, notes)
+    )
 
 
 def _chains(paths: Iterable[pathlib.Path]) -> Iterator[list[_Chunk]]:
@@ -70,21 +72,21 @@ def _chains(paths: Iterable[pathlib.Path]) -> Iterator[list[_Chunk]]:
             raise ValueError('the successors in the names of its chunks form a loop')
 
 
-def _rows(chunk: _Chunk) -> leading.Rows:
+def _rows(chunk: _Chunk) -> dreamer_alignment.Rows:
     """Returns a chunk's arrays, cut to the number of rows in its name."""
     rows = _observed(npz_arrays.load(chunk.path))
-    leading.check_lengths(rows)
+    dreamer_alignment.check_lengths(rows)
     if len(rows['action']) < chunk.rows:
         raise ValueError(f'it has {len(rows["action"])} rows, and its name says {chunk.rows}')
     return {key: column[: chunk.rows] for key, column in rows.items()}  # Early versions save the unwritten rows too.
 
 
-def _observed(rows: leading.Rows) -> leading.Rows:
+def _observed(rows: dreamer_alignment.Rows) -> dreamer_alignment.Rows:
     """Returns the rows without the replay's bookkeeping and the agent's latent states."""
     return {key: column for key, column in rows.items() if not _NOT_OBSERVED.fullmatch(key)}
 
 
-def _joined(pieces: Sequence[leading.Rows], path: pathlib.Path, hints: Hints, notes: Notes) -> SourceEpisode:
+def _joined(pieces: Sequence[dreamer_alignment.Rows], path: pathlib.Path, hints: Hints, notes: Notes) -> SourceEpisode:
     """Concatenates the pieces of one episode. Errors about the episode will name `path`."""
     rows = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
     if not rows['is_first'][0] or not rows['is_last'][-1]:

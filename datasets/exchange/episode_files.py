@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...datagen.core.errors import UsageError
-from . import columns, dreamer_chunks, leading, npz_arrays
+from . import columns, dreamer_alignment, dreamer_chunks, npz_arrays
 from .export_source import ExportSource
 from .hints import Hints
 from .source_episode import AmbiguousError, Notes, SourceEpisode, file_by_file
@@ -20,12 +20,12 @@ _EPOCH = datetime.datetime(2000, 1, 1)  # Dreamer orders episodes by the time in
 def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpisode]:
     """Yields the episodes of one `.npz` file, usually one. Raises AmbiguousError if their alignment is unclear."""
     arrays = npz_arrays.load(path)
-    leading.check_lengths(arrays)
+    dreamer_alignment.check_lengths(arrays)
     if hints.keep_last_step is not None and hints.alignment != 'rlds':
         raise UsageError("In an `.npz`, `keep_last_step` needs `alignment='rlds'`.")
     if hints.autoreset and hints.alignment != 'dreamer':
         raise UsageError("In an `.npz` without next observations, `autoreset` needs `alignment='dreamer'`.")
-    if hints.alignment is None and any(key in arrays for key in leading.CHUNK_KEYS):
+    if hints.alignment is None and any(key in arrays for key in dreamer_alignment.CHUNK_KEYS):
         raise AmbiguousError(
             "it has a DreamerV3 chunk's columns but not its name, which tells the next chunk",
             "restore the name, or give `alignment='dreamerv3'` to read each file alone",
@@ -40,37 +40,37 @@ def read(path: pathlib.Path, hints: Hints, notes: Notes) -> Iterator[SourceEpiso
             yield dreamer_chunks.to_source_episode(rows, hints, notes)
         return
     for rows in _in_dreamer_alignment(arrays, hints):
-        yield leading.decode_one_hot(leading.to_source_episode(rows, hints, notes))
+        yield dreamer_alignment.decode_one_hot(dreamer_alignment.to_source_episode(rows, hints, notes))
 
 
-def _episodes(arrays: leading.Rows) -> Iterator[leading.Rows]:
-    for rows in leading.split_episodes(arrays):
-        yield from leading.split_at_end_flags(rows)
+def _episodes(arrays: dreamer_alignment.Rows) -> Iterator[dreamer_alignment.Rows]:
+    for rows in dreamer_alignment.split_episodes(arrays):
+        yield from dreamer_alignment.split_at_end_flags(rows)
 
 
-def _in_dreamer_alignment(arrays: leading.Rows, hints: Hints) -> Iterator[leading.Rows]:
+def _in_dreamer_alignment(arrays: dreamer_alignment.Rows, hints: Hints) -> Iterator[dreamer_alignment.Rows]:
     """Yields each episode's rows, with the action and reward that led to each observation."""
     if hints.alignment == 'rlds':
         padded = columns.last_rows_are_padding(arrays, hints)
-        for rows in leading.split_episodes(arrays) if padded else _episodes(arrays):
-            yield leading.delay_steps(rows, padded)
+        for rows in dreamer_alignment.split_episodes(arrays) if padded else _episodes(arrays):
+            yield dreamer_alignment.delay_steps(rows, padded)
         return
-    if hints.alignment is None and not all(map(leading.starts_with_dummy, _episodes(arrays))):
+    if hints.alignment is None and not all(map(dreamer_alignment.starts_with_dummy, _episodes(arrays))):
         raise AmbiguousError(
             "an episode's first action and reward are not both 0, so it is ambiguous which observation they belong to",
             "give `alignment='dreamer'` if both led to their row's observation, `alignment='rlds'` if both "
             "followed it, or `alignment='dreamerv3'` if only the action followed it",
         )
-    for rows in leading.split_episodes(arrays):
-        yield from leading.undo_autoreset(list(leading.split_at_end_flags(rows)), hints)
+    for rows in dreamer_alignment.split_episodes(arrays):
+        yield from dreamer_alignment.undo_autoreset(list(dreamer_alignment.split_at_end_flags(rows)), hints)
 
 
 def write_dreamer(source: ExportSource, folder: pathlib.Path) -> None:
     """Writes each episode as a compressed `.npz` in the new `folder`, named and aligned as Dreamer expects."""
     folder.mkdir()
     for position, episode in enumerate(source.episodes()):
-        rows = leading.observation_columns(episode, 'pixels', stored_as='image')
-        rows |= leading.to_rows(episode, marked=not source.all_finals_valid)
+        rows = dreamer_alignment.observation_columns(episode, 'pixels', stored_as='image')
+        rows |= dreamer_alignment.to_rows(episode, marked=not source.all_finals_valid)
         if source.discrete:
             rows['action'] = np.eye(source.action.num_values, dtype=np.float32)[rows['action']]
             rows['action'][0] = 0

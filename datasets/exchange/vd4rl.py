@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from . import hdf5_output, leading
+from . import dreamer_alignment, hdf5_output
 from .export_source import ExportSource
 from .hints import Hints
 from .source_episode import FIRST, LAST, MID, Notes, SourceEpisode, naming_file
@@ -31,7 +31,9 @@ def read(paths: Sequence[pathlib.Path], hints: Hints, notes: Notes) -> Iterator[
                 raise ValueError('its step types are not those of episodes in order')
             if types[0] != FIRST or types[-1] != LAST:
                 notes["An episode's start or end is in none of the files"] += 1
-            return dataclasses.replace(leading.to_source_episode(rows, hints, notes), channels_first=True, file=where)
+            return dataclasses.replace(
+                dreamer_alignment.to_source_episode(rows, hints, notes), channels_first=True, file=where
+            )
 
     for path in paths:
         for piece in _pieces(path):
@@ -69,10 +71,10 @@ def write(source: ExportSource, path: pathlib.Path) -> None:
     with hdf5_output.created(path) as (file, check_written):
         for episode in source.episodes():
             main = next(key for key in ('pixels', 'state', *episode.observation) if key in episode.observation)
-            rows = leading.observation_columns(episode, main, stored_as='observation')
+            rows = dreamer_alignment.observation_columns(episode, main, stored_as='observation')
             if main == 'pixels' and rows['observation'].ndim == 4:
                 rows['observation'] = rows['observation'].transpose(0, 3, 1, 2)
-            rows |= leading.to_rows(episode, marked=not source.all_finals_valid)
+            rows |= dreamer_alignment.to_rows(episode, marked=not source.all_finals_valid)
             rows['step_type'] = np.array([FIRST, *[MID] * (len(episode) - 1), LAST], np.int32)
             for key, array in rows.items():
                 if key not in file:

@@ -166,7 +166,7 @@ class Dataset(Sequence[Episode]):
 
     def select(
         self,
-        where: Callable[[Mapping[str, Any]], bool] | None = None,
+        where: Callable[[Mapping[str, Any]], bool] | Sequence[bool] | np.ndarray | None = None,
         *,
         min_return: float | None = None,
         max_return: float | None = None,
@@ -175,23 +175,25 @@ class Dataset(Sequence[Episode]):
         """Returns the episodes that pass every given test, as a Dataset. They keep their ids, and nothing is copied.
 
         Args:
-            where: a function that takes an episode's metadata, and returns whether to keep the episode.
+            where: a function that takes an episode's metadata, and returns whether to keep the episode; or one bool
+                for each episode, such as `dataset.returns > 500`.
             min_return: keep episodes whose undiscounted return is at least this.
             max_return: keep episodes whose undiscounted return is at most this.
             wanted: tests of single metadata fields. Each is a value (`policy='random'`), a collection of values
                 (`level_seed=range(100)`) or a function of the value.
         """
+        kinds = self._store.manifest.schema.metadata
         for name in wanted:
-            require_choice('The metadata to select by', name, self._store.manifest.schema.metadata)
+            require_choice('The metadata to select by', name, kinds)
         low = _bound('min_return', min_return, -math.inf)
         high = _bound('max_return', max_return, math.inf)
         require(low <= high, f'`min_return` ({low}) must not be above `max_return` ({high}).')
-        tests = {name: _test_for(each) for name, each in wanted.items()}
-        passed = np.zeros(len(self), bool)
+        tests = {name: _test_for(name, kinds[name], each) for name, each in wanted.items()}
+        passed = np.ones(len(self), bool) if where is None or callable(where) else _mask(where, len(self))
         for index, (shard, position) in enumerate(self._locations().tolist()):
             metadata = self._files[shard].rows().metadata(position)
             matches = all(test(metadata[name]) for name, test in tests.items())
-            passed[index] = matches and (where is None or bool(where(metadata)))
+            passed[index] &= matches and (not callable(where) or bool(where(metadata)))
         if min_return is not None or max_return is not None:
             returns = self.returns
             passed &= (low <= returns) & (returns <= high)
@@ -321,12 +323,34 @@ def _bound(name: str, value: float | None, default: float) -> float:
     return float(value)
 
 
-def _test_for(wanted: Any) -> Callable[[Any], object]:
+def _mask(where: Any, num_episodes: int) -> np.ndarray:
+    """Returns a copy of `select`'s `where` as [episodes] bools. Raises UsageError if it is anything else."""
+    mask = np.array(where)
+    require(
+        mask.dtype == bool and mask.shape == (num_episodes,),
+        f'`where` must be a function, or one bool for each of the {num_episodes} episodes; got {where!r:.60}.',
+    )
+    return mask
+
+
+def _test_for(name: str, kind: str, wanted: Any) -> Callable[[Any], object]:
+    """Returns the test of one metadata field, whose type in the schema is `kind`."""
     if callable(wanted):
         return wanted
     if isinstance(wanted, range):
         return wanted.__contains__
-    return set([wanted] if wanted is None or np.isscalar(wanted) else wanted).__contains__
+    values = [wanted] if wanted is None or np.isscalar(wanted) else list(wanted)
+    for value in values:
+        # Python takes True for 1, so a mask given here would silently select the episodes with ids 0 and 1.
+        require(
+            kind == 'bool' or not isinstance(value, bool | np.bool_),
+            f'`{name}` takes the values to keep, not bools. Give a mask as the first argument of `select`.',
+        )
+        require(
+            value is None or isinstance(value, str) == (kind == 'str'),
+            f'`{name}` is {"" if kind == "str" else "not "}text in this dataset, so no episode has {value!r}.',
+        )
+    return set(values).__contains__
 
 
 def store_of(dataset: Dataset) -> stores.Store:

@@ -78,20 +78,20 @@ class Prepared:
 
 
 def generate(
-    request: Request, share: WorkerPartition, execution: Execution, check: Callable[[Manifest], None] | None = None
+    request: Request, partition: WorkerPartition, execution: Execution, check: Callable[[Manifest], None] | None = None
 ) -> tuple[Store, int]:
     """Writes, resumes or extends a dataset. Nothing is written until the whole request has been checked.
 
     Args:
         request: the dataset to make.
-        share: which of its shards this run writes.
+        partition: which of its shards this run writes.
         execution: where the work runs.
         check: called with the new manifest before anything is written. It raises to refuse the dataset.
 
     Returns:
         The dataset, and how many shards it still lacks because they belong to other runs.
     """
-    share.check_overwrite(request.output.overwrite)
+    partition.check_overwrite(request.output.overwrite)
     folder = request.output.folder()
     with execution:
         prepared = execution.call(lambda report: prepare(request))
@@ -102,7 +102,7 @@ def generate(
             check(manifest)
         plan = manifest.plan
         assert plan
-        sizes = {shard_id: plan.units(shard_id) for shard_id in share.of(plan.shard_ids())}
+        sizes = {shard_id: plan.units(shard_id) for shard_id in partition.of(plan.shard_ids())}
         return write_dataset(request.output, manifest, episodes, sizes, execution, prepared.notices)
 
 

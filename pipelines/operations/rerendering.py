@@ -30,7 +30,7 @@ def rerender(
     task: str | None,
     view: Mapping[str, Any],
     output: Output,
-    share: WorkerPartition,
+    partition: WorkerPartition,
     execution: Execution,
     keep_starts: bool = False,
     check: Callable[[Manifest], None] | None = None,
@@ -43,7 +43,7 @@ def rerender(
         task: another task of the source's domain, to take the rewards and the state observation from; or None.
         view: the fields of `EnvConfig` that are to change.
         output: where the new dataset goes, and in what format.
-        share: which of its shards this run writes.
+        partition: which of its shards this run writes.
         execution: where the work runs.
         keep_starts: accept episodes that start where `task` would not start them.
         check: called with the new manifest before anything is written. It raises to refuse the dataset.
@@ -53,7 +53,7 @@ def rerender(
         The new dataset, and how many shards it still lacks because they belong to other runs.
     """
     require(task or not keep_starts, '`keep_starts` applies only to relabelling; add `task`, or leave it out.')
-    share.check_overwrite(output.overwrite)
+    partition.check_overwrite(output.overwrite)
     folder = output.folder()
     require(
         paths.real(folder.location) != paths.real(source.folder.location),
@@ -71,7 +71,7 @@ def rerender(
         preflight.check_reachable([source.path, config.background_dir], folder.location, execution)
         if check:
             check(manifest)
-        sizes = {shard.shard_id: shard.episodes for shard in share.of(source.listed)}
+        sizes = {shard.shard_id: shard.episodes for shard in partition.of(source.listed)}
         return write_dataset(output, manifest, RerenderedEpisodes(source, config, keep_starts), sizes, execution)
 
 

@@ -96,11 +96,12 @@ class QLearning(tf.Module):
         self.slow = _QNetwork(rng, encoder, spaces.action_size, network)
         move_towards(self.slow, top, 1.0)
         self.actor = _QActor(encoder, top, lambda heads: rule.policy(heads, settings))
-        self.bins = None
+        self.bins = None  # GSF's auxiliary task: classify each observation by its value's quantile within its level.
         if settings.bins:
             require(
                 spaces.levels > 1,
-                "This learner compares levels, and the dataset has fewer than two; use `algo_name='cql'`.",
+                'This learner needs episodes from several levels, and this dataset has fewer than two; '
+                "use `algo_name='cql'`.",
             )
             self.bins = ValueBins(rng, top.trunk.size, network.hidden[0], spaces.levels, settings.bins)
         self.optimizer = Adam(self.actor.variables + (self.bins.trained if self.bins else ()), settings.learning_rate)

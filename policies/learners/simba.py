@@ -16,7 +16,7 @@ from .learner import Batch
 from .networks import Actor, keep_average, move_towards
 from .residual import ResidualCritic, ResidualMlp
 
-_VALUE_SCALE = 10.0
+_VALUE_SCALE = 10.0  # Multiplies the critic's output, so that small weights can give large returns.
 _LOGGED = ('critic_loss', 'q', 'actor_loss', 'temperature', 'entropy')
 
 
@@ -24,11 +24,11 @@ class Simba(tf.Module):
     """SAC with standardised states, residual networks, weight decay and a single critic.
 
     XLA compiles several whole updates into one program, because on networks this small TensorFlow spends most of its
-    time between operations. `student` explores and takes the gradient steps. `actor`, which checkpoints export, is its
-    running average.
+    time between operations. `online` is the actor that explores and takes the gradient steps. `actor`, which
+    checkpoints export, is its running average.
     """
 
-    method = 'from state alone'
+    method = 'from state alone'  # Says in each checkpoint's record how the policy learned.
 
     def __init__(self, spaces: Spaces, network: NetworkSettings, settings: SimbaSettings, seed: int) -> None:
         super().__init__()
@@ -39,26 +39,26 @@ class Simba(tf.Module):
         self._target_entropy = settings.target_entropy * spaces.action_size
         self.generator = tf.random.Generator.from_seed(seed)
 
-        self.student = Actor(rng, spaces, network, trunk=ResidualMlp)
+        self.online = Actor(rng, spaces, network, trunk=ResidualMlp)
         self.actor = Actor(rng, spaces, network, trunk=ResidualMlp)
-        self.student.encoder = Standardized(state_size)
+        self.online.encoder = Standardized(state_size)
         self.actor.encoder = Standardized(state_size)
         self.critic = ResidualCritic(rng, state_size + spaces.action_size, settings.critic_hidden, _VALUE_SCALE)
         self.target_critic = ResidualCritic(rng, state_size + spaces.action_size, settings.critic_hidden, _VALUE_SCALE)
-        move_towards(self.actor, self.student, 1.0)
+        move_towards(self.actor, self.online, 1.0)
         move_towards(self.target_critic, self.critic, 1.0)
         self.log_alpha = tf.Variable(math.log(settings.initial_temperature))
 
         rate = settings.learning_rate
         decay = settings.weight_decay
         self.critic_optimizer = Adam(self.critic.trainable_variables, rate, weight_decay=decay)
-        self.actor_optimizer = Adam(self.student.trainable_variables, rate, weight_decay=decay)
+        self.actor_optimizer = Adam(self.online.trainable_variables, rate, weight_decay=decay)
         self.temperature_optimizer = Adam([self.log_alpha], rate)
 
     @tf.function(autograph=False, jit_compile=True)
     def act(self, observation: Tensor) -> Batch:
         """Samples an action for each of [N, S] states."""
-        action, log_prob = self._sample(self.student.encoder(observation))
+        action, log_prob = self._sample(self.online.encoder(observation))
         return {'action': action, 'log_prob': log_prob}
 
     @tf.function(autograph=False, jit_compile=True)
@@ -74,7 +74,7 @@ class Simba(tf.Module):
     def _update(self, batch: Batch) -> Batch:
         """Splits the batch into `critic_steps` parts, steps the critic on each, and then the actor on the last."""
         settings = self._settings
-        standardize = self.student.encoder
+        standardize = self.online.encoder
         standardize.track(batch['observation']['state'])
         state = standardize(batch['observation']['state'])
 
@@ -90,12 +90,12 @@ class Simba(tf.Module):
         logged = critic_scalars[-1] | self._step_actor(state[parts[-1]], alpha)
 
         move_towards(self.target_critic, self.critic, settings.tau)
-        keep_average(self.actor, self.student, settings.actor_tau, self.actor_optimizer.count)
+        keep_average(self.actor, self.online, settings.actor_tau, self.actor_optimizer.count)
         return logged
 
     def _sample(self, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the student's [B, A] actions and their [B] log-probabilities, for standardised states."""
-        policy = self.student.distribution(self.student.hidden(state))
+        """Returns the online actor's [B, A] actions and their [B] log-probabilities, for standardised states."""
+        policy = self.online.distribution(self.online.hidden(state))
         sample = policy.sample(self.generator)
         return policy.action(sample), policy.log_prob(sample)
 

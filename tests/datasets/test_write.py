@@ -242,6 +242,10 @@ def test_returns_follow_selections_and_decode_no_frame(tmp_path, monkeypatch, fo
     assert whole.returns.tolist() == [3, -4, 10.5, 3, 14]
     whole.returns[:] = 0  # The caller's own copy.
     assert whole.select(min_return=3, max_return=10.5).returns.tolist() == [3, 10.5, 3]
+    assert whole.select(whole.returns > 4).returns.tolist() == [10.5, 14]
+    for mistake in ({'episode_id': whole.returns > 4}, {'episode_id': '1'}, {'where': [True]}, {'where': [2, 4]}):
+        with pytest.raises(UsageError):
+            whole.select(**mistake)
     assert whole.select(max_return=0).returns.tolist() == [-4]
     assert whole.select(min_return=0).select(episode_id=range(3), min_return=4).returns.tolist() == [10.5]
     assert whole.select(min_return=99).select(max_return=100).returns.shape == (0,)

@@ -38,7 +38,8 @@ class Clip(Protocol):
 def sky_side(image_size: int) -> int:
     """Returns the side at which to decode backgrounds for frames of `image_size`.
 
-    That is the finest mipmap level of an 800x800 sky that such a frame shows.
+    Distracting Control's backgrounds are 800x800. A small frame shows only a downscaled copy, so decoding at that
+    copy's size gives the same picture for less work.
     """
     return 200 if image_size <= 90 else 400 if image_size <= 180 else 800
 
@@ -74,7 +75,11 @@ class Backgrounds:
             clip.check()
 
     def describe(self, held_out: Sequence[Clip] = ()) -> dict[str, Any]:
-        """Returns the manifest's record of these clips and the test split's `held_out`: source, count and digest."""
+        """Returns what a manifest records of the backgrounds: their source, their count and a digest.
+
+        Args:
+            held_out: the clips of the dataset's test split. They count too, so that a change to them is noticed.
+        """
         clips = [*self.clips, *held_out]
         digest = hashlib.sha256(b''.join(hashlib.sha256(clip.fingerprint()).digest() for clip in clips))
         return {'source': self.source, 'clips': len(clips), 'digest': digest.hexdigest()}
@@ -89,7 +94,7 @@ def open_backgrounds(config: EnvConfig) -> Backgrounds:
     held_out = config.split == 'test'
     if config.background_dir is None:
         return _built_in(count, held_out)
-    ignore_tags = config.distractor_version == 1
+    ignore_tags = config.distractor_version == 1  # That version ignored a video's rotation and colour standard.
     source, clips = folders.find_clips(paths.local_copy(config.background_dir), config.split, ignore_tags)
     return Backgrounds(source, clips[:count])
 
