@@ -12,11 +12,14 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
+from . import user_modules
 from .errors import PixelrollError, UsageError, describe, require
 
 T = TypeVar('T')
 _IDENTIFIER = r'[^\W\d]\w*'
 _REFERENCE = re.compile(rf'{_IDENTIFIER}(\.{_IDENTIFIER})*:{_IDENTIFIER}')
+# By the name of a module that we imported: the user's own modules that were first imported along with it.
+_IMPORTED_WITH: dict[str, list[str]] = {}
 
 
 def is_reference(text: object) -> bool:
@@ -31,7 +34,8 @@ def find(reference: str) -> Any:
     only a name that the user gave, never one that was read from a dataset.
 
     Raises:
-        UsageError: the name is malformed, the module is missing or fails to import, or it has no such attribute.
+        UsageError: the name is malformed, the module is missing or fails to import, it has no such attribute, or it
+            was edited after this process imported it.
     """
     module = _import_module(reference)
     module_name, _, name = reference.partition(':')
@@ -69,6 +73,21 @@ def _import_module(reference: str) -> ModuleType:
     require(is_reference(reference), f'{reference!r} must have the form module:name, such as my_code:make.')
     module_name = reference.partition(':')[0]
     _search_current_directory(module_name.partition('.')[0])
+    if module_name not in sys.modules:
+        before = set(sys.modules)
+        _run_import(module_name, reference)
+        new = sorted(sys.modules.keys() - before)
+        _IMPORTED_WITH[module_name] = [name for name in new if not user_modules.is_library(name)]
+    for name in dict.fromkeys([*_IMPORTED_WITH.get(module_name, ()), module_name]):
+        require(
+            not user_modules.is_stale(name),
+            f'The module {name} was edited after it was imported, so this process and new workers would run different '
+            f'versions of {reference}; restart Python.',
+        )
+    return _run_import(module_name, reference)  # This waits if another thread is still importing the module.
+
+
+def _run_import(module_name: str, reference: str) -> ModuleType:
     try:
         return importlib.import_module(module_name)
     except Exception as error:  # The user's own code may raise anything.

@@ -4,59 +4,42 @@ A pickle cannot serve as the digest: it holds file names, line numbers and memor
 runs of one notebook, and it holds only the name of an importable function, whose code may have changed.
 """
 
+import bisect
+import contextlib
 import copyreg
 import dis
 import functools
 import hashlib
-import importlib
-import importlib.util
-import os
-import site
-import sys
-import sysconfig
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from ...datagen.core.user_modules import is_library
+
 _PACKAGE = __name__.partition('.')[0]
-_LIBRARY_FOLDERS = tuple(
-    os.path.realpath(folder) + os.sep
-    for folder in (sysconfig.get_path('stdlib'), *site.getsitepackages(), site.getusersitepackages())
-)
 _SCALARS = (type(None), bool, int, float, complex, str, type(Ellipsis))
 _METHODS = (types.FunctionType, staticmethod, classmethod, property)
+_IGNORED_INSTRUCTIONS = ('EXTENDED_ARG', 'NOP', 'PUSH_NULL')
 
 
 def digest_of(value: object) -> tuple[str, list[object]]:
     """Returns the SHA-256 of a function or other value, in hex, and every object that was found within the value.
 
-    The digest covers the user's own functions, classes and modules by their bytecode, and the values that these read
-    from closures, defaults and globals. Installed libraries count by name only. File names, line numbers and comments
-    do not count, so the digest is the same in any process with the same minor version of Python.
+    The digest covers the user's own functions and classes by their bytecode, and the values that these read from
+    closures, defaults and globals. Where such a value is one of the user's modules, everything in that module counts.
+    Installed libraries count by name only. File names, line numbers and comments do not count, so the digest is the
+    same in any process with the same minor version of Python.
 
     Raises:
         Exception: whatever pickling raises for an object that has no readable state, such as an open file.
     """
     hasher = _Hasher()
-    return hasher.digest(value).hex(), [each for each, _ in hasher.visited.values()]
-
-
-@functools.cache
-def is_library(module_name: str | None) -> bool:
-    """Returns whether a module is part of Python, of an installed library or of pixelroll."""
-    if module_name in (None, '__main__'):
-        return False
-    top = str(module_name).partition('.')[0]
-    if top == _PACKAGE or top in sys.builtin_module_names:
-        return True
-    if top in sys.modules:
-        file = getattr(sys.modules[top], '__file__', None) or next(iter(getattr(sys.modules[top], '__path__', ())), '')
-    else:
-        spec = importlib.util.find_spec(top)
-        file = (spec.origin or next(iter(spec.submodule_search_locations or ()), '')) if spec else ''
-    return file == 'frozen' or os.path.realpath(file).startswith(_LIBRARY_FOLDERS)
+    digests = [hasher.digest(value)]
+    while submodules := hasher.named_submodules():
+        digests += map(hasher.digest, submodules)
+    return hashlib.sha256(b''.join(digests)).hexdigest(), [each for each, _ in hasher.visited.values()]
 
 
 class _Hasher:
@@ -77,6 +60,22 @@ class _Hasher:
             self.visited[id(value)] = (value, self._combine(self._parts(value)))
         return self.visited[id(value)][1]
 
+    def named_submodules(self) -> list[types.ModuleType]:
+        """Returns the submodules of visited packages that some visited code names, and that are not yet visited.
+
+        A package's other submodules do not count, because each process may have imported different ones.
+        """
+        visited = [each for each, _ in self.visited.values()]
+        names = {name for each in visited if isinstance(each, types.CodeType) for name in each.co_names}
+        found = {
+            member.__name__: member
+            for each in visited
+            if isinstance(each, types.ModuleType) and not is_library(each.__name__)
+            for name, member in vars(each).items()
+            if name in names and _is_submodule(each, name, member) and id(member) not in self.visited
+        }
+        return [found[name] for name in sorted(found)]
+
     def _combine(self, parts: Iterable[object]) -> bytes:
         return hashlib.sha256(b''.join([self.digest(part) for part in parts])).digest()
 
@@ -92,7 +91,7 @@ class _Hasher:
             content = value.tolist() if value.dtype.hasobject else hashlib.sha256(value.tobytes()).digest()
             return 'array', str(value.dtype), value.shape, content
         if isinstance(value, types.ModuleType):
-            return 'module', value.__name__
+            return _module_parts(value)
         if isinstance(value, types.CodeType):
             return _code_parts(value)
         if isinstance(value, types.FunctionType):
@@ -112,7 +111,29 @@ class _Hasher:
 
 def _code_parts(code: types.CodeType) -> Iterable[object]:
     arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    return 'code', code.co_code, code.co_exceptiontable, code.co_consts, code.co_names, arguments
+    return 'code', _normalized_bytecode(code), code.co_consts, arguments
+
+
+def _normalized_bytecode(code: types.CodeType) -> str:
+    """Returns a code object's instructions and exception handlers, in a form that is the same wherever it was compiled.
+
+    Python compiles `np.array(x)` as a method call unless `import numpy as np` is compiled along with it, as it is in a
+    script but not in a notebook. The two forms differ in length, so positions are counted in instructions.
+    """
+    bytecode: Any = dis.Bytecode(code)
+    instructions = [each for each in bytecode if each.opname not in _IGNORED_INSTRUCTIONS]
+    position = functools.partial(bisect.bisect_left, [each.offset for each in instructions])
+
+    def argument(instruction: dis.Instruction) -> object:
+        if instruction.opcode in dis.hasjrel:
+            return position(instruction.argval)
+        return instruction.argval if instruction.opcode in dis.hasname else instruction.arg
+
+    steps = [(each.opname.replace('LOAD_METHOD', 'LOAD_ATTR'), argument(each)) for each in instructions]
+    handlers = [
+        (position(each.start), position(each.end), position(each.target)) for each in bytecode.exception_entries
+    ]
+    return repr((steps, handlers))
 
 
 def _function_parts(function: types.FunctionType) -> Iterator[object]:
@@ -128,12 +149,7 @@ def _function_parts(function: types.FunctionType) -> Iterator[object]:
     global_names = {each.argval for each in instructions if each.opname in ('LOAD_GLOBAL', 'LOAD_NAME')}
     used_globals = {name: function.__globals__[name] for name in sorted(global_names & function.__globals__.keys())}
     yield from ('function', code, captured, defaults, used_globals, dict(vars(function)))
-
-    imported_names = sorted({each.argval for each in instructions if each.opname == 'IMPORT_NAME' and each.argval})
-    imported = [_import_if_own(name) for name in imported_names]
-    names = sorted({each.argval for each in instructions if each.opcode in dis.hasname})
-    yield from imported
-    yield from _module_attributes([*captured, *defaults, *used_globals.values(), *imported], names)
+    yield from _own_imports(instructions, function.__globals__)
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
@@ -144,27 +160,32 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
-def _import_if_own(name: str) -> types.ModuleType | None:
-    """Returns a module that a function imports in its body, or None if the module is a library's or is not found."""
-    try:
-        return None if is_library(name) else importlib.import_module(name)
-    except ImportError:
-        return None
-
-
-def _module_attributes(values: list[object], names: list[str]) -> Iterator[tuple[str, object]]:
-    """Yields the named attributes of those values that are the user's own modules, and of their submodules."""
-    pending = list(values)
-    searched = set()
-    while pending:
-        module = pending.pop()
-        if not isinstance(module, types.ModuleType) or module in searched or is_library(module.__name__):
+def _own_imports(instructions: list[dis.Instruction], namespace: dict[str, Any]) -> Iterator[types.ModuleType]:
+    """Imports and yields the user's own modules that a function with the globals `namespace` imports in its body."""
+    instructions = [each for each in instructions if each.opname not in _IGNORED_INSTRUCTIONS]
+    for index, instruction in enumerate(instructions):
+        if instruction.opname != 'IMPORT_NAME':
             continue
-        searched.add(module)
-        for name in names:
-            if name in vars(module):
-                pending.append(vars(module)[name])
-                yield name, vars(module)[name]
+        level, from_names = (each.argval for each in instructions[index - 2 : index])
+        if level or not is_library(instruction.argval):
+            with contextlib.suppress(ImportError):  # An optional import.
+                yield __import__(instruction.argval, namespace, None, from_names, level)
+
+
+def _module_parts(module: types.ModuleType) -> Iterable[object]:
+    """Returns all that one of the user's modules holds, since any code that is given the module may read any of it."""
+    if is_library(module.__name__):
+        return 'library module', module.__name__
+    members = [
+        (name, member)
+        for name, member in sorted(vars(module).items())
+        if isinstance(member, types.FunctionType) or not (name.startswith('__') or _is_submodule(module, name, member))
+    ]
+    return 'module', module.__name__, *members
+
+
+def _is_submodule(package: types.ModuleType, name: str, member: object) -> bool:
+    return isinstance(member, types.ModuleType) and member.__name__ == f'{package.__name__}.{name}'
 
 
 def _class_parts(cls: type) -> Iterable[object]:

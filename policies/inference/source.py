@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import dis
 import functools
 import importlib
 import io
 import marshal
+import numbers
 import pickle
 import sys
 import types
@@ -15,7 +17,8 @@ from typing import Any
 
 from ...datagen.core.errors import UsageError, describe, require
 from ...datagen.core.policy import Policy
-from .code_digest import is_library
+from ...datagen.core.user_modules import is_library
+from .code_digest import digest_of
 from .function_policy import FunctionPolicy, not_portable
 
 _CACHED_FUNCTION: Any = type(functools.cache(len))
@@ -74,14 +77,21 @@ class GivenPolicy:
         self._label = label
         self._failure: Exception | None = None
         self._function_digest: str | None = None
+        self._constants: dict[tuple[str, str], str] = {}
+        contents: list[object] = []
         try:
             if isinstance(policy, FunctionPolicy):
+                contents = policy.contents
                 self._function_digest = policy.digest
-                self._pickled = _dumps(policy.function, _modules_to_copy(policy.contents))
+                self._pickled = _dumps(policy.function, _modules_to_copy(contents))
             else:
                 self._pickled = _dumps(policy, ())
+                with contextlib.suppress(Exception):  # A policy object need not have a digest of ours.
+                    contents = digest_of(policy)[1]
+                self._constants = _module_constants(contents)
         except Exception as error:  # Evaluation needs no pickle, so this is an error only once one is asked for.
             self._failure = error
+        self._imports = sorted(_modules_among(contents))
 
     def open(self) -> Policy:
         """Returns the caller's own policy in the caller's process, and a copy of it in any other."""
@@ -98,28 +108,66 @@ class GivenPolicy:
 
     def _unpickle(self) -> Policy:
         try:
+            for name in self._imports:  # Importing a package does not import its submodules.
+                importlib.import_module(name)
             copy = pickle.loads(self._pickled)
         except Exception as error:  # Unpickling imports the user's own modules.
             raise UsageError(
                 f'A worker cannot rebuild the policy {self._label}: {describe(error)}. Workers must be able to import '
                 'every module that the policy uses.'
             ) from error
+        for (module, name), value in self._constants.items():
+            require(
+                module not in sys.modules or repr(getattr(sys.modules[module], name, None)) == value,
+                f'The policy {self._label} reads {module}.{name}, which has another value in a worker, because workers '
+                'import your modules from their files. Keep the value in the policy object, or edit the file and '
+                'restart Python.',
+            )
         if self._function_digest is None:
             return copy
         policy = FunctionPolicy(copy, watch_generators=True)
         require(
             policy.digest == self._function_digest,
-            f"A worker's copy of the policy {self._label} differs from the original. If you changed a module that the "
-            'policy uses after importing it, restart Python. Otherwise, write a policy object with its own `digest`.',
+            f"A worker's copy of the policy {self._label} differs from the original. Workers import your modules "
+            'from their files: if you edited one after importing it, restart Python, and if you set one of its values '
+            'in memory, pass that value to the function instead. Otherwise, write a policy object with its own '
+            '`digest`.',
         )
         return policy
+
+
+def _modules_among(contents: Iterable[object]) -> set[str]:
+    """Returns the names of the user's own importable modules among `contents`."""
+    modules = [each for each in contents if isinstance(each, types.ModuleType) and not is_library(each.__name__)]
+    return {each.__name__ for each in modules if each.__spec__ and sys.modules.get(each.__name__) is each}
+
+
+def _module_constants(contents: list[object]) -> dict[tuple[str, str], str]:
+    """Returns the repr of each number or string in the user's modules that a policy's code names and never assigns.
+
+    Args:
+        contents: every object that the policy uses, as `digest_of` finds them.
+
+    Returns:
+        The reprs, by the module's name and the constant's.
+    """
+    code = [each for each in contents if isinstance(each, types.CodeType)]
+    assigned = {step.argval for each in code for step in dis.get_instructions(each) if step.opname == 'STORE_GLOBAL'}
+    names = {name for each in code for name in each.co_names} - assigned
+    defining = {module.__name__ for module in _modules_to_copy(contents)}
+    return {
+        (module, name): repr(value)
+        for module in (_modules_among(contents) | defining) - {'__main__'}
+        for name, value in vars(sys.modules[module]).items()
+        if name in names and not name.startswith('__') and isinstance(value, numbers.Number | str)
+    }
 
 
 def _modules_to_copy(contents: Iterable[object]) -> set[types.ModuleType]:
     """Returns the user's modules whose functions are sent to workers as code, and not as names to import.
 
     An imported function would lack any change that the caller has made to its globals. A module that the policy uses
-    as an object is still imported, since a copy of the whole module would include things that the policy never uses.
+    as an object is still imported, and the worker checks by the digest that the module equals the caller's.
     """
     contents = list(contents)
     names = {each.__globals__.get('__name__') for each in contents if isinstance(each, types.FunctionType)}

@@ -6,9 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 from dm_env import specs
 
+from ...datagen.core import changes, lookup
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
-from ...datagen.envs.registry import open_env
+from ...datagen.envs.registry import fingerprint, open_env
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.reading import reader
 from ...datasets.reading.spec import action_spec
@@ -77,7 +78,8 @@ class TrainingData:
             distractor: the user's own distractor, likewise.
 
         Raises:
-            UsageError: the dataset lacks that observation, or was not made with backgrounds from a folder.
+            UsageError: the dataset lacks that observation, was not made with backgrounds from a folder, or was made
+                with another version of the user's suite or distractor.
         """
         stored = self.default_env
         require(
@@ -99,7 +101,25 @@ class TrainingData:
         require(
             config.obs_type in self.manifest.schema.observations, f'{self.path} has no {config.obs_type}; {remedy}.'
         )
+        self._require_same_user_code(config)
         return config
+
+    def _require_same_user_code(self, env: EnvConfig) -> None:
+        """Raises `UsageError` if the user's suite or distractor in `env` is not the version that made the dataset."""
+        made_with = self.manifest.provenance
+        if made_with is None:  # An imported dataset.
+            return
+        changed = []
+        if 'env_name' in env.user_code:
+            changed += changes.diff(made_with.simulators, fingerprint(env))
+        if 'distractor' in env.user_code and made_with.distractor_source is not None:
+            key = 'distractor source'
+            changed += changes.diff({key: made_with.distractor_source}, {key: lookup.source_digest(env.distractor)})
+        require(
+            not changed,
+            f'{self.path} was made with another version of your code ({changes.describe(changed)}), so a learner would '
+            'be scored in another environment than it learned from; restore that version, or make the dataset again.',
+        )
 
     def spaces(self, env: EnvConfig) -> Spaces:
         """Returns the specs of the observation and the action, for a learner in an environment from `env`."""

@@ -117,3 +117,35 @@ def test_a_users_mistakes_are_named(outside_modules, source, message):
     (outside_modules / 'mine.py').write_text(imports + source)
     with pytest.raises(datagen.UsageError, match=message):
         datagen.make_env(DOT, distractor='mine:make').reset()
+
+
+@pytest.mark.parametrize(
+    ('env_name', 'method', 'change'),
+    [
+        ('pixels-dm-cartpole-swingup', 'reset', 'model.opt.gravity[2] = -1'),
+        ('pixels-dm-cartpole-swingup', 'reset', 'model.geom_contype[:] = 7'),
+        ('pixels-dm-cartpole-swingup', 'advance', 'model.opt.timestep = 0.02'),
+        ('pixels-dm-cartpole-swingup', 'advance', 'model.body_mass[1] = 5'),
+        ('pixels-dm-cartpole-swingup', 'overrides', 'data.qfrc_applied[0] = 1'),
+        (DOT, 'advance', 'position[0] = 0'),
+    ],
+)
+def test_a_distractor_that_changes_the_simulator_is_refused(outside_modules, env_name, method, change):
+    source = f"""
+from stripes import Stripes
+class Keeper(Stripes):
+    def reset(self, physics, *others):
+        self.physics = physics
+        super().reset(physics, *others)
+class make(Keeper):
+    def {method}(self, *given):
+        result = super().{method}(*given)
+        self.physics.{change}
+        return result
+"""
+    (outside_modules / 'mine.py').write_text(source)
+    with datagen.make_env(env_name, distractor='mine:make', dynamic=True) as env:
+        for _ in range(2):  # The second episode starts with the change already made.
+            with pytest.raises(datagen.UsageError, match='mine:make changed the simulator'):
+                env.reset()
+                env.step(env.action_spec().generate_value())

@@ -117,6 +117,22 @@ def test_edited_code_neither_extends_nor_verifies_the_dataset(dots, file, old, n
         pipelines.verify(dots, **MINE)
 
 
+@pytest.mark.parametrize('name', sorted(MODULES))
+def test_no_learner_is_scored_with_edited_code(dots, name):
+    source = dots.parent / f'{name}.py'
+    source.write_text(source.read_text().replace('0.1 *', '0.25 *').replace('// 4', '// 16'))
+    message = r'another version of your code \((suite|distractor) source \w+ -> \w+'
+    with pytest.raises(datagen.UsageError, match=message):
+        pipelines.benchmark(**MINE, datasets=dots, policy='random', save_dir='scores')
+    with pytest.raises(datagen.UsageError, match=message):
+        pipelines.train(**MINE, dataset=dots, algo_name='bc', num_updates=1, save_dir='run')
+
+
+def test_the_pages_suite_can_be_benchmarked(dots):
+    result = pipelines.benchmark(**MINE, datasets=dots, policy='random', seeds=1, eval_episodes=2, save_dir='scores')
+    assert [run['status'] for run in result.runs] == ['done']
+
+
 def test_a_users_distractor_works_in_the_control_suite(outside_modules, without_beam):
     options = {'env_name': 'pixels-dm-cartpole-swingup', 'action_repeat': 200, 'policy': 'random', 'num_episodes': 1}
     pipelines.generate(**options, name='clean', save_dir='.')

@@ -1,9 +1,10 @@
+import importlib
 import sys
 
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen.core import lookup
+from pixelroll.datagen.core import lookup, user_modules
 
 
 def test_a_package_in_the_current_directory_is_found_with_its_siblings(outside_modules):
@@ -31,3 +32,49 @@ def test_a_name_that_is_not_found_leaves_pythons_path_alone(outside_modules):
 def test_a_malformed_name_is_refused(name):
     with pytest.raises(datagen.UsageError, match='must have the form module:name'):
         lookup.find(name)
+
+
+@pytest.mark.parametrize(
+    ('first_import', 'edited'),
+    [(lookup.find, 'mine'), (lookup.find, 'my_sizes'), (lambda _: importlib.import_module('mine'), 'mine')],
+    ids=['its file', 'a file that it imports', 'imported by the user'],
+)
+def test_a_module_that_was_edited_after_its_import_is_refused(outside_modules, monkeypatch, first_import, edited):
+    monkeypatch.setattr(sys, 'dont_write_bytecode', False)
+    monkeypatch.syspath_prepend(outside_modules)
+    (outside_modules / 'mine.py').write_text('from my_sizes import SIZE')
+    (outside_modules / 'my_sizes.py').write_text('SIZE = 1')
+    first_import('mine:SIZE')
+    (outside_modules / f'{edited}.py').write_text('SIZE = 20')
+    for use in (lookup.find, lookup.source_digest):
+        with pytest.raises(datagen.UsageError, match=f'{edited} was edited.*restart Python'):
+            use('mine:SIZE')
+    for name in ('my_sizes', 'mine'):
+        importlib.reload(sys.modules[name])
+    assert lookup.find('mine:SIZE') == 20
+
+
+def test_a_new_comment_needs_no_restart(outside_modules):
+    stripes = lookup.find('stripes:Stripes')
+    path = outside_modules / 'stripes.py'
+    path.write_text(f'# A comment.\n{path.read_text()}')
+    assert lookup.find('stripes:Stripes') is stripes
+
+
+def test_a_library_is_recognised_in_any_folder(tmp_path, monkeypatch):
+    files = {
+        'cluster/site-packages/in_site/__init__.py': '',
+        'target/in_target/__init__.py': '',
+        'target/one_file.py': '',
+        'target/things-1.0.dist-info/RECORD': 'in_target/__init__.py,,\none_file.py,,\n',
+        'target/beside_them.py': '',
+        'project/editable/__init__.py': '',
+        'project/editable.egg-info/top_level.txt': 'editable',
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    for folder in ('cluster/site-packages', 'target', 'project'):
+        monkeypatch.syspath_prepend(tmp_path / folder)
+    assert all(map(user_modules.is_library, ('in_site', 'in_target.part', 'one_file', 'numpy', 'os', 'json')))
+    assert not any(map(user_modules.is_library, ('beside_them', 'editable', '__main__')))

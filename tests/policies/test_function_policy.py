@@ -255,6 +255,67 @@ def test_a_worker_refuses_a_module_that_was_edited_after_it_was_imported(run_not
         policies.load(pickle.loads(pickled))
 
 
+@pytest.mark.parametrize(
+    'source',
+    [
+        'import lab.config as config\ndef read(c): return [c.GAIN]\ndef act(o): return read(config)',
+        'import lab.config\ndef read(p): return [p.config.GAIN]\ndef act(o): return read(lab)',
+        'import lab.config\nheld = [lab.config]\ndef act(o): return [getattr(held[0], "GAIN")]',
+        'from lab.relative import act',
+    ],
+    ids=['argument', 'package', 'list', 'relative import'],
+)
+def test_a_module_counts_whole_however_it_is_reached(tmp_path, monkeypatch, request, source):
+    def forget():
+        for name in ('lab', 'lab.config', 'lab.relative', 'lab.unused'):
+            sys.modules.pop(name, None)
+
+    request.addfinalizer(forget)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / 'lab').mkdir()
+    relative = 'def act(o):\n    from . import config\n    return [config.GAIN]'
+    for name, text in {'__init__': '', 'unused': '', 'config': 'GAIN = 0.1', 'relative': relative}.items():
+        (tmp_path / 'lab' / f'{name}.py').write_text(text)
+    namespace = {'__name__': '__main__'}
+    exec(f'import lab.unused\n{source}', namespace)
+    original = resolve(namespace['act'])
+    sys.modules['lab.config'].GAIN = 0.9
+    changed = resolve(namespace['act'])
+    assert changed.label != original.label
+
+    pickles = pickle.dumps(original), pickle.dumps(changed)
+    forget()  # As in a worker, which reads the files and never imports `lab.unused`.
+    assert policies.load(pickle.loads(pickles[0])).distribution({}, None)[0].action == pytest.approx([0.1])
+    with pytest.raises(UsageError, match='set one of its values in memory'):
+        policies.load(pickle.loads(pickles[1]))
+
+
+def test_a_function_has_one_digest_whether_or_not_its_imports_are_compiled_with_it():
+    def digest(*cells):
+        namespace = {'__name__': '__main__'}
+        for cell in cells:
+            exec(cell, namespace)
+        return policies.load(namespace['act']).digest
+
+    imports = 'import numpy as np\n'
+    function = """
+def act(o):
+    try:
+        x = np.tanh(o['state']) if np.any(o['state']) else np.zeros(1)
+        x = np.abs(x)
+    except KeyError:
+        x = np.ones(1)
+    if x[0]:
+        x = np.negative(x)
+        x = np.clip(x, a_min=-1, a_max=1)
+    return [np.sum(each) for each in x]
+"""
+    assert digest(imports, function) == digest(imports + function)
+    edits = [('    x = np.clip', 'x = np.clip'), ('a_min=-1, a_max', 'a_max=-1, a_min'), ('np.sum', 'np.max')]
+    for old, new in edits:
+        assert digest(imports, function.replace(old, new)) != digest(imports, function)
+
+
 def test_a_captured_network_counts_by_its_weights_and_not_by_its_generated_names():
     from pixelroll.policies.framework import tf
 
@@ -303,6 +364,29 @@ def test_a_policy_object_is_sent_whole_and_labelled_by_its_whole_digest():
     for wrong, message in ((Steady, 'give an instance'), (3, 'a function or a policy object; got int')):
         with pytest.raises(UsageError, match=message):
             resolve(wrong)
+
+
+def test_a_worker_refuses_a_policy_object_whose_module_was_changed_in_memory(run_notebook):
+    run_notebook()
+    helper = sys.modules['my_helper']
+
+    class Limited:
+        spec = datagen.PolicySpec('limited')
+        digest = 'limited-1'
+
+        def initial_state(self):
+            return None
+
+        def distribution(self, observation, state):
+            return datagen.Deterministic(np.array([helper.LIMIT])), None
+
+    original = pickle.dumps(resolve(Limited()))
+    helper.LIMIT = 0.5
+    changed = pickle.dumps(resolve(Limited()))
+    del sys.modules['my_helper']  # A worker reads the file.
+    assert policies.load(pickle.loads(original)).distribution({}, None)[0].action == pytest.approx([0.9])
+    with pytest.raises(UsageError, match=r'reads my_helper\.LIMIT, which has another value in a worker'):
+        policies.load(pickle.loads(changed))
 
 
 def test_workers_generate_with_a_closure_and_never_mix_two(tmp_path):
