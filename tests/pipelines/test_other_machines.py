@@ -129,7 +129,8 @@ def test_a_small_change_to_any_column_is_still_caught_at_its_step(there, tmp_pat
 @pytest.mark.parametrize('step', [0, 500])
 def test_the_first_and_the_last_state_are_checked_too(there, tmp_path, step):
     assert 'physics differs' in refused('verify', path := forged(there / 'walker', tmp_path, 'physics', step, 1e-5))
-    assert 'diverges' in refused('rerender', path, f'--save_dir={tmp_path}', '--name=d')
+    cause = "step 0, observation/state differs from the simulator's" if step == 0 else 'diverges'
+    assert cause in refused('rerender', path, f'--save_dir={tmp_path}', '--name=d')
 
 
 def test_a_rerendered_dataset_is_checked_against_its_sources_policy_and_seeds(there, tmp_path):

@@ -28,7 +28,8 @@ def trained(name, toy, **changes):
     collector = Collector([Toy(**toy) for _ in range(settings.source.num_envs)], seed=0)
     source = open_source(collector, settings.source, seed=0, teacher=Sage())
     learner = algorithm.learner_class()(collector.spaces, settings.network, settings.learner, seed=0)
-    meters, steps = Meters(), STEPS.get(name, 800)
+    # From pixels, SAC is still overshooting at 800 steps on some seeds, and has settled by 1200.
+    meters, steps = Meters(), STEPS.get(name, 1200 if name == 'sac' and toy.get('pixels') else 800)
     while source.steps < steps:
         if source.steps < 0.9 * steps:
             meters.take()
