@@ -12,7 +12,8 @@ demo: $(READY)
 
 test: $(READY)
 	@sh scripts/system_packages.sh test
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+	@# One process more than there are cores, because some tests wait for servers.
+	$(BIN)/pytest --numprocesses=$$(($$(nproc) + 1)) --maxprocesses=5 --dist=worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check

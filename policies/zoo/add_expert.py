@@ -21,7 +21,10 @@ from .add import add
 
 _SELECTION_SEED = 500
 _FINALISTS = 3  # The expert is the best of this many of the last checkpoints.
-_MIN_EPISODES, _MAX_EPISODES, _STANDARD_ERROR = 5, 60, 35.0
+_SHARE_TOLERANCE = 0.15
+_MIN_EPISODES = 5
+_MAX_EPISODES = 60
+_STANDARD_ERROR = 35.0
 
 
 def add_expert(run: pathlib.Path, root: pathlib.Path = ROOT) -> list[pathlib.Path]:
@@ -54,6 +57,7 @@ def choose(steps: Sequence[int], return_at: Callable[[int], float], random_retur
         return_at: measures a checkpoint. Bisection keeps the calls few, since returns mostly rise during a run.
     """
     expert = max(steps[-_FINALISTS:], key=return_at)
+    require(return_at(expert) > random_return, 'The run is no better than random actions.')
     chosen = {'state': expert}
     end = steps.index(expert)
     for weaker_tiers, (tier, share) in reversed(list(enumerate(SNAPSHOTS.items()))):
@@ -66,6 +70,12 @@ def choose(steps: Sequence[int], return_at: Callable[[int], float], random_retur
             else:
                 high = middle
         end = min(low, high, key=lambda index: abs(return_at(steps[index]) - target))
+        reached = (return_at(steps[end]) - random_return) / (return_at(expert) - random_return)
+        require(
+            abs(reached - share) <= _SHARE_TOLERANCE,
+            f'No checkpoint fits {tier}: the nearest, at step {steps[end]}, is {reached:.0%} of the way from random '
+            'actions to the expert. Train again with more checkpoints around that step.',
+        )
         chosen[tier] = steps[end]
     return chosen
 

@@ -4,6 +4,7 @@ import dataclasses
 import types
 
 import numpy as np
+import pytest
 from dm_env import specs
 
 from pixelroll.policies.framework import tf
@@ -61,7 +62,7 @@ def test_snapshots_are_the_checkpoints_nearest_their_share_of_the_way():
     assert choose(list(returns), returns.get, 100) == {'state': 8, 'state@75': 6, 'state@50': 4, 'state@25': 2}
 
 
-def test_snapshots_stay_in_order_when_a_run_learns_in_one_jump():
+def test_a_run_that_learns_in_one_jump_gives_no_snapshots():
     returns = dict(enumerate([0, 0, 0, 0, 990, 995, 1000]))
-    chosen = choose(list(returns), returns.get, 0)
-    assert chosen['state@25'] < chosen['state@50'] < chosen['state@75'] < chosen['state']
+    with pytest.raises(ValueError, match='No checkpoint fits state@75'):
+        choose(list(returns), returns.get, 0)
