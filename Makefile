@@ -3,17 +3,18 @@ READY := .venv/ready
 unexport PYTHONDONTWRITEBYTECODE  # The tests start hundreds of interpreters.
 LOCKED := --no-deps --requirement requirements.txt
 
-.PHONY: setup demo test lint benchmarks install-check reference lock system
+.PHONY: setup demo test test-all lint benchmarks install-check reference lock system
 
 setup: $(READY)
 
 demo: $(READY)
 	$(BIN)/python examples/demo.py data
 
-test: $(READY)
+test: CHOSEN := -m 'not slow'
+test test-all: $(READY)
 	@sh scripts/system_packages.sh test
 	@# One process more than there are cores, because some tests wait for servers.
-	$(BIN)/pytest --numprocesses=$$(($$(nproc) + 1)) --maxprocesses=5 --dist=worksteal
+	$(BIN)/pytest --numprocesses=$$(($$(nproc) + 1)) --maxprocesses=5 --dist=worksteal $(CHOSEN)
 
 lint: $(READY)
 	$(BIN)/ruff check

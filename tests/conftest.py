@@ -1,5 +1,7 @@
 import functools
 import os
+import pathlib
+import re
 import shutil
 
 os.environ.update(
@@ -18,6 +20,16 @@ gl_switch.allowed = False
 
 hypothesis.settings.register_profile('seeded', derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile('seeded')
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that slow.txt lists."""
+    lines = pathlib.Path(__file__).with_name('slow.txt').read_text().splitlines()
+    slow = re.compile('|'.join(line for line in lines if line and not line.startswith('#')))
+    for item in items:
+        if slow.search(item.nodeid):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope='session')
