@@ -17,7 +17,7 @@ from ..metadata import checks
 from ..metadata.manifest import Manifest
 from ..metadata.origin import Origin
 from ..metadata.schema import DECIMAL, Schema
-from ..reading.spec import action_spec
+from ..reading.spec import fit_env
 from ..storage import lifecycle
 from ..storage.appender import Appender
 from ..storage.folder import sha256_of
@@ -83,7 +83,7 @@ def import_files(
         hints=hints.flags(),
         importer_version=VERSION,
     )
-    manifest = output.manifest(survey.schema, _matched_to_source(env, survey.schema), origin=origin)
+    manifest = output.manifest(survey.schema, env and fit_env(env, survey.schema), origin=origin)
     if check:
         check(manifest)
 
@@ -215,23 +215,6 @@ def _check_length(env: EnvConfig, longest: int, repeat_given: bool, notes: Notes
             f'{found}; give `action_repeat={other}`, or `action_repeat={env.action_repeat}` if they were cut short.',
         )
         notes[f'{found}, so they count as cut short'] = 1
-
-
-def _matched_to_source(env: EnvConfig | None, schema: Schema) -> EnvConfig | None:
-    """Returns `env` with the source's observation type and frame size. Raises UsageError if their actions differ."""
-    if env is None:
-        return None
-    spec = action_spec(env)
-    action = schema.columns['action']
-    require(
-        (spec.shape, spec.dtype.name) == (action.shape, action.dtype),
-        f'{env.env_name} takes actions of {spec.dtype}{list(spec.shape)}, and the source has '
-        f'{action.dtype}{list(action.shape)}; choose another `env_name`, or leave it out.',
-    )
-    if frames := schema.columns.get('observation/pixels'):
-        require(frames.shape[0] == frames.shape[1], "The source's frames are not square; leave `env_name` out.")
-        return dataclasses.replace(env, obs_type='pixels', image_size=frames.shape[0])
-    return dataclasses.replace(env, obs_type='state')
 
 
 def _digest(files: Sequence[pathlib.Path]) -> str:

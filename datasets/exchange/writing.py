@@ -17,7 +17,7 @@ from ..metadata.origin import Origin
 from ..metadata.schema import Schema
 from ..reading import reader
 from ..reading.reader import Dataset
-from ..reading.spec import action_spec
+from ..reading.spec import fit_env
 from ..storage import normalization, stream
 from ..storage.output import Output
 
@@ -110,7 +110,7 @@ def write(
 def _manifest(episodes: Iterable[Episode], schema: Schema, env: EnvConfig | None, output: Output) -> Manifest:
     """Returns the new dataset's manifest. `schema` is the first episode's, and `env` is the one the caller named."""
     origin = Origin('write', name='', digest='')
-    manifest = output.manifest(schema, env and _fitted(env, schema), origin=origin)
+    manifest = output.manifest(schema, env and fit_env(env, schema), origin=origin)
     if not isinstance(episodes, Dataset):
         return manifest
     source = reader.store_of(episodes).manifest
@@ -122,22 +122,6 @@ def _manifest(episodes: Iterable[Episode], schema: Schema, env: EnvConfig | None
     if env or episodes.split != 'train':  # A test split has other levels and backgrounds than its `env` trains on.
         return manifest
     return dataclasses.replace(manifest, env=source.env, provenance=source.provenance)
-
-
-def _fitted(env: EnvConfig, schema: Schema) -> EnvConfig:
-    """Returns the environment with the episodes' kind of observation. Raises UsageError if its actions differ."""
-    spec = action_spec(env)
-    action = schema.columns['action']
-    require(
-        (spec.shape, spec.dtype.name) == (action.shape, action.dtype),
-        f'{env.env_name} takes actions of {spec.dtype}{list(spec.shape)}, but the episodes have '
-        f'{action.dtype}{list(action.shape)}; correct `env_name`, or leave it out.',
-    )
-    frames = schema.columns.get('observation/pixels')
-    if frames is None:
-        return dataclasses.replace(env, obs_type='state')
-    require(frames.shape[0] == frames.shape[1], "The episodes' frames are not square; leave `env_name` out.")
-    return dataclasses.replace(env, obs_type='pixels', image_size=frames.shape[0])
 
 
 def _normalized(episodes: Iterable[Episode], argument: str, output: Output) -> Iterator[Episode]:

@@ -1,10 +1,14 @@
-"""Gives the action spec of a dataset's environment."""
+"""Gives the action spec of a dataset's environment, and checks episodes made elsewhere against it."""
+
+import dataclasses
 
 import numpy as np
 from dm_env import specs
 
 from ...datagen.core.config import EnvConfig
+from ...datagen.core.errors import require
 from ...datagen.envs.registry import open_unstacked
+from ..metadata.schema import Schema
 
 
 def action_spec(config: EnvConfig) -> specs.BoundedArray:
@@ -20,3 +24,23 @@ def action_spec(config: EnvConfig) -> specs.BoundedArray:
     if config.task.discrete:
         return specs.DiscreteArray(int(actions.maximum[0]) + 1, np.int32, 'action')
     return specs.BoundedArray((len(actions.minimum),), np.float32, actions.minimum, actions.maximum, 'action')
+
+
+def fit_env(env: EnvConfig, schema: Schema) -> EnvConfig:
+    """Returns `env` with the observation type and frame size of episodes that were made elsewhere.
+
+    Raises:
+        UsageError: the episodes' actions are not the environment's, or their frames are not square.
+    """
+    spec = action_spec(env)
+    action = schema.columns['action']
+    require(
+        (spec.shape, spec.dtype.name) == (action.shape, action.dtype),
+        f'{env.env_name} takes actions of {spec.dtype}{list(spec.shape)}, but the episodes have '
+        f'{action.dtype}{list(action.shape)}; correct `env_name`, or leave it out.',
+    )
+    frames = schema.columns.get('observation/pixels')
+    if frames is None:
+        return dataclasses.replace(env, obs_type='state')
+    require(frames.shape[0] == frames.shape[1], "The episodes' frames are not square; leave `env_name` out.")
+    return dataclasses.replace(env, obs_type='pixels', image_size=frames.shape[0])
