@@ -18,12 +18,14 @@ from .origin import Origin
 from .plan import MAX_SHARDS, PURPOSES, Plan, ShardId
 from .provenance import Provenance
 from .schema import Column, Schema
+from .source import SOURCE_METADATA, Source
 
 FORMAT_VERSION = 2
 TFDS_VERSION = '1.0.0'  # The version folder of a user's own dataset.
 CATALOG_VERSION = '2.0.0'  # Of a catalogue dataset in TFDS. Raise it when a name's data changes.
 VERSION_FOLDERS = (CATALOG_VERSION, TFDS_VERSION)  # Where a dataset may lie, newest first.
 FILE_NAME = 'manifest.json'
+EXPORT_FILE_NAME = 'pixelroll_export.json'  # Holds the manifest in a Parquet export, which has no shards.
 MAX_BYTES = 64 * 2**20
 SPLITS = tuple(PURPOSES)
 
@@ -96,7 +98,7 @@ class Manifest:
         env: the environment. Imported or written data may have none.
         plan: which policy collects which episode, in which shard. Only `generate` makes one.
         provenance: the software that made the episodes. Imported or written data has none.
-        origin: what `import`, `rerender` or `datasets.write` made the dataset from.
+        origin: what `import`, `merge`, `rerender` or `datasets.write` made the dataset from.
         mask_labels: what each value of `segmentation` stands for.
         complete: whether every shard is written and listed. Until then, finished shards have completion markers.
         shards: the finished dataset's shards, by split and then by index.
@@ -128,6 +130,8 @@ class Manifest:
             masks = Column('uint8', (side, side)) if self.env.masks else None
             stored = [self.schema.columns.get(f'observation/{key}') for key in ('pixels', 'segmentation')]
             require(stored == [pixels, masks], 'the stored frames are not those of its env')
+        if self.is_merged:
+            require(SOURCE_METADATA.items() <= self.schema.metadata.items(), 'its episodes do not name their sources')
         for shards in (self.shards, self.tfrecord_copies):
             require(len({shard.shard_id for shard in shards}) == len(shards), 'a shard is listed twice')
         require(all(map(self.is_planned, self.shards)), 'a shard does not have the planned counts')
@@ -155,6 +159,36 @@ class Manifest:
         """The name of the command that made the dataset."""
         return self.origin.command if self.origin else 'generate' if self.plan else 'train'
 
+    @property
+    def has_planned_shards(self) -> bool:
+        """Whether the shards are known in advance, so that they can be written in any order, and resumed."""
+        return self.command in ('generate', 'merge', 'rerender')
+
+    @property
+    def is_merged(self) -> bool:
+        """Whether the dataset is a merge, or a re-rendering of one, so that each episode names its own source."""
+        return bool(self.origin and self.origin.sources)
+
+    @property
+    def replayable(self) -> bool:
+        """Whether pixelroll collected every episode, so that their seeds and actions reproduce them."""
+        return bool(self.env) and all(source.replayable for source in self.sources)
+
+    @functools.cached_property
+    def sources(self) -> tuple[Source, ...]:
+        """How the episodes were made: one entry for each source of a merge, and a single one for any other dataset."""
+        origin = self.origin
+        if origin is None:
+            return (Source(self.name, self.content_digest, self.command, self.plan),)
+        if not origin.sources:
+            return (Source(self.name, self.content_digest, origin.command, origin.plan, origin.relabelled),)
+        if origin.command == 'merge':
+            return origin.sources
+        return tuple(
+            dataclasses.replace(source, command='rerender', relabelled=source.relabelled or origin.relabelled)
+            for source in origin.sources
+        )
+
     def is_planned(self, shard: Shard) -> bool:
         """Returns whether the shard has the episodes and steps that this manifest asks for.
 
@@ -177,7 +211,7 @@ class Manifest:
 
     @functools.cached_property
     def _parts(self) -> dict[ShardId, tuple[int, int]]:
-        """The episodes and steps of each shard of a re-rendered dataset, which are those of its source."""
+        """The episodes and steps of each shard of a re-rendered or merged dataset."""
         parts = self.origin.parts if self.origin else ()
         return {(part.split, part.index): (part.episodes, part.steps) for part in parts}
 
