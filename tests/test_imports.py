@@ -17,6 +17,7 @@ datagen.rendering
 datagen.distractors
 datagen.envs
 datagen.rollouts
+datagen.gym_envs
 datagen
 datasets.metadata
 datasets.formats
