@@ -62,6 +62,9 @@ class TaskInfo:
         simulator_steps: the time limit, in simulator steps. One agent step lasts `action_repeat` of them.
         suite_title: the suite's name in a sentence. It defaults to `suite`.
         fixed_length: whether every episode runs to the time limit, so that none terminates.
+        may_truncate: whether the environment can cut an episode off before the time limit, with discount 1.
+        reproducible: whether a seed and the actions decide an episode. If not, a dataset of the task can be neither
+            replayed nor rebuilt.
         terminal_frame_valid: whether the observation that follows a termination really shows the final state.
         has_physics: whether the environment is a `PhysicsEnv`, whose states are stored and can be restored. Such a
             task can be re-rendered, and takes `obs_type`, `action_repeat`, `image_size`, `camera_id`, `masks` and a
@@ -81,6 +84,7 @@ class TaskInfo:
         nominal_steps: a typical episode's length in simulator steps, for sizing shards. It defaults to the time limit.
         actions: the action space of a suite from outside the package, so that its datasets can be exported without
             its code. pixelroll reads it from the environment; a suite leaves it out.
+        notes: sentences on how the task is stored, where that may surprise. `generate` and the card show them.
     """
 
     key: str
@@ -89,6 +93,8 @@ class TaskInfo:
     simulator_steps: int
     suite_title: str = ''
     fixed_length: bool = False
+    may_truncate: bool = False
+    reproducible: bool = True
     terminal_frame_valid: bool = True
     has_physics: bool = False
     uses_mujoco: bool = False
@@ -103,6 +109,7 @@ class TaskInfo:
     eval_episodes: int = 10
     nominal_steps: int = 0
     actions: ActionSpace | None = None
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name in ('key', 'suite'):  # Both go into the names of folders.
@@ -115,7 +122,7 @@ class TaskInfo:
         require_int("A task's `eval_episodes`", self.eval_episodes, 1)
         for name in ('nominal_steps', 'total_levels', 'start_level', 'num_levels'):
             require_int(f"A task's `{name}`", getattr(self, name), 0)
-        for name in ('discrete', 'fixed_length', 'terminal_frame_valid', 'has_physics', 'uses_mujoco'):
+        for name in (field.name for field in dataclasses.fields(self) if field.type is bool):
             value = getattr(self, name)
             require(isinstance(value, bool), f"A task's `{name}` must be True or False; got {value!r}.")
         require(isinstance(self.defaults, TaskDefaults), "A task's `defaults` must be a TaskDefaults.")
