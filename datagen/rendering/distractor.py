@@ -21,30 +21,35 @@ class Camera:
         height: a frame's height, in pixels.
         width: a frame's width, in pixels.
         masks: whether the view gives `segmentation` beside `pixels`.
+        depth: whether the view gives `depth` beside `pixels`.
     """
 
     id: int
     height: int
     width: int
     masks: bool = False
+    depth: bool = False
 
 
 class Overrides(NamedTuple):
     """How one frame is to differ from the simulator's own. A field that is None changes nothing.
 
-    `background` works in any suite with physics. The other three need a MuJoCo scene.
+    `background` works in any suite with physics. The others need a MuJoCo scene.
 
     Attributes:
         camera_pose: the camera's position [3] and its row-major rotation [9], as in `cam_xpos` and `cam_xmat`.
         colors: [materials, 4] RGBA from 0 to 1, in place of `mat_rgba`.
         sky: a square [S, S, 3] uint8 picture for every side of the skybox.
         background: an [H, W, 3] uint8 picture that replaces every pixel that shows no object.
+        textures: by a texture's id in the model, uint8 texels of that texture's shape to show in its place. Loading
+            textures takes milliseconds, so return the same mapping object for as long as they stay the same.
     """
 
     camera_pose: tuple[Sequence[float], Sequence[float]] | None = None
     colors: np.ndarray | None = None
     sky: 'Sky | np.ndarray | None' = None
     background: np.ndarray | None = None
+    textures: Mapping[int, np.ndarray] | None = None
 
 
 class Distractor(Protocol):

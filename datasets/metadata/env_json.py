@@ -1,7 +1,7 @@
 """Converts the environments in a manifest between their stored JSON and the fields of `EnvConfig`.
 
-A built-in task's `TaskInfo` is looked up by its name, so it is not stored. That of a suite from outside the package is
-stored, because looking it up would run code that the manifest names.
+A built-in task's `TaskInfo` is looked up by its name, so it is not stored. That of any other task is stored,
+because looking it up would run code that the manifest names.
 """
 
 import dataclasses
@@ -9,8 +9,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from ...datagen.core import lookup
-from ...datagen.core.config import OUTSIDE_PREFIX
+from ...datagen.core import distraction
+from ...datagen.core.config import names_code
 from ...datagen.envs import registry
 
 Fields = dict[str, Any]
@@ -30,7 +30,7 @@ def map_envs(manifest: Fields, convert: Callable[[Fields], Fields]) -> Fields:
 
 def to_stored(env: Fields) -> Fields:
     """Returns the JSON to store for `dataclasses.asdict(config)`."""
-    left_out = ('untrusted',) if env['env_name'].startswith(OUTSIDE_PREFIX) else ('untrusted', 'task')
+    left_out = ('untrusted',) if _stores_task(env['env_name']) else ('untrusted', 'task')
     return {name: value for name, value in env.items() if name not in left_out}
 
 
@@ -43,9 +43,15 @@ def from_stored(env: Fields) -> Fields:
     env_name = env.get('env_name')
     if not isinstance(env_name, str):
         raise ValueError('its environment has no name')
-    untrusted = [env['distractor']] if lookup.is_reference(env.get('distractor')) else []
-    if env_name.startswith(OUTSIDE_PREFIX):
-        return env | {'untrusted': [env_name, *untrusted]}
+    distractors = [distraction.parse(env[name], name) for name in ('distractor', 'test_distractor') if env.get(name)]
+    untrusted = [each.code for each in distractors if each.code]
+    if _stores_task(env_name):
+        return env | {'untrusted': [env_name, *untrusted] if names_code(env_name) else untrusted}
     options = {name: value for name, value in env.items() if name != 'env_name'}
     task = dataclasses.asdict(registry.describe(env_name, **options))
     return env | {'untrusted': untrusted, 'task': json.loads(json.dumps(task))}  # The decoder takes lists, not tuples.
+
+
+def _stores_task(env_name: str) -> bool:
+    """Returns whether the task comes from outside the package, as those named `suite:`, `dmc:` and `gym:` do."""
+    return ':' in env_name
