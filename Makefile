@@ -26,15 +26,17 @@ benchmarks: $(READY)
 
 install-check: $(READY)
 	sh scripts/install_check.sh
+	sh scripts/install_check_lite.sh
 
 reference: $(READY)
 	$(BIN)/python scripts/write_reference.py
 
-# Keeps the versions that are locked, where pyproject.toml still allows them.
+# Keeps the versions that are locked, where pyproject.toml still allows them. TF-Agents pins a pygame that it never
+# needs here, and that would overwrite pygame-ce, with which Gymnasium and MiniGrid render.
 lock: $(READY)
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version=3.11 \
-		--extra=agents --extra=catalog --extra=dask --extra=onnx --extra=s3 --extra=dev pyproject.toml -o requirements.txt
-	sed -i 's/^\(pygame==[0-9.]*\)$$/\1 ; python_version < "3.12"/' requirements.txt
+		--extra=agents --extra=catalog --extra=dask --extra=hub --extra=onnx --extra=s3 --extra=dev \
+		--no-emit-package=pygame pyproject.toml -o requirements.txt
 
 system:
 	@sh scripts/system_packages.sh

@@ -1,6 +1,5 @@
 """`pixelroll COMMAND`: runs the command, and turns its errors into one line and an exit status."""
 
-import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -44,15 +43,20 @@ def _fail(message: object, status: int) -> NoReturn:
 
 
 def _dispatch(words: list[str]) -> None:
+    from ..datagen.core import install
     from ..datagen.core.errors import require
 
     if not words or words[0] in ('help', '--help', '-h'):
         commands = '\n'.join(f'  {name:<11}{command.purpose}' for name, command in COMMANDS.items())
         print(f'usage: pixelroll COMMAND [flags]\n\n{commands}\n\n`pixelroll COMMAND --help` lists the flags.')
+        if install.is_light():
+            print(f'This is {install.LIGHT}. Every command but doctor needs the full install.')
     elif words[0] == '--version':
-        print(importlib.import_module('importlib.metadata').version('pixelroll'))
+        print(install.version())
     else:
         require(words[0] in COMMANDS, f'Unknown command {words[0]!r}; choose from {", ".join(COMMANDS)}.')
+        if words[0] != 'doctor':
+            install.require_full(f'The command {words[0]}')
         from .commands import running
 
         running.run(words[0], words[1:])

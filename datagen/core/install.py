@@ -73,9 +73,14 @@ def require_tensorflow(purpose: str) -> None:
         require_full(purpose, 'install TensorFlow')
 
 
+def has_control() -> bool:
+    """Returns whether the packages of the Control Suite and its ray caster are installed."""
+    return all(map(importlib.util.find_spec, _CONTROL_MODULES))
+
+
 def require_control(purpose: str) -> None:
     """Raises `UsageError` in the light install without its extra `control`. `purpose` begins the message."""
-    if not is_light() or all(map(importlib.util.find_spec, _CONTROL_MODULES)):
+    if not is_light() or has_control():
         return
     if sys.version_info >= (3, 13):
         raise UsageError(

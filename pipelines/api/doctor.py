@@ -10,22 +10,27 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...datagen.core import install
+from ...datagen.core.errors import PixelrollError
 from ...datagen.envs import registry
 from ..runtime.execution import usable_cores
 from .function import public
 from .options import Options
 
 _PACKAGES = (
-    'pixelroll', 'numpy', 'mujoco', 'dm-control', 'procgen-mirror', 'numba', 'ai-edge-litert', 'apache-beam',
+    'numpy', 'gymnasium', 'mujoco', 'dm-control', 'procgen-mirror', 'numba', 'ai-edge-litert', 'apache-beam',
     'tensorflow', 'tensorflow-datasets',
 )  # fmt: skip
-_EXTRAS = {'agents': 'tf-agents', 'onnx': 'onnxruntime', 'dask': 'distributed', 's3': 's3fs', 'gcs': 'gcsfs'}
+_LIGHT_PACKAGES = ('numpy', 'gymnasium')
+_STORAGE_EXTRAS = {'s3': 's3fs', 'gcs': 'gcsfs', 'hub': 'huggingface-hub'}
+_EXTRAS = {'agents': 'tf-agents', 'onnx': 'onnxruntime', 'dask': 'distributed', **_STORAGE_EXTRAS}
+_LIGHT_EXTRAS = {'control': 'dm-control', **_STORAGE_EXTRAS}
 _SYSTEM_LIBRARIES = {
     'GL': 'libgl1 (for Procgen)',
     'glib-2.0': 'libglib2.0-0 (for Procgen)',
     'EGL': 'libegl1 and libegl-mesa0 (for the gl renderer)',
 }
-_ESSENTIAL = ('renderer raycast', 'procgen')
+_ESSENTIAL = ('pixelroll', 'renderer raycast', 'procgen')
 _TIMED_SECONDS = 1
 
 
@@ -43,7 +48,7 @@ class Diagnosis:
 
     @property
     def ok(self) -> bool:
-        """Whether the default renderer and Procgen both work. The rest is optional."""
+        """Whether only one of pixelroll's two packages is installed, and its ray caster and Procgen work."""
         return not any(name in self.broken for name in _ESSENTIAL)
 
     def __repr__(self) -> str:
@@ -55,27 +60,47 @@ def doctor(options: Options) -> Diagnosis:
     """Reports the versions, any missing system libraries, the OpenGL driver, and each renderer's speed here.
 
     Returns:
-        The `findings`, and in `ok` whether datasets can be generated.
+        The `findings`, and in `ok` whether the installed package works.
     """
-    probes: dict[str, Callable[[], str]] = {
-        'python': lambda: f'{platform.python_version()} on {platform.platform()}, {usable_cores()} cores',
-        **{package: functools.partial(_version, package) for package in _PACKAGES},
-        **{f'extra {extra}': functools.partial(_named_version, package) for extra, package in _EXTRAS.items()},
-        'system libraries': _missing_libraries,
-        'OpenGL driver': _opengl_driver,
-        'renderer gl': functools.partial(_frame_rate, 'gl'),
-        'renderer raycast': functools.partial(_frame_rate, 'raycast'),
-        'procgen': _procgen_rate,
-    }
     findings = {}
     broken = []
-    for name, probe in probes.items():
+    for name, probe in _probes().items():
         try:
             findings[name] = probe()
         except Exception as error:  # Whatever is broken is the finding.
             findings[name] = f'does not work: {" ".join(str(error).split())}'
             broken.append(name)
     return Diagnosis(findings, tuple(broken))
+
+
+def _probes() -> dict[str, Callable[[], str]]:
+    """Returns the checks by name. The light install gets only those of what it has."""
+    light = install.is_light()
+    packages = _LIGHT_PACKAGES if light else _PACKAGES
+    extras = _LIGHT_EXTRAS if light else _EXTRAS
+    versions = {
+        'python': lambda: f'{platform.python_version()} on {platform.platform()}, {usable_cores()} cores',
+        'pixelroll': _own_version,
+        **{package: functools.partial(_version, package) for package in packages},
+        **{f'extra {extra}': functools.partial(_named_version, package) for extra, package in extras.items()},
+    }
+    raycast = {'renderer raycast': functools.partial(_frame_rate, 'raycast')}
+    if light:
+        return versions | raycast if install.has_control() else versions
+    return {
+        **versions,
+        'system libraries': _missing_libraries,
+        'OpenGL driver': _opengl_driver,
+        'renderer gl': functools.partial(_frame_rate, 'gl'),
+        **raycast,
+        'procgen': _procgen_rate,
+    }
+
+
+def _own_version() -> str:
+    if conflict := install.conflict():
+        raise PixelrollError(conflict)
+    return f'{install.version()} ({install.LIGHT})' if install.is_light() else install.version() or 'not installed'
 
 
 def _version(package: str) -> str:
