@@ -14,7 +14,6 @@ class Adam(tf.Module):
         variables: the variables to train.
         rate: the learning rate.
         max_norm: if given, gradients are clipped to this global norm.
-        weight_decay: decoupled weight decay, as in AdamW.
 
     Attributes:
         count: the number of steps taken.
@@ -28,7 +27,6 @@ class Adam(tf.Module):
         epsilon: float = 1e-8,
         max_norm: float | None = None,
         beta1: float = 0.9,
-        weight_decay: float = 0.0,
     ) -> None:
         super().__init__()
         # The lambda hides the variables from `tf.Module`, so that checkpoints do not list them under a second name.
@@ -37,7 +35,6 @@ class Adam(tf.Module):
         self._epsilon = epsilon
         self._max_norm = max_norm
         self._beta1 = beta1
-        self._weight_decay = weight_decay
         self.count = tf.Variable(0, dtype=tf.int64, trainable=False)
         self.means = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
         self.squares = [tf.Variable(tf.zeros_like(each), trainable=False) for each in variables]
@@ -57,6 +54,4 @@ class Adam(tf.Module):
             'lr': self._rate, 'epsilon': self._epsilon,
         }  # fmt: skip
         for variable, mean, square, gradient in zip(variables, self.means, self.squares, gradients, strict=True):
-            if self._weight_decay:  # Decoupled from the gradient, as in AdamW.
-                variable.assign(variable * (1 - self._rate * self._weight_decay))
             tf.raw_ops.ResourceApplyAdam(var=variable.handle, m=mean.handle, v=square.handle, grad=gradient, **shared)

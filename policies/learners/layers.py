@@ -148,6 +148,10 @@ class Identity(tf.Module):
 class Standardized(Identity):
     """Standardises each dimension of a vector by a running mean and variance, which `track` updates."""
 
+    # The variance floor and the clip guard a dimension that has hardly varied so far, such as a touch sensor.
+    FLOOR = 1e-4
+    LIMIT = 10.0
+
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.count = tf.Variable(0.0, trainable=False)
@@ -155,8 +159,7 @@ class Standardized(Identity):
         self.variance = tf.Variable(tf.ones(size), trainable=False)
 
     def __call__(self, x: Tensor) -> Tensor:
-        # The variance floor and the clip guard a dimension that has hardly varied so far, such as a touch sensor.
-        return tf.clip_by_value((x - self.mean) * tf.math.rsqrt(self.variance + 1e-4), -10, 10)
+        return tf.clip_by_value((x - self.mean) * tf.math.rsqrt(self.variance + self.FLOOR), -self.LIMIT, self.LIMIT)
 
     def track(self, x: Tensor) -> None:
         """Updates the statistics from a [B, size] batch. They average over roughly the last 1,000 batches."""

@@ -13,9 +13,9 @@ from .distributions import Categorical, Distribution, SquashedNormal
 from .encoders import Encoder, make_encoder
 from .layers import Dense, Identity, Mlp, Projection
 
-_MIN_LOG_STD = -5.0
-_MAX_LOG_STD = 2.0
-_UNIT_STD_LOGIT = math.log(-_MIN_LOG_STD / _MAX_LOG_STD)  # A head that outputs 0 then gives a std of 1.
+MIN_LOG_STD = -5.0
+MAX_LOG_STD = 2.0
+UNIT_STD_LOGIT = math.log(-MIN_LOG_STD / MAX_LOG_STD)  # A head that outputs 0 then gives a std of 1.
 
 
 def make_projection(rng: np.random.Generator, encoder: Encoder, settings: NetworkSettings) -> Projection | Identity:
@@ -71,7 +71,7 @@ class Actor(tf.Module):
         if self._fixed_std:
             return SquashedNormal(output, 0 * output + self._fixed_std)  # A constant would be no output in LiteRT.
         mean, spread = tf.split(output, 2, -1)
-        log_std = _MIN_LOG_STD + (_MAX_LOG_STD - _MIN_LOG_STD) * tf.sigmoid(spread + _UNIT_STD_LOGIT)
+        log_std = MIN_LOG_STD + (MAX_LOG_STD - MIN_LOG_STD) * tf.sigmoid(spread + UNIT_STD_LOGIT)
         return SquashedNormal(mean, tf.exp(log_std))
 
 

@@ -55,18 +55,3 @@ class ResidualMlp(tf.Module):
         for block in self.blocks:
             x = block(x)
         return self.norm(x)
-
-
-class ResidualCritic(tf.Module):
-    """One Q function of a standardised state and an action."""
-
-    def __init__(self, rng: np.random.Generator, inputs: int, widths: Sequence[int], scale: float) -> None:
-        """`scale` multiplies the output, so that weights near 1 can give values the size of a discounted return."""
-        super().__init__()
-        self.trunk = ResidualMlp(rng, inputs, widths)
-        self.head = Dense(rng, self.trunk.size, 1, gain=0.3)
-        self._scale = scale
-
-    def __call__(self, state: Tensor, action: Tensor) -> Tensor:
-        """Takes [B, S] states and [B, A] actions. Returns [B] values."""
-        return self._scale * self.head(self.trunk(tf.concat([state, action], -1)))[:, 0]

@@ -1,116 +1,158 @@
 """A sample-efficient SAC for state observations, after SimBa (Lee et al., 2024). It trains the zoo's experts."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from ...datagen.core.errors import require
-from ..framework import Tensor, tf
+from ..framework import tf
 from ..settings.learners import SimbaSettings
 from ..settings.network import NetworkSettings
 from ..settings.spaces import Spaces
-from . import losses
-from .adam import Adam
-from .layers import Standardized
+from .backprop.gaussian import SquashedSample
+from .backprop.kernels import move_towards
+from .backprop.network import Network
+from .backprop.optimizer import AdamW
+from .layers import Dense, Standardized
 from .learner import Batch
-from .networks import Actor, keep_average, move_towards
-from .residual import ResidualCritic, ResidualMlp
+from .networks import Actor
+from .residual import ResidualMlp
 
-_VALUE_SCALE = 10.0  # Multiplies the critic's output, so that small weights can give large returns.
-_LOGGED = ('critic_loss', 'q', 'actor_loss', 'temperature', 'entropy')
+VALUE_SCALE = 10.0  # Multiplies the critic's output, so that small weights can give large returns.
+_STATISTICS_CALLS = 100  # The states' mean and variance average over about this many calls of `update`.
 
 
 class Simba(tf.Module):
     """SAC with standardised states, residual networks, weight decay and a single critic.
 
-    XLA compiles several whole updates into one program, because on networks this small TensorFlow spends most of its
-    time between operations. `online` is the actor that explores and takes the gradient steps. `actor`, which
-    checkpoints export, is its running average.
+    It learns in numpy arrays, through `backprop`. `actor`, which checkpoints export, receives the running average of
+    the weights of `online`, the actor that explores and takes the gradient steps.
     """
 
     method = 'from state alone'  # Says in each checkpoint's record how the policy learned.
 
     def __init__(self, spaces: Spaces, network: NetworkSettings, settings: SimbaSettings, seed: int) -> None:
         super().__init__()
-        require(len(set(network.hidden)) == 1, f'hidden must repeat one width, as in 96,96; got {network.hidden}.')
+        require(len(set(network.hidden)) == 1, f'`hidden` must repeat one width, as in 64,64; got {network.hidden}.')
         rng = np.random.default_rng(seed)
         state_size = spaces.observations['state'].shape[0]
         self._settings = settings
-        self._target_entropy = settings.target_entropy * spaces.action_size
-        self.generator = tf.random.Generator.from_seed(seed)
+        self._seed = seed
+        self._action_size = spaces.action_size
 
-        self.online = Actor(rng, spaces, network, trunk=ResidualMlp)
         self.actor = Actor(rng, spaces, network, trunk=ResidualMlp)
-        self.online.encoder = Standardized(state_size)
         self.actor.encoder = Standardized(state_size)
-        self.critic = ResidualCritic(rng, state_size + spaces.action_size, settings.critic_hidden, _VALUE_SCALE)
-        self.target_critic = ResidualCritic(rng, state_size + spaces.action_size, settings.critic_hidden, _VALUE_SCALE)
-        move_towards(self.actor, self.online, 1.0)
-        move_towards(self.target_critic, self.critic, 1.0)
-        self.log_alpha = tf.Variable(math.log(settings.initial_temperature))
+        self.online, self.average = (Network(self.actor.trunk, self.actor.head) for _ in range(2))
+        trunk = ResidualMlp(rng, state_size + spaces.action_size, settings.critic_hidden)
+        head = Dense(rng, trunk.size, 1, gain=0.3)
+        self.critic, self.target_critic = (Network(trunk, head) for _ in range(2))
+        self.log_alpha = np.array([math.log(settings.initial_temperature)], np.float32)
 
-        rate = settings.learning_rate
-        decay = settings.weight_decay
-        self.critic_optimizer = Adam(self.critic.trainable_variables, rate, weight_decay=decay)
-        self.actor_optimizer = Adam(self.online.trainable_variables, rate, weight_decay=decay)
-        self.temperature_optimizer = Adam([self.log_alpha], rate)
+        self.critic_optimizer = AdamW(self.critic.weights, settings.learning_rate, settings.weight_decay)
+        self.actor_optimizer = AdamW(self.online.weights, settings.learning_rate, settings.weight_decay)
+        self.temperature_optimizer = AdamW(self.log_alpha, settings.learning_rate)
+        self._statistics = np.stack([np.zeros(state_size, np.float32), np.ones(state_size, np.float32)])
+        self._calls = np.zeros(2, np.int64)  # Of `act` and of `update`. With the seed, they give the random numbers.
+        self._noise = np.zeros((0, spaces.action_size), np.float32)  # Each environment's last exploration noise.
 
-    @tf.function(autograph=False, jit_compile=True)
-    def act(self, observation: Tensor) -> Batch:
-        """Samples an action for each of [N, S] states."""
-        action, log_prob = self._sample(self.online.encoder(observation))
-        return {'action': action, 'log_prob': log_prob}
+    def act(self, observation: np.ndarray) -> Batch:
+        """Samples an action for each of [N, S] states. Each row's noise is correlated with its noise a step before."""
+        fresh = self._normal(self._next_rng(0), len(observation))
+        correlation = self._settings.noise_correlation if len(self._noise) == len(fresh) else 0.0
+        spread = math.sqrt(1 - correlation**2)
+        self._noise = correlation * self._noise + spread * fresh if correlation else fresh
+        sample = SquashedSample(self.online(self._standardize(observation)), self._noise)
+        # The density of the action given the earlier noise, which is the one that it was drawn from.
+        given_past = 0.5 * (self._noise**2 - fresh**2).sum(1) - self._action_size * math.log(spread)
+        return {'action': sample.action, 'log_prob': sample.log_prob + given_past}
 
-    @tf.function(autograph=False, jit_compile=True)
     def update(self, batches: Batch) -> Batch:
         """Makes one update on each of K batches, stacked as [K, B, ...]. Returns the last update's scalars."""
-
-        def step(index: Tensor, _: Batch) -> tuple[Tensor, Batch]:
-            return index + 1, self._update(tf.nest.map_structure(lambda column: column[index], batches))
-
-        count = batches['action'].shape[0]
-        return tf.while_loop(lambda index, _: index < count, step, (0, dict.fromkeys(_LOGGED, 0.0)))[1]
-
-    def _update(self, batch: Batch) -> Batch:
-        """Splits the batch into `critic_steps` parts, steps the critic on each, and then the actor on the last."""
-        settings = self._settings
-        standardize = self.online.encoder
-        standardize.track(batch['observation']['state'])
-        state = standardize(batch['observation']['state'])
-
-        next_state = standardize(batch['next_observation']['state'])
-        next_action, next_log_prob = self._sample(next_state)
-        next_q = self.target_critic(next_state, next_action)[None]
-        alpha = tf.exp(self.log_alpha)
-        target = losses.soft_target(batch['n_step_return'], batch['n_step_discount'], next_q, next_log_prob, alpha)
-
-        row_groups = np.array_split(np.arange(state.shape[0]), min(settings.critic_steps, state.shape[0]))
-        parts = [slice(rows[0], rows[-1] + 1) for rows in row_groups]
-        critic_scalars = [self._step_critic(state[part], batch['action'][part], target[part]) for part in parts]
-        logged = critic_scalars[-1] | self._step_actor(state[parts[-1]], alpha)
-
-        move_towards(self.target_critic, self.critic, settings.tau)
-        keep_average(self.actor, self.online, settings.actor_tau, self.actor_optimizer.count)
+        rng = self._next_rng(1)
+        self._track(batches['observation']['state'])
+        states = self._standardize(batches['observation']['state'])
+        next_states = self._standardize(batches['next_observation']['state'])
+        pairs = np.concatenate([states, batches['action']], -1, dtype=np.float32)
+        parts = np.array_split(np.arange(states.shape[1]), min(self._settings.critic_steps, states.shape[1]))
+        parts = [slice(rows[0], rows[-1] + 1) for rows in parts]
+        logged = {}
+        for index, next_state in enumerate(next_states):
+            next_value = self.soft_value(next_state, self._normal(rng, len(next_state)))
+            target = batches['n_step_return'][index] + batches['n_step_discount'][index] * next_value
+            for part in parts:
+                logged |= self.step_critic(pairs[index, part], target[part])
+            state = states[index, parts[-1]]
+            logged |= self.step_actor(state, self._normal(rng, len(state)))
+            move_towards(self.target_critic.weights, self.critic.weights, self._settings.tau)
+            # At first the average spans the last tenth of the updates, so that it soon forgets the initial weights.
+            rate = max(self._settings.actor_tau, 10 / (int(self.actor_optimizer.count[0]) + 9))
+            move_towards(self.average.weights, self.online.weights, rate)
         return logged
 
-    def _sample(self, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the online actor's [B, A] actions and their [B] log-probabilities, for standardised states."""
-        policy = self.online.distribution(self.online.hidden(state))
-        sample = policy.sample(self.generator)
-        return policy.action(sample), policy.log_prob(sample)
+    def soft_value(self, state: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Returns the target critic's [B] values of standardised states, with the entropy bonus."""
+        sample = SquashedSample(self.online(state), noise)
+        q = VALUE_SCALE * self.target_critic(np.concatenate([state, sample.action], 1))[:, 0]
+        return q - math.exp(self.log_alpha[0]) * sample.log_prob
 
-    def _step_critic(self, state: Tensor, action: Tensor, target: Tensor) -> dict[str, Tensor]:
-        with tf.GradientTape() as tape:
-            q = self.critic(state, action)
-            loss = losses.critic_loss(q[None], target)
-        self.critic_optimizer.apply(self.critic_optimizer.gradients(loss, tape))
-        return {'critic_loss': loss, 'q': tf.reduce_mean(q)}
+    def step_critic(self, pairs: np.ndarray, target: np.ndarray) -> dict[str, float]:
+        """Takes a gradient step on the mean squared error of Q, for [B, S+A] standardised states and actions."""
+        q = VALUE_SCALE * self.critic(pairs)[:, 0]
+        error = q - target
+        self.critic.store_gradients(error[:, None] * (2 * VALUE_SCALE / len(error)))
+        self.critic_optimizer.step(self.critic.gradients)
+        return {'critic_loss': float(error @ error) / len(error), 'q': float(q.sum()) / len(q)}
 
-    def _step_actor(self, state: Tensor, alpha: Tensor) -> dict[str, Tensor]:
-        with tf.GradientTape(persistent=True) as tape:
-            action, log_prob = self._sample(state)
-            loss = losses.soft_actor_loss(self.critic(state, action)[None], log_prob, alpha)
-            temperature_loss = losses.temperature_loss(self.log_alpha, log_prob, self._target_entropy)
-        self.actor_optimizer.apply(self.actor_optimizer.gradients(loss, tape))
-        self.temperature_optimizer.apply(self.temperature_optimizer.gradients(temperature_loss, tape))
-        return {'actor_loss': loss, 'temperature': alpha, 'entropy': -tf.reduce_mean(log_prob)}
+    def step_actor(self, state: np.ndarray, noise: np.ndarray) -> dict[str, float]:
+        """Takes a gradient step on the mean of alpha * log_prob - Q, and one on the temperature, alpha."""
+        count, alpha = len(state), math.exp(self.log_alpha[0])
+        sample = SquashedSample(self.online(state), noise)
+        q = VALUE_SCALE * float(self.critic(np.concatenate([state, sample.action], 1)).sum()) / count
+        for_pair = self.critic.input_gradient(np.full((count, 1), -VALUE_SCALE / count, np.float32))
+        self.online.store_gradients(sample.output_gradient(for_pair[:, state.shape[1] :], alpha / count))
+        self.actor_optimizer.step(self.online.gradients)
+        entropy = -float(sample.log_prob.sum()) / count
+        surplus = entropy - self._settings.target_entropy * self._action_size
+        self.temperature_optimizer.step(np.array([surplus], np.float32))
+        return {'actor_loss': -alpha * entropy - q, 'temperature': alpha, 'entropy': entropy}
+
+    def publish(self) -> Mapping[str, np.ndarray]:
+        """Copies the averaged weights into `actor`, and returns all the arrays that a resumed run needs."""
+        self.average.write_back()
+        self.actor.encoder.mean.assign(self._statistics[0])
+        self.actor.encoder.variance.assign(self._statistics[1])
+        return self._arrays()
+
+    def recall(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Restores the arrays that `publish` returned."""
+        self._noise = np.zeros_like(arrays['noise'])
+        for name, array in self._arrays().items():
+            array[...] = arrays[name]
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        arrays = {'log_alpha': self.log_alpha, 'statistics': self._statistics, 'calls': self._calls}
+        arrays |= {name: getattr(self, name).weights for name in ('online', 'average', 'critic', 'target_critic')}
+        for name in ('critic', 'actor', 'temperature'):
+            optimizer = getattr(self, f'{name}_optimizer')
+            arrays |= {f'{name}_count': optimizer.count, f'{name}_moments': optimizer.moments}
+        return arrays | {'noise': self._noise}
+
+    def _next_rng(self, stream: int) -> np.random.Generator:
+        self._calls[stream] += 1
+        return np.random.default_rng([self._seed, stream, int(self._calls[stream])])
+
+    def _normal(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return rng.standard_normal((count, self._action_size), np.float32)
+
+    def _standardize(self, state: np.ndarray) -> np.ndarray:
+        mean, variance = self._statistics
+        scaled = (np.asarray(state, np.float32) - mean) / np.sqrt(variance + Standardized.FLOOR)
+        return np.clip(scaled, -Standardized.LIMIT, Standardized.LIMIT)
+
+    def _track(self, states: np.ndarray) -> None:
+        """Moves the running mean and variance towards those of [K, B, S] states."""
+        mean, variance = self._statistics
+        step = 1 / min(int(self._calls[1]), _STATISTICS_CALLS)
+        mean += step * (states.mean((0, 1)) - mean)
+        variance += step * (np.square(states - mean).mean((0, 1)) - variance)

@@ -101,7 +101,7 @@ _ALGORITHMS = {
         checkpoint_every=20_000,
         presets={
             'cpu': Preset(
-                NetworkSettings('narrow', projection=0, hidden=(96,)),
+                NetworkSettings('narrow', projection=0, hidden=(64,)),
                 ReplaySettings(
                     num_envs=8,
                     batch_size=256,
