@@ -9,15 +9,21 @@ import shutil
 import tempfile
 from typing import Any
 
+from . import install
 from .errors import PixelrollError, UsageError
 
-_EXTRAS = {'s3': 's3', 's3a': 's3', 'gs': 'gcs', 'gcs': 'gcs'}
+_EXTRAS = {'s3': 's3', 's3a': 's3', 'gs': 'gcs', 'gcs': 'gcs', 'hf': 'hub'}
 _download_folders: list[pathlib.Path] = []
 
 
 def is_url(location: str) -> bool:
     """Returns whether `location` is a URL such as `s3://bucket/data`, rather than a local path."""
     return '://' in location
+
+
+def is_hub_repository(location: str) -> bool:
+    """Returns whether `location` is in a repository on the Hugging Face Hub, such as `hf://datasets/user/walk`."""
+    return location.startswith('hf://') and not location.startswith('hf://buckets/')
 
 
 def absolute(location: str | os.PathLike[str]) -> str:
@@ -43,10 +49,12 @@ def filesystem(url: str) -> tuple[Any, str]:
     import fsspec
 
     protocol = url.partition('://')[0]
+    # HfFileSystem keeps its listings whatever it is told, so only a new instance sees a later upload.
+    options = {'skip_instance_cache': True} if protocol == 'hf' else {}
     try:
-        return fsspec.core.url_to_fs(url, use_listings_cache=False)
+        return fsspec.core.url_to_fs(url, use_listings_cache=False, **options)
     except ImportError as error:
-        remedy = f"install pixelroll's extra `{_EXTRAS[protocol]}`" if protocol in _EXTRAS else str(error)
+        remedy = install.how_to_add(_EXTRAS[protocol]) if protocol in _EXTRAS else str(error)
         raise UsageError(f'{protocol}:// needs a package that is not installed; {remedy}.') from error
     except ValueError as error:
         raise UsageError(f'{url} is not a URL that fsspec can open ({error}); check its spelling.') from error

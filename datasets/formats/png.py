@@ -3,6 +3,7 @@
 The encoder builds the file around libdeflate's output, which takes half the time of OpenCV's encoder.
 """
 
+import functools
 import struct
 from collections.abc import Iterator
 
@@ -41,6 +42,7 @@ def decode(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
     raise ValueError(f'a frame is not a PNG of shape {shape}')
 
 
+@functools.lru_cache(maxsize=16)
 def _head(shape: tuple[int, ...]) -> bytes:
     """Returns the signature and header with which a PNG of this shape starts."""
     color_type = 2 if len(shape) == 3 else 0

@@ -1,7 +1,7 @@
 """What a shard format must provide. `tests/datasets/test_format_contract.py` checks every format against it."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, BinaryIO, Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import BinaryIO, Protocol
 
 import numpy as np
 
@@ -19,21 +19,32 @@ class EpisodeIndex(Protocol):
         """Returns the number of episodes."""
         ...
 
-    def episode(self, file: BinaryIO, position: int) -> Episode:
-        """Reads and decodes the episode at `position` in the shard, counted from 0."""
+    def episode(self, file: BinaryIO, position: int, encoded: bool = False) -> Episode:
+        """Reads the episode at `position` in the shard, counted from 0.
+
+        With `encoded`, compressed frames may be left as `EncodedFrames`, which `write` can copy.
+        """
         ...
 
 
-class RowIndex(Protocol):
-    """Knows where each row of one shard is, so that a sampler can read single steps. It holds no open file either."""
+class RowIndex(EpisodeIndex, Protocol):
+    """Also knows where each row of one shard is, so that a sampler can read single steps.
+
+    Its reads use only the file's `seek(offset)` and `read(size)`, which is all that a `CheckedFile` has.
+    """
 
     @property
     def lengths(self) -> np.ndarray:
         """[E] int64, the number of steps in each episode."""
         ...
 
-    def metadata(self, position: int) -> dict[str, Any]:
-        """Returns the metadata of the episode at `position`, without reading the file."""
+    @property
+    def metadata(self) -> Mapping[str, np.ndarray]:
+        """For each metadata name, the [E] values as `Schema.encode_metadata` gives them."""
+        ...
+
+    def layout(self) -> dict[str, np.ndarray]:
+        """Returns where the rows are, as arrays of numbers whose names start with `layout/`, for `restore_rows`."""
         ...
 
     def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
@@ -82,6 +93,8 @@ class ShardFormat(Protocol):
     def write(self, file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compression: str) -> None:
         """Writes one or more episodes to an empty, seekable file. Each is consumed before the next is asked for.
 
+        An observation may be `EncodedFrames`, which are copied if they are in the codec that `compression` uses.
+
         Raises:
             ValueError: an episode does not match the schema.
         """
@@ -93,4 +106,10 @@ class ShardFormat(Protocol):
 
     def index_rows(self, file: BinaryIO, schema: Schema) -> RowIndex:
         """Returns an index for reading single rows. Building it may take a pass over the file, but decodes no frame."""
+        ...
+
+    def restore_rows(
+        self, layout: Mapping[str, np.ndarray], lengths: np.ndarray, metadata: Mapping[str, np.ndarray], schema: Schema
+    ) -> RowIndex:
+        """Returns the index that has this layout, these lengths and this metadata, without reading the shard."""
         ...

@@ -1,6 +1,6 @@
 """The `tfrecord` format: one RLDS episode in each record, with PNG frames. `tfds.load` reads it directly."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 import numpy as np
@@ -32,7 +32,12 @@ class TFRecordFormat:
         return _EpisodeIndex(file, schema)
 
     def index_rows(self, file: BinaryIO, schema: Schema) -> rlds_rows.Index:
-        return rlds_rows.Index(file, schema)
+        return rlds_rows.scan(file, schema)
+
+    def restore_rows(
+        self, layout: Mapping[str, np.ndarray], lengths: np.ndarray, metadata: Mapping[str, np.ndarray], schema: Schema
+    ) -> rlds_rows.Index:
+        return rlds_rows.Index(layout, lengths, metadata, schema)
 
 
 class _EpisodeIndex:
@@ -43,9 +48,9 @@ class _EpisodeIndex:
     def __len__(self) -> int:
         return len(self._records)
 
-    def episode(self, file: BinaryIO, position: int) -> Episode:
+    def episode(self, file: BinaryIO, position: int, encoded: bool = False) -> Episode:
         record = tfrecord.read_record(file, *self._records[position])
-        return rlds_features.to_episode(example.decode(record), self._schema)
+        return rlds_features.to_episode(example.decode(record), self._schema, encoded)
 
 
 def largest_record(schema: Schema, steps: int) -> int:

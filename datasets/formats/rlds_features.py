@@ -1,12 +1,14 @@
 """Converts between an Episode and the features of one RLDS record, laid out as TFDS lays them out."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from ...datagen.core.episode import Episode
 from ..metadata.schema import METADATA_TYPES, Column, Schema, assemble, rows
-from . import example, png
+from . import encoded, example, png
+from .encoded import EncodedFrames
 
 Features = dict[str, example.Feature]
 
@@ -18,7 +20,10 @@ DISCOUNTS = ('discount', 'n_step_discount')
 def from_episode(episode: Episode, schema: Schema) -> Features:
     """Returns an episode's features, each with T+1 steps. Raises ValueError if it does not match the schema."""
     features: Features = {**_flags(episode)}
-    for name, array in schema.flatten(episode).items():
+    for name, array in encoded.flatten(episode, schema, 'png').items():
+        if isinstance(array, EncodedFrames):
+            features[f'steps/{name}'] = list(array.pieces)
+            continue
         if len(array) == len(episode):
             last = episode.truncated if name in DISCOUNTS else 0
             array = np.concatenate([array, np.full_like(array[:1], last)])
@@ -33,15 +38,23 @@ def from_episode(episode: Episode, schema: Schema) -> Features:
     return features
 
 
-def to_episode(features: Features, schema: Schema) -> Episode:
-    """Undoes `from_episode`. Raises ValueError if a feature is missing, or contradicts the others."""
+def to_episode(features: Features, schema: Schema, keep_encoded: bool = False) -> Episode:
+    """Undoes `from_episode`. With `keep_encoded`, frames are left as `EncodedFrames`.
+
+    Raises:
+        ValueError: a feature is missing, or contradicts the others.
+    """
     steps = len(_take(features, 'steps/is_first', np.int64)) - 1
     if steps < 1:
         raise ValueError('an episode has no steps')
-    columns = {
-        name: _decode_column(features, f'steps/{name}', column, steps + 1)[: rows(name, steps)]
-        for name, column in schema.columns.items()
-    }
+    columns: dict[str, Any] = {}
+    for name, column in schema.columns.items():
+        decode = functools.partial(_decode_column, features, f'steps/{name}', column, steps + 1)
+        if keep_encoded and column.is_image and name.startswith('observation/'):
+            frames = _take(features, f'steps/{name}', bytes)
+            columns[name] = EncodedFrames('png', frames, (len(frames), *column.shape), decode)
+        else:
+            columns[name] = decode()[: rows(name, steps)]
     metadata = to_metadata(features, schema)
     episode = assemble(columns, metadata)
     for name, expected in _flags(episode).items():

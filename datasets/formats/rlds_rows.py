@@ -1,11 +1,12 @@
 """Reads single rows of a TFRecord shard."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, BinaryIO
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
 
 import numpy as np
 
+from ...datagen.core.episode import Episode
 from ..metadata.schema import Column, Schema
 from . import example, png, rlds_features, tfrecord
 
@@ -19,50 +20,67 @@ class _Feature:
     item_starts: np.ndarray | None  # [rows], from the start of the episode's span
 
 
+def scan(file: BinaryIO, schema: Schema) -> 'Index':
+    """Returns the index of a TFRecord shard, from one pass over the file."""
+    lengths = []
+    metadata = []
+    found: dict[str, list[np.ndarray]] = {name: [] for name in schema.columns}
+    records = tfrecord.find_records(file)
+    for offset, size in records:
+        record = tfrecord.read_record(file, offset, size)
+        located = example.locate(record)
+        wanted = located.keys() & {*schema.metadata, 'steps/is_first'}
+        features = {name: example.values(record, *located[name]) for name in wanted}
+        lengths.append(len(features.get('steps/is_first', ())) - 1)
+        metadata.append(schema.encode_metadata(rlds_features.to_metadata(features, schema)))
+        for name, column in schema.columns.items():
+            kind, spans = located.get(f'steps/{name}', (None, []))
+            if (kind, len(spans)) != _kind_and_items(column, lengths[-1] + 1) or lengths[-1] < 1:
+                raise ValueError(f'a record has no steps/{name} of the right type')
+            found[name].append(offset + np.array(spans, np.int64))
+    features = {name: _feature(found[name], column) for name, column in schema.columns.items()}
+    by_name = {name: np.array([each[name] for each in metadata]) for name in schema.metadata}
+    return Index(_layout(np.array(records, np.int64), features), np.array(lengths, np.int64), by_name, schema)
+
+
 class Index:
-    """The `RowIndex` of a TFRecord shard. Building it takes one pass over the file."""
+    """The `RowIndex` of a TFRecord shard."""
 
-    def __init__(self, file: BinaryIO, schema: Schema) -> None:
+    def __init__(
+        self, layout: Mapping[str, np.ndarray], lengths: np.ndarray, metadata: Mapping[str, np.ndarray], schema: Schema
+    ) -> None:
+        self.lengths = lengths
+        self.metadata = metadata
         self._schema = schema
-        lengths = []
-        metadata = []
-        found: dict[str, list[np.ndarray]] = {name: [] for name in schema.columns}
-        for offset, size in tfrecord.find_records(file):
-            record = tfrecord.read_record(file, offset, size)
-            located = example.locate(record)
-            wanted = located.keys() & {*schema.metadata, 'steps/is_first'}
-            features = {name: example.values(record, *located[name]) for name in wanted}
-            lengths.append(len(features.get('steps/is_first', ())) - 1)
-            metadata.append(schema.encode_metadata(rlds_features.to_metadata(features, schema)))
-            for name, column in schema.columns.items():
-                kind, spans = located.get(f'steps/{name}', (None, []))
-                if (kind, len(spans)) != _layout(column, lengths[-1] + 1) or lengths[-1] < 1:
-                    raise ValueError(f'a record has no steps/{name} of the right type')
-                found[name].append(offset + np.array(spans, np.int64))
-        self.lengths = np.array(lengths, np.int64)
-        self._starts = np.cumsum([0, *self.lengths + 1])
-        self._metadata = {name: np.array([each[name] for each in metadata]) for name in schema.metadata}
-        self._features = {name: _feature(found[name], column) for name, column in schema.columns.items()}
+        self._starts = np.cumsum([0, *lengths + 1])
+        self._records = layout['layout/records']  # [episodes, 2]: each record's offset and size
+        self._features = {name: _restore_feature(layout, name) for name in schema.columns}
 
-    def metadata(self, position: int) -> dict[str, Any]:
-        return self._schema.decode_metadata({name: values[position].item() for name, values in self._metadata.items()})
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def layout(self) -> dict[str, np.ndarray]:
+        return _layout(self._records, self._features)
+
+    def episode(self, file: BinaryIO, position: int, encoded: bool = False) -> Episode:
+        record = tfrecord.read_record(file, *self._records[position].tolist())
+        return rlds_features.to_episode(example.decode(record), self._schema, encoded)
 
     def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
         feature = self._features[column]
         spec = self._schema.columns[column]
         start, stop = feature.spans[position].tolist()
         if feature.item_starts is not None and feature.item_bytes is not None:
+            rows = slice(self._starts[position], self._starts[position + 1])
+            items = _read_items(file, start, feature.item_starts[rows], feature.item_bytes[rows], picked)
             slots: dict[int, int] = {}
             for slot, row in enumerate(picked):
                 if slots.setdefault(row, slot) != slot:  # A repeated row is decoded only once.
                     out[slot] = out[slots[row]]
-                    continue
-                item = self._starts[position] + row
-                data = _read(file, start + int(feature.item_starts[item]), int(feature.item_bytes[item]))
-                if spec.is_image:
-                    out[slot] = png.decode(data, spec.shape)
+                elif spec.is_image:
+                    out[slot] = png.decode(items[row], spec.shape)
                 else:
-                    out[slot] = _rows(np.frombuffer(data, '<f8'), spec)[0]
+                    out[slot] = _rows(np.frombuffer(items[row], '<f8'), spec)[0]
         elif spec.dtype == 'float32':
             low, high = min(picked), max(picked) + 1
             data = _read(file, start + low * spec.row_bytes, (high - low) * spec.row_bytes)
@@ -72,7 +90,7 @@ class Index:
             out[:] = _rows(np.asarray(numbers), spec)[list(picked)]
 
 
-def _layout(column: Column, rows: int) -> tuple[int, int]:
+def _kind_and_items(column: Column, rows: int) -> tuple[int, int]:
     """Returns the kind of feature that holds a column, and how many items it has for that many rows."""
     if column.is_image or column.dtype == 'float64':
         return example.BYTES, rows
@@ -81,11 +99,55 @@ def _layout(column: Column, rows: int) -> tuple[int, int]:
 
 def _feature(episodes: list[np.ndarray], column: Column) -> _Feature:
     spans = np.array([(items[0, 0], items[-1, 1]) for items in episodes])
-    if _layout(column, 0)[0] != example.BYTES:
+    if _kind_and_items(column, 0)[0] != example.BYTES:
         return _Feature(spans, None, None)
     sizes = np.concatenate([items[:, 1] - items[:, 0] for items in episodes])
     starts = np.concatenate([items[:, 0] - items[0, 0] for items in episodes])
     return _Feature(spans, *(each.astype(np.min_scalar_type(each.max())) for each in (sizes, starts)))
+
+
+def _layout(records: np.ndarray, features: Mapping[str, _Feature]) -> dict[str, np.ndarray]:
+    """Returns the arrays that the index stores. Items' starts are stored as differences, which compress better."""
+    layout = {'layout/records': records}
+    for name, feature in features.items():
+        layout[f'layout/{name}/spans'] = feature.spans
+        if feature.item_starts is not None and feature.item_bytes is not None:
+            starts = feature.item_starts  # Unsigned, so a difference wraps around, and the sum wraps back.
+            layout[f'layout/{name}/item_steps'] = np.diff(starts, prepend=np.zeros(1, starts.dtype))
+            layout[f'layout/{name}/item_bytes'] = feature.item_bytes
+    return layout
+
+
+def _restore_feature(layout: Mapping[str, np.ndarray], name: str) -> _Feature:
+    steps = layout.get(f'layout/{name}/item_steps')
+    starts = None if steps is None else np.cumsum(steps, dtype=steps.dtype)
+    return _Feature(layout[f'layout/{name}/spans'], layout.get(f'layout/{name}/item_bytes'), starts)
+
+
+def _read_items(
+    file: BinaryIO, offset: int, starts: np.ndarray, sizes: np.ndarray, picked: Sequence[int]
+) -> dict[int, bytes]:
+    """Returns the picked rows' items by row, with one read for each run of consecutive rows.
+
+    Args:
+        offset: where the episode's first item starts in the file.
+        starts: [T+1], where each of the episode's items starts, from `offset`.
+        sizes: [T+1], their sizes.
+    """
+    runs: list[list[int]] = []
+    for row in sorted(set(picked)):
+        if runs and runs[-1][-1] == row - 1:
+            runs[-1].append(row)
+        else:
+            runs.append([row])
+    items = {}
+    for run in runs:
+        low = starts.item(run[0])
+        data = _read(file, offset + low, starts.item(run[-1]) + sizes.item(run[-1]) - low)
+        for row in run:
+            start = starts.item(row) - low
+            items[row] = data[start : start + sizes.item(row)]
+    return items
 
 
 def _rows(numbers: np.ndarray, column: Column) -> np.ndarray:

@@ -1,33 +1,32 @@
 """`datasets.load` and `Dataset`: read a dataset's episodes, in any shard format."""
 
 import copy
-import dataclasses
-import itertools
 import json
-import math
-import numbers
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from ...datagen.core.config import EnvConfig
 from ...datagen.core.episode import Episode
-from ...datagen.core.errors import DataError, require, require_choice
+from ...datagen.core.errors import DataError, require
 from ...datagen.envs.env import Env
+from ...datagen.envs.gym_opening import open_gym_env
 from ...datagen.envs.registry import open_env
-from ...datagen.envs.stored import restore_config
-from ..metadata.manifest import Manifest, Shard
-from ..metadata.provenance import Provenance
+from ..metadata.dataset_env import env_config
+from ..metadata.manifest import Shard
 from ..storage import store as stores
-from ..storage.shard_file import ShardFile
 from .sampling import draws
 from .sampling.batches import Batches
-from .sampling.indexed import IndexedTransitions
+from .sampling.indexed import IndexedSequences, IndexedTransitions
 from .sampling.table import Table
 from .sampling.transitions import TransitionOptions, Transitions
+from .selection import Selection
+from .split_reader import SplitReader
+
+if TYPE_CHECKING:
+    from ...datagen.envs.gym_adapter import GymEnv
 
 _MEMORY = 128 * 2**20
 
@@ -36,13 +35,13 @@ def load(path: str | os.PathLike[str], split: str = 'train', partial: bool = Fal
     """Opens one split of a dataset, and returns it as a sequence of episodes. Episodes are read on demand.
 
     Args:
-        path: `<save_dir>/<name>`, as a path or an fsspec URL.
+        path: `<save_dir>/<name>`, as a path or an fsspec URL such as `s3://...` or `hf://datasets/...`.
         split: 'train' or 'test'.
         partial: read the finished shards of an unfinished dataset, which is otherwise refused.
 
     Raises:
         UsageError: there is no such dataset or split.
-        DataError: the dataset is unfinished or damaged. A shard's checksum is checked when it is first read.
+        DataError: the dataset is unfinished or damaged. Data is checked against its checksums when it is read.
     """
     store = stores.find(path)
     manifest = store.manifest
@@ -64,7 +63,7 @@ def unfinished(store: stores.Store) -> str:
     """Returns a message that says how far an unfinished dataset got, and how to finish it."""
     shards = store.finished(store.shard_ids())
     command = store.manifest.command
-    total = f' of {len(store.shard_ids())}' if command in ('generate', 'rerender') else ''
+    total = f' of {len(store.shard_ids())}' if store.manifest.has_planned_shards else ''
     advice = f'run the same `{command}` command to finish it'
     if command == 'write':
         advice = 'write it again with `overwrite=True`'
@@ -80,13 +79,8 @@ class Dataset(Sequence[Episode]):
     def __init__(self, store: stores.Store, split: str, shards: Sequence[Shard]) -> None:
         self._store = store
         self._split = split
-        self._files = [ShardFile(store, shard) for shard in shards]
-        self._starts = np.cumsum([0, *(shard.episodes for shard in shards)])
-        self._chosen: np.ndarray | None = None  # After `select`, positions in the whole split.
-        self._returns: np.ndarray | None = None  # Read on first use.
-        sizes = store.folder.sizes()
-        for file in self._files:
-            file.check_size(sizes)
+        self._reader = SplitReader(store, shards)
+        self._positions = np.arange(len(self._reader))  # Of this dataset's episodes in the whole split.
 
     @property
     def path(self) -> str:
@@ -101,26 +95,22 @@ class Dataset(Sequence[Episode]):
     @property
     def is_subset(self) -> bool:
         """Whether `select` has left out any of the split's episodes."""
-        return len(self) < int(self._starts[-1])
+        return len(self) < len(self._reader)
 
     @property
     def returns(self) -> np.ndarray:
         """[E] float64, the undiscounted sum of each episode's rewards, in the dataset's order.
 
-        The first use checks the shards and reads their rewards. No frame is decoded.
+        It comes from the dataset's index, so no shard is read.
         """
-        if self._returns is None:
-            table = table_of(self)
-            totals = [table.column('reward', episode).sum(dtype=np.float64) for episode in range(len(self))]
-            self._returns = np.array(totals, np.float64)
-        return self._returns.copy()
+        return self._reader.summary.returns[self._positions]
 
     @property
     def num_steps(self) -> int:
         """The total length of the episodes."""
-        if self._chosen is None:
-            return sum(file.shard.steps for file in self._files)
-        return sum(int(self._files[shard].rows().lengths[position]) for shard, position in self._locations())
+        if self.is_subset:
+            return int(self._reader.summary.lengths[self._positions].sum())
+        return sum(each.shard.steps for each in self._reader.shards)
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -128,7 +118,7 @@ class Dataset(Sequence[Episode]):
         return json.loads(self._store.manifest.to_bytes())
 
     def __len__(self) -> int:
-        return int(self._starts[-1]) if self._chosen is None else len(self._chosen)
+        return len(self._positions)
 
     @overload
     def __getitem__(self, index: int) -> Episode: ...
@@ -136,16 +126,14 @@ class Dataset(Sequence[Episode]):
     def __getitem__(self, index: slice) -> list[Episode]: ...
     def __getitem__(self, index: int | slice) -> Episode | list[Episode]:
         if isinstance(index, slice):
-            return [self[position] for position in range(len(self))[index]]
+            return list(self._reader.episodes(self._positions[index]))
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f'There is no episode {index}; the dataset has {len(self)}.')
-        shard, position = self._locations(np.array([operator.index(index) % len(self)]))[0].tolist()
-        return self._files[shard].episode(position)
+        (episode,) = self._reader.episodes(self._positions[[operator.index(index)]])
+        return episode
 
     def __iter__(self) -> Iterator[Episode]:
-        if self._chosen is None:
-            return itertools.chain.from_iterable(self._files)
-        return (self[index] for index in range(len(self)))
+        return self._reader.episodes(self._positions)
 
     def __repr__(self) -> str:
         return f'Dataset({self._store.path!r}, {len(self)} episodes, {self.num_steps} steps)'
@@ -162,7 +150,27 @@ class Dataset(Sequence[Episode]):
                 with `background_dir` needs it again here. Opening a dataset never imports code that it names, so
                 one made with your own suite or distractor needs that `env_name` or `distractor` again too.
         """
-        return open_env(env_config(self._store.manifest, **options).for_split(self._split), seed)
+        return open_env(env_config(self._store.manifest, self._split, **options), seed)
+
+    def make_gym_env(
+        self,
+        seed: int | None = None,
+        *,
+        keys: str | Sequence[str] | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> 'GymEnv':
+        """Returns the environment that the dataset was collected in as a `gymnasium.Env`, for evaluating a policy.
+
+        `reset(seed=episode.metadata['seed'])` starts a stored episode again.
+
+        Args:
+            seed: the seed of the first `reset`, if that call gives none.
+            keys: the observations to give: one name for a plain array, or a list of names for a dict; by default all.
+            render_mode: with 'rgb_array', `render` returns the current frame.
+            options: settings to change, as in `make_env`.
+        """
+        return open_gym_env(env_config(self._store.manifest, self._split, **options), seed, keys, render_mode)
 
     def select(
         self,
@@ -182,26 +190,9 @@ class Dataset(Sequence[Episode]):
             wanted: tests of single metadata fields. Each is a value (`policy='random'`), a collection of values
                 (`level_seed=range(100)`) or a function of the value.
         """
-        kinds = self._store.manifest.schema.metadata
-        for name in wanted:
-            require_choice('The metadata to select by', name, kinds)
-        low = _bound('min_return', min_return, -math.inf)
-        high = _bound('max_return', max_return, math.inf)
-        require(low <= high, f'`min_return` ({low}) must not be above `max_return` ({high}).')
-        tests = {name: _test_for(name, kinds[name], each) for name, each in wanted.items()}
-        passed = np.ones(len(self), bool) if where is None or callable(where) else _mask(where, len(self))
-        for index, (shard, position) in enumerate(self._locations().tolist()):
-            metadata = self._files[shard].rows().metadata(position)
-            matches = all(test(metadata[name]) for name, test in tests.items())
-            passed[index] &= matches and (not callable(where) or bool(where(metadata)))
-        if min_return is not None or max_return is not None:
-            returns = self.returns
-            passed &= (low <= returns) & (returns <= high)
-
-        kept = np.flatnonzero(passed)
+        tests = Selection(self._store.manifest.schema, where, min_return, max_return, wanted)
         selection = copy.copy(self)
-        selection._chosen = kept if self._chosen is None else self._chosen[kept]
-        selection._returns = None if self._returns is None else self._returns[kept]
+        selection._positions = self._positions[tests.passed(self._reader.summary.pick(self._positions))]
         return selection
 
     def transitions(
@@ -226,15 +217,15 @@ class Dataset(Sequence[Episode]):
 
         Args:
             batch_size: the transitions in each batch.
-            frame_stack: `pixels` has this many frames on its channel axis, oldest first. An episode's first frame is
-                repeated where there are too few.
+            frame_stack: `pixels`, and each extra camera's `pixels_<camera>`, has this many frames on its channel axis,
+                oldest first. An episode's first frame is repeated where there are too few.
             n_step: how many rewards `n_step_return` sums; by default the dataset's own setting.
             discount: the gamma of the n-step fields; by default the dataset's own setting.
             keys: the observations to read; by default all.
             return_to_go: adds `return_to_go`, the discounted sum of the episode's rewards from this step on.
             seed: decides the batches, whatever `threads` and `memory` are.
             threads: how many threads read ahead; 0 for none.
-            memory: how many bytes to use for caching whole columns, smallest first. Other columns are read on demand.
+            memory: how many bytes to use for caching columns, smallest first. Other columns are read on demand.
         """
         sampler = draws.Uniform(batch_size, seed)
         return Batches(sampler, self._transitions(frame_stack, n_step, discount, keys, return_to_go, memory), threads)
@@ -289,6 +280,31 @@ class Dataset(Sequence[Episode]):
         """
         return IndexedTransitions(self._transitions(frame_stack, n_step, discount, keys, return_to_go, memory))
 
+    def indexed_sequences(
+        self,
+        length: int = 50,
+        stride: int = 1,
+        *,
+        frame_stack: int = 1,
+        n_step: int | None = None,
+        discount: float | None = None,
+        keys: Sequence[str] | None = None,
+        return_to_go: bool = False,
+        memory: int = _MEMORY,
+    ) -> IndexedSequences:
+        """Returns every window of consecutive transitions, in order, as a map-style dataset for PyTorch's DataLoader.
+
+        Each item has the fields of a batch from `sequences`, without the batch axis. `frame_stack`, `n_step`,
+        `discount`, `keys`, `return_to_go` and `memory` are as in `transitions`.
+
+        Args:
+            length: the transitions in each window. An episode that is shorter gives one window, padded with zeros.
+            stride: the steps from one window's start to the next. An episode's last window is moved back so that it
+                ends with the episode.
+        """
+        transitions = self._transitions(frame_stack, n_step, discount, keys, return_to_go, memory)
+        return IndexedSequences(transitions, length, stride)
+
     def _transitions(
         self,
         frame_stack: int,
@@ -308,50 +324,6 @@ class Dataset(Sequence[Episode]):
         )
         return Transitions(table_of(self), options, memory)
 
-    def _locations(self, indices: np.ndarray | None = None) -> np.ndarray:
-        """Returns [N, 2]: the shard, and the position in it, of the episodes at `indices`, or of all episodes."""
-        indices = np.arange(len(self)) if indices is None else indices
-        positions = indices if self._chosen is None else self._chosen[indices]
-        shards = np.searchsorted(self._starts, positions, side='right') - 1
-        return np.stack([shards, positions - self._starts[shards]], 1)
-
-
-def _bound(name: str, value: float | None, default: float) -> float:
-    if value is None:
-        return default
-    require(isinstance(value, numbers.Real) and not math.isnan(value), f'`{name}` must be a number; got {value!r}.')
-    return float(value)
-
-
-def _mask(where: Any, num_episodes: int) -> np.ndarray:
-    """Returns a copy of `select`'s `where` as [episodes] bools. Raises UsageError if it is anything else."""
-    mask = np.array(where)
-    require(
-        mask.dtype == bool and mask.shape == (num_episodes,),
-        f'`where` must be a function, or one bool for each of the {num_episodes} episodes; got {where!r:.60}.',
-    )
-    return mask
-
-
-def _test_for(name: str, kind: str, wanted: Any) -> Callable[[Any], object]:
-    """Returns the test of one metadata field, whose type in the schema is `kind`."""
-    if callable(wanted):
-        return wanted
-    if isinstance(wanted, range):
-        return wanted.__contains__
-    values = [wanted] if wanted is None or np.isscalar(wanted) else list(wanted)
-    for value in values:
-        # Python takes True for 1, so a mask given here would silently select the episodes with ids 0 and 1.
-        require(
-            kind == 'bool' or not isinstance(value, bool | np.bool_),
-            f'`{name}` takes the values to keep, not bools. Give a mask as the first argument of `select`.',
-        )
-        require(
-            value is None or isinstance(value, str) == (kind == 'str'),
-            f'`{name}` is {"" if kind == "str" else "not "}text in this dataset, so no episode has {value!r}.',
-        )
-    return set(values).__contains__
-
 
 def store_of(dataset: Dataset) -> stores.Store:
     """Returns the folder and manifest that a dataset reads from."""
@@ -360,27 +332,15 @@ def store_of(dataset: Dataset) -> stores.Store:
 
 def table_of(dataset: Dataset) -> Table:
     """Returns a table for reading single rows of the dataset's episodes."""
-    return Table(dataset._files, dataset._locations(), dataset._store.manifest.schema)
+    return Table(dataset._reader, dataset._positions)
 
 
-def env_config(manifest: Manifest, **options: Any) -> EnvConfig:
-    """Returns the configuration of a dataset's environment, with `options` changed.
+def shards_of(dataset: Dataset) -> list[Shard]:
+    """Returns, for each of the dataset's episodes, the manifest entry of the shard that holds it."""
+    split = dataset._reader
+    return [split.shards[shard].shard for shard in split.locate(dataset._positions)[:, 0].tolist()]
 
-    Raises:
-        UsageError: the dataset records no environment, or `background_dir` is not the folder that it was made with.
-    """
-    require(manifest.env, f'{manifest.name} records no environment.')
-    assert manifest.env
-    config = restore_config(manifest.env, **options)
-    backgrounds = manifest.provenance.backgrounds if manifest.provenance else None
-    if backgrounds and backgrounds.source != 'procedural' and config.has_backgrounds:
-        require(
-            config.background_dir, f'{manifest.name} was made with backgrounds from a folder; give `background_dir`.'
-        )
-        require(
-            config.distractor != manifest.env.distractor
-            or Provenance.here(dataclasses.replace(config, split=manifest.env.split)).backgrounds == backgrounds,
-            f'{config.background_dir} does not hold the backgrounds that {manifest.name} was made with; give those, or '
-            'use `datagen.make_env` for others.',
-        )
-    return config
+
+def encoded_episodes(dataset: Dataset) -> Iterator[Episode]:
+    """Yields the dataset's episodes with their compressed frames as `EncodedFrames`, for copying to another shard."""
+    return dataset._reader.episodes(dataset._positions, encoded=True)

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 from dm_env import specs
 
+from ...datagen.core import cameras
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
 from ...datagen.envs.registry import open_unstacked
@@ -30,7 +31,7 @@ def fit_env(env: EnvConfig, schema: Schema) -> EnvConfig:
     """Returns `env` with the observation type and frame size of episodes that were made elsewhere.
 
     Raises:
-        UsageError: the episodes' actions are not the environment's, or their frames are not square.
+        UsageError: the episodes' actions are not the environment's.
     """
     spec = action_spec(env)
     action = schema.columns['action']
@@ -41,6 +42,5 @@ def fit_env(env: EnvConfig, schema: Schema) -> EnvConfig:
     )
     frames = schema.columns.get('observation/pixels')
     if frames is None:
-        return dataclasses.replace(env, obs_type='state')
-    require(frames.shape[0] == frames.shape[1], "The episodes' frames are not square; leave `env_name` out.")
-    return dataclasses.replace(env, obs_type='pixels', image_size=frames.shape[0])
+        return dataclasses.replace(env.only_pixels(), obs_type='state')
+    return dataclasses.replace(env, obs_type='pixels', image_size=cameras.image_size_of(*frames.shape[:2]))

@@ -7,10 +7,10 @@ import os
 import pathlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from ...datagen.core import paths
-from ...datagen.core.errors import DataError, PixelrollError
+from ...datagen.core.errors import DataError, PixelrollError, UsageError
 from . import temporary_files
 
 WORK = '.work'  # Holds completion markers and temporary files while a dataset is unfinished.
@@ -87,6 +87,8 @@ class Folder(abc.ABC):
 def open_folder(location: str | os.PathLike[str]) -> Folder:
     """Returns the folder at a path or an fsspec URL. It need not exist yet."""
     location = paths.absolute(location)
+    if paths.is_hub_repository(location):
+        return _HubFolder(location)
     return _RemoteFolder(location) if paths.is_url(location) else _LocalFolder(location)
 
 
@@ -179,8 +181,17 @@ def _sync(directory: pathlib.Path) -> None:
 class _RemoteFolder(Folder):
     def __init__(self, location: str) -> None:
         super().__init__(location)
-        self._fs, self._root = paths.filesystem(location)
+        self._client, self._root = paths.filesystem(location)
+        self._owner = os.getpid()
         self._temporary_dir = pathlib.Path(tempfile.gettempdir()) / f'pixelroll-staging-{os.getuid()}'
+
+    @property
+    def _fs(self) -> Any:
+        """The store's client. A forked process, such as a DataLoader's worker, cannot use its parent's."""
+        if self._owner != os.getpid():
+            self._client, _ = paths.filesystem(self.location)
+            self._owner = os.getpid()
+        return self._client
 
     def sizes(self, subfolder: str = '') -> dict[str, int]:
         try:
@@ -254,3 +265,25 @@ class _RemoteFolder(Folder):
         """Makes a file's folder, except in an object store, where that would create a mistyped bucket."""
         if not self._fs.async_impl:
             self._fs.makedirs(f'{self._root}/{name}'.rpartition('/')[0], exist_ok=True)
+
+
+class _HubFolder(_RemoteFolder):
+    """A folder in a repository on the Hugging Face Hub. It is only read, because each write there is a commit."""
+
+    def publish(self, name: str, write: Callable[[BinaryIO], T]) -> T:
+        self._refuse()
+
+    def create(self, name: str, data: bytes) -> None:
+        self._refuse()
+
+    def take(self, subfolder: str, name: str) -> None:
+        self._refuse()
+
+    def remove(self, names: Iterable[str]) -> None:
+        self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise UsageError(
+            f'pixelroll does not write to the Hugging Face Hub ({self.location}); work in a local folder, and upload '
+            'it with `hf upload`.'
+        )

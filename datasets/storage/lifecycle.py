@@ -10,7 +10,7 @@ from ..metadata import manifest as manifests
 from ..metadata.manifest import Manifest
 from ..metadata.plan import ShardId
 from ..metadata.provenance import Provenance
-from . import recipe_file, replacement, tfds_metadata, upgrade
+from . import index_file, recipe_file, replacement, tfds_metadata, upgrade
 from . import store as stores
 from .folder import Folder
 from .store import Store
@@ -180,6 +180,8 @@ def finish(store: Store) -> tuple[Store, int]:
     if store.shard_format.tfds_readable:
         store.remove_markers()  # Before the upgrade, which changes the checksums that they hold.
         store = upgrade.upgrade_shards(store)
+    index_file.write(store)
+    stores.erase_sections(store.folder)
     recipe_file.write(store)
     if store.shard_format.tfds_readable:
         tfds_metadata.write(store)

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from ...datagen.core import paths
+from ...datagen.core import install, paths
 from ...datagen.core.config import EnvConfig
 from .. import formats
 from ..formats.protocol import ShardFormat
@@ -37,6 +37,8 @@ class Output:
 
     def __post_init__(self) -> None:
         formats.find(self.format, self.compression)
+        if self.format == formats.TFRECORD.name:
+            install.require_full("Writing with `format='tfrecord'`", "give `format='numpy'`")
         manifests.check_settings(self.name, self.n_step, self.discount)
 
     @property

@@ -9,7 +9,7 @@ import dataclasses
 
 from ...datagen.core.errors import DataError
 from ..metadata import manifest as manifests
-from . import recipe_file
+from . import index_file, recipe_file
 from . import store as stores
 from .folder import REPLACEMENT, Folder, open_folder
 from .store import Store
@@ -56,6 +56,7 @@ def install(new: Store) -> Store:
     for name in stores.shard_names(new.folder):
         if name in wanted:
             folder.take(REPLACEMENT, name)
+    index_file.write(installed, work=new.folder)
     installed.save(new.manifest)
     discard(new.folder)
     return installed

@@ -6,17 +6,19 @@ from typing import BinaryIO
 
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import DataError
-from ..formats.protocol import EpisodeIndex, RowIndex
+from ..formats.protocol import EpisodeIndex
 from ..metadata.manifest import Shard
+from .checked_file import ChecksumError
 from .folder import sha256_of
+from .shard_index import ShardIndex
 from .store import Store
 
 
 class ShardFile:
     """One shard of a store, iterable over its episodes.
 
-    The checksum is checked on the first read, and the shard's indexes are then kept. No file stays open between calls.
-    Any read raises DataError if the shard is missing or damaged.
+    The checksum is checked on the first read, and the episodes' offsets are then kept. No file stays open between
+    calls. Any read raises DataError if the shard is missing or damaged.
     """
 
     def __init__(self, store: Store, shard: Shard) -> None:
@@ -24,7 +26,6 @@ class ShardFile:
         self._store = store
         self._name = store.name(shard.shard_id)
         self._index: EpisodeIndex | None = None
-        self._rows: RowIndex | None = None
 
     def episode(self, position: int) -> Episode:
         """Returns the episode at `position` in the shard, counted from 0."""
@@ -36,15 +37,13 @@ class ShardFile:
             for position in range(len(index)):
                 yield index.episode(file, position)
 
-    def rows(self) -> RowIndex:
-        """Returns the index with which single rows are read from the file that `opened` gives."""
-        if self._rows is None:
-            with self._open() as (file, _):
-                rows = self._store.shard_format.index_rows(file, self._store.manifest.schema)
-            if rows.lengths.sum() != self.shard.steps:
-                raise self.damaged(f'has {rows.lengths.sum()} steps where the manifest says {self.shard.steps}')
-            self._rows = rows
-        return self._rows
+    def index(self) -> ShardIndex:
+        """Reads the whole shard, and returns its section of the dataset's index."""
+        with self._open() as (file, _):
+            index = ShardIndex.build(file, self._store.shard_format, self._store.manifest.schema)
+        if (steps := index.summary.lengths.sum()) != self.shard.steps:
+            raise self.damaged(f'has {steps} steps where the manifest says {self.shard.steps}')
+        return index
 
     @contextlib.contextmanager
     def opened(self, scattered: bool = False) -> Iterator[BinaryIO]:
@@ -57,6 +56,8 @@ class ShardFile:
             with self._store.folder.open(self._name, scattered) as file:
                 try:
                     yield file
+                except ChecksumError as error:
+                    raise self.damaged('does not match its checksum') from error
                 except ValueError as error:
                     raise self.damaged(f'is damaged ({error})') from error
         except FileNotFoundError as error:

@@ -1,7 +1,8 @@
 """Reads and writes the files in a dataset's folder: its manifest, its shards and their completion markers.
 
-Workers never coordinate. Each publishes a shard, and then a completion marker: a small file with the shard's counts and
-checksum. Whichever worker finds every planned shard finished moves those entries into the manifest.
+Workers never coordinate. Each publishes a shard, its section of the index, and then a completion marker: a small file
+with the shard's counts and checksum. Whichever worker finds every planned shard finished moves those entries into
+the manifest.
 """
 
 import dataclasses
@@ -22,10 +23,13 @@ from ..metadata.manifest import Manifest, Shard
 from ..metadata.plan import ShardId
 from . import previews
 from .folder import REPLACEMENT, WORK, Folder, open_folder, sha256_of
+from .shard_index import ShardIndex
 
 TFDS_FILES = ('features.json', 'dataset_info.json')
 CARD = 'card.html'
 DERIVED_FILES = (*TFDS_FILES[::-1], 'metadata.json', CARD)  # Made from the manifest. Remove them in this order.
+INDEX = 'index.bin'
+SECTION_SUFFIX = '.index'  # Of a shard's section of the index, which waits in WORK until the dataset is finished.
 _MARKER_SUFFIX = '.json'
 
 
@@ -66,9 +70,18 @@ def find(path: str | os.PathLike[str]) -> 'Store':
         if manifest := read_manifest(folder):
             previews.refuse_misplaced(folder.location, manifest)
             return Store(folder, manifest)
-    raise UsageError(
-        f'There is no dataset at {os.fspath(path)}; give <save_dir>/<name>, the folder that it was written to.'
-    )
+    given = os.fspath(path)
+    if open_folder(location).stamp(manifests.EXPORT_FILE_NAME) is not None:
+        raise UsageError(
+            f"{given} is a Parquet export. Read it with Hugging Face's datasets.load_dataset, or convert it with "
+            f'`pixelroll import {given} --name=NAME`.'
+        )
+    if paths.is_hub_repository(location):
+        raise UsageError(
+            f'There is no dataset at {given}; give hf://datasets/USER/REPO, and the folder within it if there is one. '
+            'For a private repository, first run `hf auth login`.'
+        )
+    raise UsageError(f'There is no dataset at {given}; give <save_dir>/<name>, the folder that it was written to.')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,13 +137,16 @@ class Store:
             raise DataError(f'{self.path} was removed or replaced during this run; let only one plan write there.')
         return dataclasses.replace(self, manifest=manifest)
 
-    def write_shard(self, shard_id: ShardId, episodes: Iterable[Episode], original: Shard | None = None) -> Shard:
-        """Writes the episodes as one shard, then its completion marker, and returns the shard's manifest entry.
+    def write_shard(
+        self, shard_id: ShardId, episodes: Iterable[Episode], original: Shard | None = None, machine: str | None = None
+    ) -> Shard:
+        """Writes the episodes as one shard, with its section of the index and its marker, and returns its entry.
 
         Args:
             shard_id: the shard's split and index.
             episodes: read once, as they are written.
             original: for a TFRecord copy, the shard that it is copied from.
+            machine: for episodes copied from another dataset, the machine that simulated them.
 
         Raises:
             DataError: the dataset was replaced or changed meanwhile, and has no use for this shard.
@@ -142,7 +158,7 @@ class Store:
                 lengths.append(len(episode))
                 yield episode
 
-        def fill(file: BinaryIO) -> Shard:
+        def fill(file: BinaryIO) -> tuple[Shard, ShardIndex | None]:
             self.shard_format.write(file, counted(), self.manifest.schema, self.manifest.compression)
             shard = Shard(
                 *shard_id,
@@ -150,17 +166,21 @@ class Store:
                 steps=sum(lengths),
                 bytes=file.seek(0, os.SEEK_END),
                 sha256=sha256_of(file),
-                machine=original.machine if original else provenance.machine(),
+                machine=machine or (original.machine if original else provenance.machine()),
                 source=original.sha256 if original else None,
                 format_version=manifests.FORMAT_VERSION,
             )
+            index = None if self.copies else ShardIndex.build(file, self.shard_format, self.manifest.schema)
             # Check the manifest at the last moment, because a forgotten job can outlive its dataset.
             current = _manifest_with_stamp(self.folder.location, self.folder.stamp(manifests.FILE_NAME))
             if not self._with_current(current).wants(shard):
                 raise DataError(f'{self.path} changed during this run; let only one plan write there.')
-            return shard
+            return shard, index
 
-        shard = self.folder.publish(self.name(shard_id), fill)
+        shard, index = self.folder.publish(self.name(shard_id), fill)
+        if index:
+            section = index.to_bytes(shard, self.shard_format, self.manifest.schema)
+            self.folder.write(f'{WORK}/{self.name(shard_id)}{SECTION_SUFFIX}', section)
         marker = dataclasses.asdict(_CompletionMarker(self.manifest.recipe_digest, shard))
         self.folder.write(f'{WORK}/{self.name(shard_id)}{_MARKER_SUFFIX}', json.dumps(marker).encode())
         return shard
@@ -185,7 +205,7 @@ class Store:
     def shard_ids(self) -> list[ShardId]:
         """Returns the split and index of every shard: those planned or, with no plan, those appended so far."""
         shard_ids = self.manifest.shard_ids()
-        if self.manifest.complete or self.manifest.command in ('generate', 'rerender'):
+        if self.manifest.complete or self.manifest.has_planned_shards:
             return shard_ids
         markers = self.folder.sizes(WORK)
         appended = []
@@ -255,8 +275,15 @@ def erase_markers(folder: Folder) -> None:
     folder.remove([f'{WORK}/{name}' for name in names])
 
 
+def erase_sections(folder: Folder) -> None:
+    """Removes the sections of the index that workers have left in a folder."""
+    sections = [name for name in folder.sizes(WORK) if name.endswith(SECTION_SUFFIX)]
+    folder.remove([f'{WORK}/{name}' for name in sections if formats.is_shard_name(name.removesuffix(SECTION_SUFFIX))])
+
+
 def erase(folder: Folder) -> None:
     """Removes the files that pixelroll writes, and no others. The manifest goes last, since it explains the rest."""
     folder.remove(DERIVED_FILES)
     erase_markers(folder)
-    folder.remove([*shard_names(folder), recipe.FILE_NAME, manifests.FILE_NAME])
+    erase_sections(folder)
+    folder.remove([INDEX, *shard_names(folder), recipe.FILE_NAME, manifests.FILE_NAME])

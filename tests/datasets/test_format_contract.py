@@ -61,15 +61,17 @@ def test_the_same_episodes_give_the_same_bytes_even_from_reused_arrays(kind):
 
 @pytest.mark.parametrize('kind', synthetic.KINDS)
 @pytest.mark.parametrize('bare', [False, True])
-def test_any_rows_are_read_through_a_pickled_index(kind, bare):
+def test_any_rows_are_read_through_a_restored_and_pickled_index(kind, bare):
     episodes = [synthetic.episode(index, steps, bare) for index, steps in enumerate([3, 40, 1])]
     schema = synthetic.schema_of(episodes[0])
     format = formats.FORMATS[kind[0]]
     data = synthetic.shard_bytes(kind, episodes)
-    index = pickle.loads(pickle.dumps(format.index_rows(io.BytesIO(data), schema)))
+    found = format.index_rows(io.BytesIO(data), schema)
+    index = pickle.loads(pickle.dumps(format.restore_rows(found.layout(), found.lengths, found.metadata, schema)))
     assert index.lengths.tolist() == [3, 40, 1]
     for position, episode in enumerate(episodes):
-        assert index.metadata(position) == episode.metadata
+        assert {name: values[position] for name, values in index.metadata.items()} == episode.metadata
+        assert_same_episodes([index.episode(io.BytesIO(data), position)], [episode])
         for name, array in columns_of(episode).items():
             picked = [len(array) - 1, 0, len(array) // 2, 0]
             out = np.empty_like(array[picked])
@@ -77,6 +79,28 @@ def test_any_rows_are_read_through_a_pickled_index(kind, bare):
             np.testing.assert_array_equal(out, array[picked])
     whole = pickle.loads(pickle.dumps(format.index_episodes(io.BytesIO(data), schema)))
     assert_same_episodes([whole.episode(io.BytesIO(data), 1)], episodes[1:2])
+
+
+def with_cameras(episode):
+    rng = np.random.default_rng(len(episode))
+    side = rng.integers(0, 256, (len(episode) + 1, 3, 5, 3), np.uint8)
+    depth = rng.random((len(episode) + 1, 6, 4), np.float32)
+    return dataclasses.replace(episode, observation={**episode.observation, 'pixels_side': side, 'depth': depth})
+
+
+@pytest.mark.parametrize('source', synthetic.KINDS)
+@pytest.mark.parametrize('target', synthetic.KINDS)
+def test_encoded_frames_give_the_same_shard_and_are_not_decoded_if_they_can_be_copied(source, target):
+    episodes = [with_cameras(episode) for episode in EPISODES]
+    schema = synthetic.schema_of(episodes[0])
+    file = io.BytesIO(synthetic.shard_bytes(source, episodes))
+    index = formats.FORMATS[source[0]].index_rows(file, schema)
+    assert_same_episodes([index.episode(file, position) for position in range(3)], episodes)
+    copies = [index.episode(file, position, encoded=True) for position in range(3)]
+    if source == target and source[1] != 'none':
+        for copy in copies:
+            copy.observation['pixels'] = dataclasses.replace(copy.observation['pixels'], decode=None)
+    assert synthetic.shard_bytes(target, copies) == synthetic.shard_bytes(target, episodes)
 
 
 def test_each_format_has_file_names_of_its_own():

@@ -55,7 +55,8 @@ def test_a_damaged_shard_is_refused_and_the_others_still_read(copied, format):
     support.flip_byte(damaged)
     dataset = datasets.load(path)
     assert dataset[0].metadata['episode_id'] == 0
-    for read in (lambda: dataset[2], lambda: dataset[3], lambda: list(dataset)):
+    assert dataset[4].metadata['episode_id'] == 4
+    for read in (lambda: (dataset[2], dataset[3]), lambda: list(dataset)):
         with pytest.raises(DataError, match=f'{damaged.name} does not match its checksum'):
             read()
     damaged.write_bytes(damaged.read_bytes()[:-1])

@@ -229,9 +229,9 @@ def test_both_tf_data_forms_give_the_same_transitions(tmp_path):
 def test_a_damaged_shard_is_never_sampled(tmp_path, kind):
     path = synthetic.stored(tmp_path, EPISODES, kind)
     batches = datasets.load(path).transitions(200, memory=0)
-    support.flip_byte(shard := support.shard_paths(path)[1])
+    support.flip_byte(shard := support.shard_paths(path)[2])
     with pytest.raises(DataError, match='checksum'):
-        datasets.load(path).transitions()
+        next(datasets.load(path).transitions(2000))
     pathlib.Path(shard).unlink()
     with pytest.raises(DataError, match='is missing'):
         next(batches)

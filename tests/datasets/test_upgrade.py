@@ -123,7 +123,7 @@ def test_an_upgrade_that_dies_before_any_write_loses_nothing_and_mixes_nothing(t
         assert not (path / '1.0.0/dataset_info.json').exists()
         ok('package', path)
         assert tree(path) == tree(whole)
-    assert survived == 2 + 3 + 1 + 3  # The manifest twice, three shards, the recipe and TFDS's three files.
+    assert survived == 2 + 3 + 2 + 3  # The manifest twice, three shards, the index, the recipe and TFDS's three files.
 
 
 def test_a_damaged_shard_is_not_given_a_new_checksum(tmp_path):

@@ -4,19 +4,21 @@ import collections
 import concurrent.futures
 import importlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Self
 
+from ....datagen.core import install
 from ....datagen.core.errors import require_int
+from .draws import Sampler
+from .indexed import IndexedBatches
 from .transitions import Batch, Transitions, map_batch
-
-Sampler = Callable[[Transitions, int], Batch]  # Returns the batch with the given number.
 
 
 class Batches(Iterator[Batch]):
     """An endless iterator over batches. It can be pickled, and then continues from the same batch.
 
-    Its threads start reading ahead when the first batch is asked for, and end when the iterator is dropped.
+    Its threads start reading ahead when the second batch is asked for, so that the first batch reads only what it
+    needs. They end when the iterator is dropped.
     """
 
     def __init__(self, sampler: Sampler, transitions: Transitions, threads: int) -> None:
@@ -46,6 +48,7 @@ class Batches(Iterator[Batch]):
 
     def as_tf_dataset(self) -> Any:
         """Returns an endless `tf.data.Dataset` of the batches from here on. Each pass over it starts here again."""
+        install.require_tensorflow('`as_tf_dataset`')
         tf: Any = importlib.import_module('tensorflow')
         sampler = self._sampler
         transitions = self._transitions
@@ -56,12 +59,23 @@ class Batches(Iterator[Batch]):
             lambda: Batches(sampler, transitions, threads).skip(start), output_signature=signature
         )
 
+    def as_torch_dataset(self, num_batches: int) -> IndexedBatches:
+        """Returns the next `num_batches` batches as a dataset for `DataLoader(..., batch_size=None)`.
+
+        The loader gives the same batches as this iterator, in the same order, with any number of workers. Each pass
+        over it starts here again. PyTorch is not imported.
+        """
+        require_int('num_batches', num_batches, 1)
+        return IndexedBatches(self._sampler, self._transitions, range(self._number, self._number + num_batches))
+
     def _read_ahead(self) -> Batch:
+        depth = self._threads
         if self._pool is None or self._owner != os.getpid():  # Threads do not survive a fork.
+            depth = 0
             self._pool = concurrent.futures.ThreadPoolExecutor(self._threads, 'pixelroll')
             self._owner = os.getpid()
             self._ahead.clear()
-        while len(self._ahead) <= self._threads:
+        while len(self._ahead) <= depth:
             self._ahead.append(self._pool.submit(self._sampler, self._transitions, self._number + len(self._ahead)))
         try:
             return self._ahead.popleft().result()

@@ -1,11 +1,14 @@
 """Chooses the transitions of each batch. A batch is a pure function of the seed and the batch's number."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
 from ....datagen.core.errors import require_int
-from .transitions import Batch, Transitions, map_batch
+from .transitions import Batch, Transitions
+
+Sampler = Callable[[Transitions, int], Batch]  # Returns the batch with the given number.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,13 +41,6 @@ class Windows(Uniform):
     def __call__(self, transitions: Transitions, number: int) -> Batch:
         rng = np.random.default_rng([self.seed, number])
         episodes, steps = transitions.locate(rng.integers(len(transitions), size=self.batch_size))
-        counts = transitions.counts[episodes]
-        latest = np.maximum(counts - self.length, 0)
+        latest = np.maximum(transitions.counts[episodes] - self.length, 0)
         starts = np.minimum(steps, latest) if self.balance else rng.integers(latest + 1)
-        mask = starts[:, None] + np.arange(self.length) < counts[:, None]
-
-        def masked(array: np.ndarray) -> np.ndarray:
-            array[~mask] = 0
-            return array
-
-        return map_batch(masked, transitions.windows(episodes, starts, self.length, one_step=True)) | {'mask': mask}
+        return transitions.sequences(episodes, starts, self.length)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ....datagen.core import install
 from ....datagen.core.errors import require
-from .transitions import TransitionOptions
+from .transitions import TransitionOptions, is_stacked
 
 
 def tfds_transitions(episodes: Any, *, frame_stack: int = 1, n_step: int = 1, discount: float = 0.99) -> Any:
@@ -14,10 +15,11 @@ def tfds_transitions(episodes: Any, *, frame_stack: int = 1, n_step: int = 1, di
 
     Args:
         episodes: one split of a pixelroll dataset, from `tfds.load`.
-        frame_stack: `pixels` has this many frames on its channel axis, oldest first.
+        frame_stack: each camera's observation has this many frames on its channel axis, oldest first.
         n_step: how many rewards `n_step_return` sums.
         discount: the gamma of the n-step fields.
     """
+    install.require_tensorflow('`tfds_transitions`')
     TransitionOptions(frame_stack, n_step, discount, (), False)  # Checks the arguments.
     require(hasattr(episodes, 'flat_map'), "`episodes` must be one split, as from tfds.load(..., split='train').")
     tf: Any = importlib.import_module('tensorflow')
@@ -34,7 +36,7 @@ def tfds_transitions(episodes: Any, *, frame_stack: int = 1, n_step: int = 1, di
         def observe(step: Any) -> dict[str, Any]:
             seen = {}
             for key, rows in steps['observation'].items():
-                if key == 'pixels':
+                if is_stacked(key, tuple(rows.shape[1:])):
                     seen[key] = tf.concat([rows[tf.maximum(step - age, 0)] for age in np.arange(frame_stack)[::-1]], -1)
                 else:  # TFDS gives a one-channel picture a last axis.
                     gray = rows.dtype == tf.uint8 and rows.shape[3:] == (1,)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....datagen.core import returns
+from ....datagen.core import cameras, returns
 from ....datagen.core.errors import require, require_choice, require_int
 from .table import Table
 
@@ -43,9 +43,11 @@ class Transitions:
         for key in options.keys:
             require_choice('Each of `keys`', key, table.schema.observations)
         require(memory >= 0, f'`memory` must be a number of bytes; got {memory}.')
-        pictures = [key for key in options.keys if len(table.schema.columns[_OBSERVATION + key].shape) > 1]
+        shapes = {key: table.schema.columns[_OBSERVATION + key].shape for key in table.schema.observations}
+        self._stacked = {key for key, shape in shapes.items() if is_stacked(key, shape)}
+        pictures = [key for key in options.keys if len(shapes[key]) > 1]
         require(
-            options.frame_stack == 1 or 'pixels' in table.schema.observations or not pictures,
+            options.frame_stack == 1 or self._stacked or not pictures,
             f'`frame_stack` stacks only `pixels`, and this dataset has {", ".join(pictures)}; leave it out.',
         )
         self._table = table
@@ -55,21 +57,31 @@ class Transitions:
         self._starts = np.cumsum([0, *self.counts])
         require(len(self), 'There are no transitions to sample: the dataset or the selection is empty.')
         self._n = min(options.n_step, int(self.counts.max()))
-        table.keep(['reward', 'action', *(_OBSERVATION + key for key in options.keys)], memory)
+        table.reserve(['reward', 'action', *(_OBSERVATION + key for key in options.keys)], memory)
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
     def take(self, numbers: np.ndarray) -> Batch:
         """Returns the transitions with these [B] numbers, as a batch of [B, ...] arrays."""
-        return map_batch(lambda array: array[:, 0], self.windows(*self.locate(numbers), 1))
+        return map_batch(lambda array: array[:, 0], self._windows(*self.locate(numbers), 1))
+
+    def sequences(self, episodes: np.ndarray, starts: np.ndarray, length: int) -> Batch:
+        """Returns the [B, length, ...] sequences that start at these [B] steps, padded with zeros and with a `mask`."""
+        mask = starts[:, None] + np.arange(length) < self.counts[episodes, None]
+
+        def masked(array: np.ndarray) -> np.ndarray:
+            array[~mask] = 0
+            return array
+
+        return map_batch(masked, self._windows(episodes, starts, length, one_step=True)) | {'mask': mask}
 
     def locate(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the [B] episodes and the [B] steps of the transitions with these numbers."""
         episodes = np.searchsorted(self._starts, numbers, side='right') - 1
         return episodes, numbers - self._starts[episodes]
 
-    def windows(self, episodes: np.ndarray, starts: np.ndarray, length: int, one_step: bool = False) -> Batch:
+    def _windows(self, episodes: np.ndarray, starts: np.ndarray, length: int, one_step: bool = False) -> Batch:
         """Returns runs of consecutive transitions, as a batch of [B, length, ...] arrays.
 
         A window that runs past its episode's end repeats the last transition.
@@ -108,13 +120,14 @@ class Transitions:
         if options.return_to_go:
             totals = (returns.returns_to_go(table.column('reward', each), options.discount) for each in episodes)
             batch['return_to_go'] = np.array([total[rows] for total, rows in zip(totals, steps, strict=True)])
+        table.caching = True  # The first batch reads only its own rows, so that it comes at once.
         return batch
 
     def _observe(self, key: str, episodes: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """Returns the [2, B, L, ...] observations at the [B, 2, L] steps, with `pixels` stacked."""
+        """Returns the [2, B, L, ...] observations at the [B, 2, L] steps, with a camera's frames stacked."""
         name = _OBSERVATION + key
         column = self._table.schema.columns[name]
-        depth = self._options.frame_stack if key == 'pixels' else 1
+        depth = self._options.frame_stack if key in self._stacked else 1
         rows = np.maximum(steps[..., None] - np.arange(depth)[::-1], 0).reshape(len(steps), -1)
         shape = column.shape if depth == 1 else (*column.shape[:-1], depth * column.shape[-1])
         seen = np.empty((2, len(steps), steps.shape[2], *shape), column.dtype)
@@ -124,6 +137,11 @@ class Transitions:
             found = found.reshape(len(part), *steps.shape[1:], depth, *column.shape).swapaxes(0, 1)
             seen[:, part] = found[:, :, :, 0] if depth == 1 else _on_channels(found)
         return seen
+
+
+def is_stacked(key: str, shape: tuple[int, ...]) -> bool:
+    """Returns whether `frame_stack` stacks the observation with this key and row shape: a camera's RGB frames."""
+    return key == 'pixels' or (cameras.is_frames_key(key) and shape[2:] == (3,))
 
 
 def _on_channels(frames: np.ndarray) -> np.ndarray:
