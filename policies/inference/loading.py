@@ -34,7 +34,9 @@ _POLICY_PARTS = (
 )
 
 
-def load(policy: PolicyLike, env_name: str | None = None, ckpt_timesteps: int | None = None) -> Policy:
+def load(
+    policy: PolicyLike, env_name: str | None = None, ckpt_timesteps: int | None = None, action_repeat: int | None = None
+) -> Policy:
     """Loads a policy.
 
     Args:
@@ -48,6 +50,8 @@ def load(policy: PolicyLike, env_name: str | None = None, ckpt_timesteps: int | 
             `pixelroll train` did not write.
         ckpt_timesteps: the step of the checkpoint to load from a folder; by default the newest. `'FOLDER@STEP'` means
             the same.
+        action_repeat: chooses among the zoo's policies where it has several for a task, as for cheetah-run. Check the
+            policy's `spec.action_repeat`: without one for this repeat, it is the one for the task's default.
 
     Returns:
         An object with the `Policy` protocol.
@@ -55,8 +59,8 @@ def load(policy: PolicyLike, env_name: str | None = None, ckpt_timesteps: int | 
     Raises:
         UsageError: the policy is missing, damaged or made for another environment.
     """
-    source = resolve(policy, env_name, ckpt_timesteps)
-    loaded = source.given.open() if source.given else _open(source.location, env_name)
+    source = resolve(policy, env_name, ckpt_timesteps, action_repeat)
+    loaded = source.given.open() if source.given else _open(source, env_name)
     if not source.given and isinstance(loaded, LiteRtPolicy | SavedModelPolicy | ExternalPolicy):
         OPENED[loaded] = Opened(load, source, env_name)
     if env_name is not None:
@@ -65,7 +69,9 @@ def load(policy: PolicyLike, env_name: str | None = None, ckpt_timesteps: int | 
     return loaded
 
 
-def resolve(policy: PolicyLike, env_name: str | None = None, ckpt_timesteps: int | None = None) -> Source:
+def resolve(
+    policy: PolicyLike, env_name: str | None = None, ckpt_timesteps: int | None = None, action_repeat: int | None = None
+) -> Source:
     """Finds the policy that `load` would give for the same arguments, without loading its weights.
 
     Returns:
@@ -78,8 +84,8 @@ def resolve(policy: PolicyLike, env_name: str | None = None, ckpt_timesteps: int
     if isinstance(policy, str) and _is_name(policy):
         require(ckpt_timesteps is None, f'`ckpt_timesteps` chooses within a `train` folder, and {policy} is not one.')
         if policy.startswith('zoo:'):
-            zoo.folder(policy, env_name)
-        return Source(policy, policy)
+            zoo.folder(policy, env_name, action_repeat)
+        return Source(policy, policy, action_repeat=action_repeat)
     return _resolve_path(paths.absolute(policy), env_name, ckpt_timesteps)
 
 
@@ -213,12 +219,13 @@ def _record_of(model: str) -> Record:
     raise UsageError(missing)
 
 
-def _open(location: str, env_name: str | None) -> Policy:
-    """Loads the policy at a `Source`'s location."""
+def _open(source: Source, env_name: str | None) -> Policy:
+    """Loads the policy at a source's location."""
+    location = source.location
     if location == 'random':
         return RandomPolicy()
     if location.startswith('zoo:'):
-        location = str(zoo.folder(location, env_name) / LITERT)
+        location = str(zoo.folder(location, env_name, source.action_repeat) / LITERT)
     elif _is_name(location):
         return _from_factory(location, env_name)
     elif model := _external_model(*_split_step(location, None)):

@@ -32,11 +32,13 @@ class Source:
         location: the policy's name, absolute path or URL. It is empty for a function or a policy object.
         label: the policy's name in each episode's metadata, which does not depend on where its files are.
         given: the function or policy object, if the caller gave one.
+        action_repeat: chooses among the zoo's policies of one name and task.
     """
 
     location: str
     label: str
     given: 'GivenPolicy | None' = dataclasses.field(default=None, repr=False, compare=False)
+    action_repeat: int | None = None
 
     @property
     def in_memory(self) -> bool:

@@ -1,15 +1,21 @@
-"""Finds the policies that ship with pixelroll. Each lies in `policies/zoo/<task>/<tier>/`, with its record."""
+"""Finds the policies that ship with pixelroll.
+
+Each lies in `policies/zoo/<task>/<tier>/`, with its record. One for another action repeat than the task's default lies
+in `<task>-repeat<N>/<tier>/`.
+"""
 
 import pathlib
 from typing import Any
 
 from ...datagen.core.errors import UsageError, require
+from ...datagen.core.tasks import TaskInfo
 from ...datagen.envs.registry import describe
-from .checkpoint import RECORD, Record
+from .checkpoint import LITERT, RECORD, Record
 
 ROOT = pathlib.Path(__file__).parents[1] / 'zoo'
 SNAPSHOTS = {'state@25': 0.25, 'state@50': 0.5, 'state@75': 0.75}  # Shares of the way from random play to the expert.
 TIERS = ('best', 'medium', 'state', *SNAPSHOTS)
+_REPEAT = '-repeat'
 
 
 def entries() -> list[dict[str, Any]]:
@@ -23,9 +29,11 @@ def entries() -> list[dict[str, Any]]:
         provenance = record.provenance
         described.append(
             {
-                'task': path.parent.parent.name,
+                'task': record.spec.task,
+                'action_repeat': record.spec.action_repeat,
                 'tier': path.parent.name,
                 'algorithm': record.spec.algorithm,
+                'digest': record.files[LITERT],
                 'mean_return': provenance['measured'][0]['mean_return'],
                 'timesteps': record.step,
                 **{key: provenance[key] for key in ('method', 'command', 'cpu_seconds', 'measured')},
@@ -44,8 +52,10 @@ def default_policy(env_name: str) -> str:
     return 'zoo:best' if only_pixels else 'zoo:state'
 
 
-def folder(name: str, env_name: str | None) -> pathlib.Path:
+def folder(name: str, env_name: str | None, action_repeat: int | None = None) -> pathlib.Path:
     """Returns the folder of the policy `name`, such as `zoo:state`, for the task of `env_name`.
+
+    It is the policy for `action_repeat` if the zoo has one, and otherwise that for the task's default repeat.
 
     Raises:
         UsageError: the zoo has no such policy.
@@ -54,7 +64,11 @@ def folder(name: str, env_name: str | None) -> pathlib.Path:
     require(tier in TIERS, f'The zoo has {", ".join(f"zoo:{each}" for each in TIERS)}; got {name}.')
     if env_name is None:
         raise UsageError(f'{name} is a different policy for each task; give `env_name` too.')
-    task = describe(env_name).key
+    info = describe(env_name)
+    wanted = ROOT / folder_name(info, action_repeat) / tier
+    if wanted.is_dir():
+        return wanted
+    task = info.key
     covered = _tasks_with(tier)
     others = f' (it has one for {", ".join(covered)})' if covered else ''
     require(
@@ -64,5 +78,11 @@ def folder(name: str, env_name: str | None) -> pathlib.Path:
     return ROOT / task / tier
 
 
+def folder_name(task: TaskInfo, action_repeat: int | None) -> str:
+    """Returns the name of the folder that holds a task's policies for an action repeat, or for its default if None."""
+    return task.key if action_repeat in (None, task.defaults.action_repeat) else f'{task.key}{_REPEAT}{action_repeat}'
+
+
 def _tasks_with(tier: str) -> list[str]:
-    return sorted(path.parent.parent.name for path in ROOT.glob(f'*/{tier}/{RECORD}'))
+    names = (path.parent.parent.name for path in ROOT.glob(f'*/{tier}/{RECORD}'))
+    return sorted(name for name in names if _REPEAT not in name)

@@ -16,8 +16,8 @@ class Teacher:
     policy: Policy = dataclasses.field(compare=False)
 
     @classmethod
-    def load(cls, teacher: loading.PolicyLike, env_name: str) -> Self:
+    def load(cls, teacher: loading.PolicyLike, env_name: str, action_repeat: int | None = None) -> Self:
         """Loads a teacher for an environment. `teacher` takes whatever `policies.load` does."""
-        source = loading.resolve(teacher, env_name)
+        source = loading.resolve(teacher, env_name, action_repeat=action_repeat)
         policy = loading.load(source, env_name)
         return cls(policy.digest, source, policy)

@@ -24,7 +24,7 @@ from ...datagen.rollouts import matching
 from ..inference.checkpoint import LITERT, RECORD, Record
 from ..inference.evaluation import evaluate
 from ..inference.loading import load
-from ..inference.zoo import ROOT, TIERS
+from ..inference.zoo import ROOT, TIERS, folder_name
 
 _SEED = 1000  # Not training's default, whose evaluation episodes may have served to pick the checkpoint.
 _CONTROL_EPISODES = 40
@@ -60,10 +60,10 @@ def add(
     conditions = _conditions(task, trained_in, reads, photographs)
     measured = [_measure(policy, env_name, options, episodes) for env_name, options in conditions]
 
-    target = root / task.key / tier
+    target = root / folder_name(task, record.spec.action_repeat) / tier
     target.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source / LITERT, target / LITERT)
-    command = f'{record.provenance["command"].rpartition(" ")[0]} --save_dir=runs/{task.key}-{tier}'
+    command = f'{record.provenance["command"].rpartition(" ")[0]} --save_dir=runs/{target.parent.name}-{tier}'
     provenance = {**record.provenance, 'command': command, 'measured': measured}
     provenance['curve'] = list(curve) or provenance['curve']
     dataclasses.replace(record, files={LITERT: policy.digest}, provenance=provenance).write(target / RECORD)
