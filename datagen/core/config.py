@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from . import cameras, distraction
+from . import cameras, distraction, env_names
 from .cameras import MAX_IMAGE_SIZE as MAX_IMAGE_SIZE
 from .cameras import MIN_IMAGE_SIZE as MIN_IMAGE_SIZE
 from .distraction import DISTRACTOR_SCALES, Distraction
@@ -11,7 +11,6 @@ from .errors import UsageError, require, require_choice, require_int
 from .tasks import TaskInfo
 
 DISTRACTOR_VERSION = 2
-OUTSIDE_PREFIX = 'suite:'  # Begins the `env_name` of a suite from outside the package.
 
 _COMMON_OPTIONS = ('env_name', 'frame_stack', 'split', 'distractor_version')
 _PHYSICS_OPTIONS = (
@@ -21,11 +20,6 @@ _PHYSICS_OPTIONS = (
 _MUJOCO_OPTIONS = ('renderer', 'background_dir', 'depth')
 # Stored digests of `options()` were taken before these options existed, so it lists them only where they are set.
 _OMITTED_UNLESS_SET = ('extra_cameras', 'depth', 'test_distractor')
-
-
-def names_code(env_name: str) -> bool:
-    """Returns whether opening the environment `env_name` imports a module that the name chooses."""
-    return env_name.startswith((OUTSIDE_PREFIX, 'dmc:')) or (env_name.startswith('gym:') and env_name.count(':') > 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,7 +132,7 @@ class EnvConfig:
     @property
     def user_code(self) -> dict[str, str]:
         """Those of `env_name`, `distractor` and `test_distractor` that name code from outside the package."""
-        names = {'env_name': self.env_name} if names_code(self.env_name) else {}
+        names = {'env_name': self.env_name} if env_names.names_module(self.env_name) else {}
         for option, each in zip(('distractor', 'test_distractor'), self._distractions, strict=False):
             if each.code:
                 names[option] = each.code
@@ -149,9 +143,12 @@ class EnvConfig:
 
         Its `distractor` is the split's own, and it has no `test_distractor`.
         """
-        if split == 'test':
-            return dataclasses.replace(self.with_distractor(self.test_distractor or self.distractor), split='test')
-        return self.with_distractor(self.distractor) if self.test_distractor else self
+        if split != 'test':
+            return self.with_distractor(self.distractor) if self.test_distractor else self
+        test = self.with_distractor(self.test_distractor or self.distractor)
+        # A folder's clips need no holding out if the training split shows none of them.
+        uses_whole_folder = test.background_dir and not self.has_backgrounds and self.levels is None
+        return dataclasses.replace(test, split=None if uses_whole_folder else 'test')
 
     def with_distractor(self, distractor: str) -> 'EnvConfig':
         """Returns this environment with `distractor` in every split. It keeps the settings that apply to that one."""

@@ -98,11 +98,20 @@ def parse(value: Any, option: str = 'distractor') -> Distraction:
     return _parse(value, option)
 
 
+def is_part(item: str) -> bool:
+    """Returns whether text is one part of a list, such as `camera=0.2`, and not a whole name such as `easy`."""
+    return _plain(item).partition('=')[0].strip() in _PARTS
+
+
+def _plain(text: str) -> str:
+    return text.strip().lower().replace('colour', 'color')
+
+
 @functools.lru_cache(maxsize=256)
 def _parse(text: str, option: str) -> Distraction:
     if lookup.is_reference(text.strip()):
         return Distraction(code=text.strip())
-    plain = text.strip().lower().replace('colour', 'color')
+    plain = _plain(text)
     if (name := plain.replace('-', '_')) in NAMED:
         return NAMED[name]
     numbers: dict[str, str | None] = {}

@@ -1,4 +1,4 @@
-"""Distractors: the camera, colour and background of the Distracting Control Suite (Stone et al. 2021).
+"""Distractors: those of the Distracting Control Suite, of V-D4RL and of DMC-GB, and the loader of a user's own.
 
 Each implements the `Distractor` protocol of `rendering/distractor.py`.
 """

@@ -13,20 +13,22 @@ class BackgroundDistractor:
 
     Args:
         backgrounds: the clips to choose from.
+        from_start: start at the clip's first frame, which is the still background of V-D4RL's fixed modes.
 
     Attributes:
         clip: the index of the episode's clip.
     """
 
-    def __init__(self, backgrounds: Backgrounds) -> None:
+    def __init__(self, backgrounds: Backgrounds, from_start: bool = False) -> None:
         self._backgrounds = backgrounds
+        self._from_start = from_start
 
     def reset(self, physics: Any, camera: Camera, rng: np.random.Generator) -> None:
         clips = self._backgrounds.clips
         self._side = sky_side(max(camera.height, camera.width))
         self.clip = int(rng.integers(len(clips)))
         self._length = len(clips[self.clip])
-        self._time = int(rng.integers(self._length))
+        self._time = 0 if self._from_start else int(rng.integers(self._length))
         self._direction = 1 if rng.random() < 0.5 else -1
 
     def advance(self, simulator_steps: int) -> None:

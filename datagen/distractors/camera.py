@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..rendering.distractor import Camera, Overrides
+from ..rendering.mujoco_import import mujoco
 
 Vector = tuple[float, float, float]
+_ORIGIN = (0.0, 0.0, 0.0)
 _STEEP = 0.95  # Past this sine of its pitch a camera has no stable horizon.
 
 
@@ -30,14 +32,17 @@ class CameraDistractor:
     Args:
         scale: Distracting Control's difficulty, from 0 to 1. It sets the size of the patch, the roll and the speeds.
         upper_quadrant: keep the camera above the ground and in front of the agent.
+        from_rest: measure the task's own camera in the model's rest pose, and not in the episode's first state. The
+            same random numbers then give the same camera in every episode.
 
     Attributes:
         position: where the camera is now, around the point that it orbits.
         roll: its rotation about the line of sight, in radians.
     """
 
-    def __init__(self, scale: float, upper_quadrant: bool) -> None:
+    def __init__(self, scale: float, upper_quadrant: bool, from_rest: bool = False) -> None:
         self._scale = scale
+        self._from_rest = from_rest
         self._upper_quadrant = upper_quadrant
         self._max_roll = math.pi / 2 * scale
         self._spin_std = math.pi * scale / 300
@@ -45,7 +50,10 @@ class CameraDistractor:
 
     def reset(self, physics: Any, camera: Camera, rng: np.random.Generator) -> None:
         """Samples a position and a roll within their limits, and a velocity for each."""
-        self._read_camera(physics, camera.id)
+        self._measure_camera(_at_rest(physics) if self._from_rest else physics, camera.id)
+        self._own_position = physics.data.cam_xpos[camera.id]  # These three are MuJoCo's live arrays.
+        self._own_orientation = physics.data.cam_xmat[camera.id]
+        self._center_of_mass = physics.data.subtree_com[1]
         self._low, self._high = _limits(self._home, self._scale, self._upper_quadrant)
         self._speed_std = 0.1 * self._scale * self._home.radius / 4
         self._max_speed = 0.4 * self._scale * self._home.radius / 4
@@ -108,22 +116,30 @@ class CameraDistractor:
         rotation = (right[0], up[0], back[0], right[1], up[1], back[1], right[2], up[2], back[2])
         return Overrides(camera_pose=(position, rotation))
 
-    def _read_camera(self, physics: Any, camera_id: int) -> None:
-        """Notes how the task's own camera is mounted, and keeps MuJoCo's live arrays of its pose."""
-        self._own_position = physics.data.cam_xpos[camera_id]
-        self._own_orientation = physics.data.cam_xmat[camera_id]
-        self._center_of_mass = physics.data.subtree_com[1]
+    def _measure_camera(self, physics: Any, camera_id: int) -> None:
+        """Notes how the task's own camera is mounted, and where it is around the point that it orbits."""
+        position = physics.data.cam_xpos[camera_id].tolist()
+        center_of_mass = physics.data.subtree_com[1].tolist()
         rigid = physics.model.cam_mode[camera_id] == 0
         in_world = physics.model.cam_bodyid[camera_id] == 0
         self._fixed = rigid and in_world
-        self._reach = math.dist(self._own_position, self._center_of_mass)
-        right_height, _, back_height = self._own_orientation[6:]
+        self._reach = math.dist(position, center_of_mass)
+        right_height, _, back_height = physics.data.cam_xmat[camera_id][6:]
         self._level = (in_world or not rigid) and abs(right_height) < 1e-3 and abs(back_height) < _STEEP
-        self._home = _spherical(_subtract(self._own_position.tolist(), self._anchor()), near=-math.pi / 2)
+        self._home = _spherical(_subtract(position, _ORIGIN if self._fixed else center_of_mass), near=-math.pi / 2)
 
     def _anchor(self) -> Any:
         """Returns the point that the camera orbits."""
-        return (0.0, 0.0, 0.0) if self._fixed else self._center_of_mass.tolist()
+        return _ORIGIN if self._fixed else self._center_of_mass.tolist()
+
+
+def _at_rest(physics: Any) -> Any:
+    """Returns a copy of the simulator in the model's rest pose."""
+    rest = physics.copy(share_model=True)
+    mujoco.mj_resetData(rest.model.ptr, rest.data.ptr)
+    for place in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
+        place(rest.model.ptr, rest.data.ptr)
+    return rest
 
 
 def _limits(home: Spherical, scale: float, upper_quadrant: bool) -> tuple[Spherical, Spherical]:

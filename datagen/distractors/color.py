@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..rendering.distractor import Camera, Overrides
+from .named_parts import find_id
 
 
 class ColorDistractor:
@@ -14,7 +15,7 @@ class ColorDistractor:
     Args:
         scale: the largest shift of a channel.
         version: see `EnvConfig.distractor_version`.
-        opacities: the alpha to give some materials, by name. Other materials keep their own.
+        opacities: the alpha to give some materials, by name. A name that the model lacks is ignored.
     """
 
     def __init__(self, scale: float, version: int = 2, opacities: Mapping[str, float] | None = None) -> None:
@@ -25,8 +26,9 @@ class ColorDistractor:
     def reset(self, physics: Any, camera: Camera, rng: np.random.Generator) -> None:
         original = physics.model.mat_rgba
         self._alpha = original[:, 3:].copy()
-        for material, alpha in self._opacities.items():
-            self._alpha[physics.model.name2id(material, 'material')] = alpha
+        for name, alpha in self._opacities.items():
+            if (material := find_id(physics.model, 'material', name)) is not None:
+                self._alpha[material] = alpha
         rgb = original[:, :3].astype(np.float64)
         self._low = np.clip(rgb - self._scale, 0, 1)
         self._high = np.clip(rgb + self._scale, 0, 1)

@@ -35,7 +35,7 @@ class ResamplingDistractor:
         self._distractors = dict(distractors)
         self._period = period
         self._dynamic = dynamic
-        self._new_clips = new_clips
+        self._new_clips = new_clips and isinstance(distractors.get('background'), BackgroundDistractor)
 
     def reset(self, physics: Any, camera: Camera, rng: np.random.Generator) -> None:
         self._physics = physics

@@ -8,6 +8,7 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
+from ..core import cameras
 from ..core.config import EnvConfig
 from ..core.errors import require
 from ..distractors.outside import OutsideDistractor
@@ -34,10 +35,12 @@ class PhysicsEnv(Env):
 
     Attributes:
         num_cameras: how many values `camera_id` can take.
+        camera_names: each camera's name, by which `extra_cameras` can choose it, or '' for a camera without one.
         part_names: what each label of `draw` stands for. Label 0 is the background.
     """
 
     num_cameras: int = 1
+    camera_names: tuple[str, ...] = ()
     part_names: tuple[str, ...] = ()
     _reuses_arrays = False
 
@@ -83,9 +86,13 @@ class PhysicsEnv(Env):
                 config.camera_id < self.num_cameras,
                 f'`camera_id` must be from 0 to {self.num_cameras - 1} in {config.task.key}; got {config.camera_id}.',
             )
-            camera = Camera(config.camera_id, config.image_size, config.image_size, config.masks)
-            distractors = self._make_distractors(config)
-            self._views[config] = View(camera, distractors, self._open_renderer(camera, config), config.dynamic)
+            extra_ids = {cameras.frames_key(each): self._camera_id(each) for each in config.extra_cameras}
+            extra_views = {
+                key: self._open_view(Camera(camera_id, *config.frame_shape), config)
+                for key, camera_id in extra_ids.items()
+            }
+            camera = Camera(config.camera_id, *config.frame_shape, config.masks, config.depth)
+            self._views[config] = self._open_view(camera, config, extra_views)
         return self._views[config]
 
     def restart(self, seed: int, state: np.ndarray) -> dm_env.TimeStep:
@@ -131,10 +138,11 @@ class PhysicsEnv(Env):
         return []
 
     def observation_spec(self) -> dict[str, specs.Array]:
-        """Returns the specs of `state`, and of `pixels` and `segmentation` if the config asks for them."""
-        spec = super().observation_spec()
-        if self.config.masks:
-            spec['segmentation'] = specs.Array((self.config.image_size,) * 2, np.uint8, 'segmentation')
+        """Returns the specs of `state`, and of the frames, mask and depth that the config asks for."""
+        spec: dict[str, specs.Array] = {}
+        for key, (dtype, shape) in self.config.pictures.items():
+            is_frames = cameras.is_frames_key(key)
+            spec[key] = specs.BoundedArray(shape, dtype, 0, 255, key) if is_frames else specs.Array(shape, dtype, key)
         return spec | {'state': specs.Array((len(self.observe_state()),), np.float32, 'state')}
 
     def physics_state(self) -> np.ndarray:
@@ -150,11 +158,35 @@ class PhysicsEnv(Env):
         for view in self._views.values():
             view.close()
 
+    def _camera_id(self, camera: str) -> int:
+        """Returns the index of one of `extra_cameras`."""
+        if cameras.is_camera_id(camera) and int(camera) < self.num_cameras:
+            return int(camera)
+        names = dict(enumerate(self.camera_names))
+        known = (f'{index} ({names[index]})' if names.get(index) else str(index) for index in range(self.num_cameras))
+        require(
+            camera in self.camera_names,
+            f'`extra_cameras` lists {camera!r}, but the cameras of {self.config.task.key} are {", ".join(known)}.',
+        )
+        return self.camera_names.index(camera)
+
+    def _open_view(self, camera: Camera, config: EnvConfig, extra_views: Mapping[str, View] | None = None) -> View:
+        """Returns a view of one camera, with distractors of its own.
+
+        Every camera's distractors get the episode's same random numbers. So all cameras show the same colours and
+        clip, and each one's frames equal those of a dataset that has that camera alone.
+        """
+        distractors = self._make_distractors(config)
+        moves = config.dynamic if config.distraction.takes_dynamic else config.distraction.video
+        return View(
+            camera, distractors, self._open_renderer(camera, config), moves, *([extra_views] if extra_views else [])
+        )
+
     def _make_distractors(self, config: EnvConfig) -> Mapping[str, Distractor]:
         """Returns new distractors for one view, by the names that choose their random streams."""
         if config.distractor == 'none':
             return {}
-        require(not config.has_backgrounds, f'{config.task.suite_title} tasks have no built-in distractor levels.')
+        require(config.distraction.code, f'{config.task.suite_title} tasks have no built-in distractors.')
         return {config.distractor: OutsideDistractor(config.distractor)}
 
     def _open_renderer(self, camera: Camera, config: EnvConfig) -> Renderer:

@@ -3,17 +3,20 @@
 import dataclasses
 from typing import Any
 
+from ..core import distraction
 from ..core.config import EnvConfig
 from ..core.errors import require, require_choice
 from . import registry
 
 
-def unnamed_code(stored: EnvConfig, env_name: str | None = None, distractor: str | None = None) -> tuple[str, ...]:
-    """Returns which of `'env_name'` and `'distractor'` the caller must still give to replay a dataset.
+def unnamed_code(
+    stored: EnvConfig, env_name: str | None = None, distractor: str | None = None, test_distractor: str | None = None
+) -> tuple[str, ...]:
+    """Returns which of `env_name`, `distractor` and `test_distractor` the caller must still give to replay a dataset.
 
     The result is empty for a dataset that needs no code from outside the package. It imports nothing.
     """
-    given = {'env_name': env_name, 'distractor': distractor}
+    given = {'env_name': env_name, 'distractor': distractor, 'test_distractor': test_distractor}
     return tuple(
         option for option, name in stored.user_code.items() if name in stored.untrusted and given[option] is None
     )
@@ -26,24 +29,31 @@ def restore_config(stored: EnvConfig, env_name: str | None = None, **changes: An
         stored: the manifest's `env`.
         env_name: the environment, as the caller named it. It is needed only for a suite from outside the package, and
             must name the dataset's task.
-        **changes: the options that the caller gave; None keeps the stored value. `distractor` is needed if the stored
-            one is a user's own. Never pass values from the manifest here, because they would count as trusted.
+        **changes: the options that the caller gave; None keeps the stored value. `distractor` and
+            `test_distractor` are needed where the stored ones are a user's own. Never pass values from the manifest
+            here, because they would count as trusted.
 
     Raises:
         UsageError: the dataset needs code that the caller has not named, or `env_name` names another task.
     """
     changes = {name: value for name, value in changes.items() if value is not None}
-    missing = unnamed_code(stored, env_name, changes.get('distractor'))
+    missing = unnamed_code(stored, env_name, changes.get('distractor'), changes.get('test_distractor'))
     registry.require_trusted(dataclasses.replace(stored, untrusted=tuple(getattr(stored, name) for name in missing)))
 
     options = stored.options()
     if env_name is not None:
         options['env_name'] = env_name
-    if changes.get('distractor', stored.distractor) != stored.distractor:
+    merged = options | changes
+    distractors = [distraction.parse(merged[key], key) for key in ('distractor', 'test_distractor') if key in merged]
+    if distractors[0] != stored.distraction:
         # Another distractor gives new pixels anyway, so its colours are sampled the default way, not as stored.
         del options['distractor_version']
-    if changes.get('distractor') == 'none':
-        options |= {'dynamic': False, 'background_dir': None}
+    if not any(each.takes_dynamic for each in distractors):
+        options['dynamic'] = False
+    if not any(each.has_backgrounds for each in distractors):
+        options['background_dir'] = None
+    if changes.get('obs_type') == 'state':
+        options |= {'masks': False, 'depth': False, 'extra_cameras': ()}
     config = registry.resolve_config(**(options | changes))
     require(
         config.task.key == stored.task.key,
@@ -78,7 +88,7 @@ def rerender_config(stored: EnvConfig, env_name: str | None = None, task: str | 
         require(
             view.keys() <= {'obs_type'}, "With `obs_type='state'` there are no frames; leave out what describes them."
         )
-        changes |= {'distractor': 'none', 'masks': False}
+        changes |= {'distractor': 'none', 'test_distractor': 'none'}
     config = restore_config(stored, env_name, **changes)
 
     key = source.key

@@ -1,12 +1,14 @@
 """The `Distractor` protocol, and the data that a distractor takes and returns."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..core import seeds
+from ..core.errors import require
 
 if TYPE_CHECKING:
     from .sky import Sky
@@ -92,3 +94,30 @@ def combined_overrides(distractors: Mapping[str, Distractor]) -> Overrides:
             if value is not None:
                 fields[index] = value
     return Overrides(*fields)
+
+
+def texels(model: Any, texture: int) -> np.ndarray:
+    """Returns one texture of a MuJoCo model as an [H, W, channels] uint8 view of the model's own memory."""
+    shape = int(model.tex_height[texture]), int(model.tex_width[texture]), int(model.tex_nchannel[texture])
+    return model.tex_data[model.tex_adr[texture] :][: np.prod(shape)].reshape(shape)
+
+
+@contextlib.contextmanager
+def replaced_textures(physics: Any, textures: Mapping[int, np.ndarray]) -> Iterator[None]:
+    """Writes `Overrides.textures` into the model, and restores the model's own when the block ends."""
+    originals = []
+    try:
+        for texture, image in textures.items():
+            count = getattr(getattr(physics, 'model', None), 'ntex', 0)
+            require(texture in range(count), f'A distractor set the texture {texture!r}, and the scene has {count}.')
+            own = texels(physics.model, texture)
+            require(
+                isinstance(image, np.ndarray) and (image.dtype, image.shape) == (own.dtype, own.shape),
+                f"A distractor's texture {texture} must be a uint8 array of shape {own.shape}.",
+            )
+            originals.append((own, own.copy()))
+            own[:] = image
+        yield
+    finally:
+        for own, original in originals:
+            own[:] = original

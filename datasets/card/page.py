@@ -2,14 +2,16 @@
 
 import base64
 import collections
+import html
 import io
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...datagen.core import gif
+from ...datagen.core import cameras, gif
 from ...datagen.core.tasks import TaskInfo
 from ..metadata.manifest import Manifest
+from ..metadata.schema import Column
 from . import charts, markup, rebuild, statistics
 from .markup import tag
 from .statistics import PIXELS, STATE, Statistics, number
@@ -20,6 +22,12 @@ _MOST_DIMENSIONS = 24
 # Settings that the card leaves out where they cannot apply to the task.
 _NEED_PHYSICS = ('action_repeat', 'camera_id', 'distractor', 'dynamic', 'masks', 'policy_view')
 _NEED_MUJOCO = ('renderer', 'distractor_version')
+_OBSERVATION = 'observation/'
+_DEPTH = f'{_OBSERVATION}depth'
+_IRREPRODUCIBLE = (
+    'This dataset cannot be rebuilt or replayed, because its environment gives different episodes for the same seed '
+    'and actions.'
+)
 
 
 def headline(manifest: Manifest) -> str:
@@ -32,8 +40,10 @@ def headline(manifest: Manifest) -> str:
 
 
 def remarks(manifest: Manifest, splits: Mapping[str, Statistics]) -> list[str]:
-    """Returns what a user of the dataset should know: overlap between its splits, and the notes of an import."""
-    return [*filter(None, [statistics.overlap(splits)]), *(manifest.origin.notes if manifest.origin else ())]
+    """Returns what a user of the dataset should know: overlap between its splits, and notes on its task or import."""
+    task_notes = manifest.env.task.notes if manifest.env else ()
+    origin_notes = manifest.origin.notes if manifest.origin else ()
+    return [*filter(None, [statistics.overlap(splits)]), *task_notes, *origin_notes]
 
 
 def render(manifest: Manifest, splits: Mapping[str, Statistics], notes: list[str]) -> str:
@@ -49,6 +59,11 @@ def render(manifest: Manifest, splits: Mapping[str, Statistics], notes: list[str
     parts = [tag('p', headline(manifest)), markup.table(statistics.rows(splits)), *(tag('p', note) for note in notes)]
     if PIXELS in columns and columns[PIXELS].is_image:
         parts += [tag('h2', 'Episodes'), markup.row(_animations(train))]
+    if others := [name for name, column in columns.items() if name != PIXELS and _is_camera(name, column)]:
+        figures = (_animation(train, name, name.removeprefix(_OBSERVATION), train.ranked[-1]) for name in others)
+        parts += [tag('h2', 'Other views of the best episode'), markup.row(figures)]
+    if manifest.env and manifest.env.test_distractor and 'test' in splits and PIXELS in columns:
+        parts += [tag('h2', 'Episodes of the test split'), markup.row(_animations(splits['test']))]
     parts.append(tag('h2', 'Returns and lengths'))
     for split, each in splits.items():
         returns = charts.histogram(each.returns, f'Return ({split})', x_label='return', y_label='episodes')
@@ -75,23 +90,44 @@ def render(manifest: Manifest, splits: Mapping[str, Statistics], notes: list[str
     parts += [tag('h2', 'Provenance'), markup.definitions(_provenance(manifest))]
     if command := rebuild.command(manifest):
         parts += [tag('h2', 'To rebuild it'), tag('pre', command)]
+    elif manifest.env and not manifest.env.task.reproducible:
+        parts += [tag('h2', 'To rebuild it'), tag('p', _IRREPRODUCIBLE)]
     return markup.page(manifest.name, parts)
 
 
 def _animations(split: Statistics) -> Iterator[str]:
     """Yields a GIF figure of each of the best, the median and the worst episode."""
+    order = split.ranked
+    for title, episode in (('Best', order[-1]), ('Median', order[len(order) // 2]), ('Worst', order[0])):
+        yield _animation(split, PIXELS, title, episode)
+
+
+def _is_camera(name: str, column: Column) -> bool:
+    """Returns whether a column holds a camera's frames or its depth."""
+    if name == _DEPTH:
+        return column.dtype == 'float32' and len(column.shape) == 2
+    return column.is_image and cameras.is_frames_key(name.removeprefix(_OBSERVATION))
+
+
+def _animation(split: Statistics, column: str, title: str, episode: int) -> str:
+    """Returns a GIF figure of one column of one episode."""
     table = split.table
-    order = np.argsort(split.returns, kind='stable')
-    for name, episode in (('Best', order[-1]), ('Median', order[len(order) // 2]), ('Worst', order[0])):
-        length = int(table.lengths[episode])
-        stride = -(-(length + 1) // _MOST_FRAMES)
-        frames = table.gather(np.array([episode]), {PIXELS: np.arange(0, length + 1, stride)[None]})[PIXELS][0]
-        coarseness = -(-max(frames.shape[1:3]) // _LARGEST_SIDE)
-        file = io.BytesIO()
-        gif.save(frames[:, ::coarseness, ::coarseness], file)
-        picture = f'<img alt="{name} episode" src="data:image/gif;base64,{base64.b64encode(file.getvalue()).decode()}">'
-        caption = f'{name}: episode {table.ids[episode]}, return {number(split.returns[episode])}, {length:,} steps'
-        yield charts.figure(picture, caption)
+    length = int(table.lengths[episode])
+    stride = -(-(length + 1) // _MOST_FRAMES)
+    frames = table.gather(np.array([episode]), {column: np.arange(0, length + 1, stride)[None]})[column][0]
+    coarseness = -(-max(frames.shape[1:3]) // _LARGEST_SIDE)
+    frames = frames[:, ::coarseness, ::coarseness]
+    file = io.BytesIO()
+    gif.save(_shaded(frames) if column == _DEPTH else frames, file)
+    source = f'data:image/gif;base64,{base64.b64encode(file.getvalue()).decode()}'
+    caption = f'{title}: episode {table.ids[episode]}, return {number(split.returns[episode])}, {length:,} steps'
+    return charts.figure(f'<img alt="{html.escape(title)} episode" src="{source}">', caption)
+
+
+def _shaded(depth: np.ndarray) -> np.ndarray:
+    """Returns [T, H, W] depth as grey uint8 frames. Brightness is inverse depth, so the nearest point is white."""
+    nearness = np.divide(1, depth, out=np.zeros(depth.shape), where=depth > 0)
+    return (255 * nearness / (nearness.max() or 1)).astype(np.uint8)
 
 
 def _dimensions(rows: np.ndarray, name: str) -> Iterator[str]:
@@ -145,6 +181,10 @@ def _provenance(manifest: Manifest) -> dict[str, object]:
         entries["source's environment"] = origin.env.env_name
     if origin and origin.plan:
         entries['policy'] = ' + '.join(f'{each.label} ({each.digest[:12]})' for each in origin.plan.policies)
+    if manifest.is_merged:
+        entries |= {f'source {source.name}': source.summary for source in manifest.sources}
+    if manifest.env and manifest.env.extra_cameras:
+        entries['extra_cameras'] = ', '.join(manifest.env.extra_cameras)
     if made:
         entries |= {'cpu': made.cpu, 'libraries': ', '.join(' '.join(pair) for pair in made.libraries.items())}
     return {name: value for name, value in entries.items() if value is not None}

@@ -36,6 +36,11 @@ class Statistics:
         policies = [table.metadata(episode).get('policy', '') for episode in range(len(dataset))]
         return cls(table, dataset.returns, np.array(policies, object))
 
+    @property
+    def ranked(self) -> np.ndarray:
+        """[E], the episodes' indices from the lowest return to the highest."""
+        return np.argsort(self.returns, kind='stable')
+
     def row(self, policy: str | None = None) -> dict[str, str]:
         """Returns a table's row, as text by column, that summarises all episodes or those of one policy."""
         chosen = np.full(len(self.returns), True) if policy is None else self.policies == policy

@@ -9,8 +9,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from ...datagen.core import distraction
-from ...datagen.core.config import names_code
+from ...datagen.core import distraction, env_names
 from ...datagen.envs import registry
 
 Fields = dict[str, Any]
@@ -30,7 +29,7 @@ def map_envs(manifest: Fields, convert: Callable[[Fields], Fields]) -> Fields:
 
 def to_stored(env: Fields) -> Fields:
     """Returns the JSON to store for `dataclasses.asdict(config)`."""
-    left_out = ('untrusted',) if _stores_task(env['env_name']) else ('untrusted', 'task')
+    left_out = ('untrusted',) if env_names.is_outside(env['env_name']) else ('untrusted', 'task')
     return {name: value for name, value in env.items() if name not in left_out}
 
 
@@ -45,13 +44,8 @@ def from_stored(env: Fields) -> Fields:
         raise ValueError('its environment has no name')
     distractors = [distraction.parse(env[name], name) for name in ('distractor', 'test_distractor') if env.get(name)]
     untrusted = [each.code for each in distractors if each.code]
-    if _stores_task(env_name):
-        return env | {'untrusted': [env_name, *untrusted] if names_code(env_name) else untrusted}
+    if env_names.is_outside(env_name):
+        return env | {'untrusted': [env_name, *untrusted] if env_names.names_module(env_name) else untrusted}
     options = {name: value for name, value in env.items() if name != 'env_name'}
     task = dataclasses.asdict(registry.describe(env_name, **options))
     return env | {'untrusted': untrusted, 'task': json.loads(json.dumps(task))}  # The decoder takes lists, not tuples.
-
-
-def _stores_task(env_name: str) -> bool:
-    """Returns whether the task comes from outside the package, as those named `suite:`, `dmc:` and `gym:` do."""
-    return ':' in env_name

@@ -18,7 +18,8 @@ COMMANDS = ('generate', 'rerender', 'import')  # Those whose datasets have a rec
 BUILT_IN_BACKGROUNDS = 'procedural'
 
 _FRAME_SETTINGS = ('image_size', 'camera_id', 'frame_stack')
-_RERENDER_SETTINGS = ('image_size', 'camera_id', 'distractor', 'dynamic', 'renderer', 'masks')
+_PICTURE_SETTINGS = ('distractor', 'test_distractor', 'dynamic', 'renderer', 'masks', 'extra_cameras', 'depth')
+_RERENDER_SETTINGS = ('image_size', 'camera_id', *_PICTURE_SETTINGS)
 _IMPORT_SETTINGS = ('camera_id', 'distractor', 'distribution_mode')
 
 
@@ -40,7 +41,7 @@ class RecordedSource:
 
 @dataclasses.dataclass(frozen=True)
 class RecordedBackgrounds:
-    """The background clips that a dataset shows. The last three fields decide which of a folder's clips those are."""
+    """The background clips that a dataset shows. The last four fields decide which of a folder's clips those are."""
 
     source: str
     clips: int
@@ -48,6 +49,7 @@ class RecordedBackgrounds:
     distractor: str
     distractor_version: int
     test_split: bool
+    test_distractor: str = ''
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,6 +85,8 @@ def arguments(manifest: Manifest) -> dict[str, Any] | None:
     env = manifest.env
     origin = manifest.origin
     if manifest.plan and env:
+        if not env.task.reproducible:
+            return None
         values = _env_arguments(env) | _plan_arguments(manifest.plan)
     elif origin and origin.command == 'rerender' and origin.env and env:
         values = _rerender_arguments(manifest, env, origin.env)
@@ -110,7 +114,13 @@ def made_with(manifest: Manifest) -> MadeWith:
     if provenance and provenance.backgrounds and env:
         found = provenance.backgrounds
         backgrounds = RecordedBackgrounds(
-            found.source, found.clips, found.digest, env.distractor, env.distractor_version, env.split is not None
+            found.source,
+            found.clips,
+            found.digest,
+            env.distractor,
+            env.distractor_version,
+            test_split=env.split is not None,
+            test_distractor=env.test_distractor or '',
         )
     if origin and origin.command == 'import':
         versions['importer'] = origin.importer_version
@@ -144,8 +154,13 @@ def to_toml(manifest: Manifest) -> bytes | None:
 
 
 def _changed(env: EnvConfig, other: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    """Returns those of `env`'s settings among `names` that differ from those in `other`."""
-    return {name: getattr(env, name) for name in names if getattr(env, name) != other[name]}
+    """Returns those of `env`'s settings among `names` that differ from those in `other`. A tuple becomes a list."""
+    changed = {name: getattr(env, name) for name in names if getattr(env, name) != other[name]}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in changed.items()}
+
+
+def _takes_action_repeat(env: EnvConfig) -> bool:
+    return env.task.has_physics or 'action_repeat' in env.task.extra_options
 
 
 def _env_arguments(env: EnvConfig) -> dict[str, Any]:
@@ -153,9 +168,9 @@ def _env_arguments(env: EnvConfig) -> dict[str, Any]:
 
     A setting whose default depends on the policy or the release is stated even at its default, where it applies.
     """
-    named = ('obs_type', 'distractor', 'dynamic', 'renderer', 'masks', 'distribution_mode', *_FRAME_SETTINGS)
+    named = ('obs_type', *_PICTURE_SETTINGS, 'distribution_mode', *_FRAME_SETTINGS)
     values = {'env_name': env.env_name} | _changed(env, env.default_options(), named)
-    if env.task.has_physics:
+    if _takes_action_repeat(env):
         values['action_repeat'] = env.action_repeat
     if env.obs_type == 'pixels':
         values |= {name: getattr(env, name) for name in (_FRAME_SETTINGS if env.task.has_physics else ['frame_stack'])}
@@ -180,7 +195,11 @@ def _rerender_arguments(manifest: Manifest, env: EnvConfig, source: EnvConfig) -
     if env.task.key != source.task.key:
         values |= {'task': env.task.task, 'keep_starts': True}
     if env.obs_type == 'pixels':
-        values |= _changed(env, source.options(), _RERENDER_SETTINGS)
+        values |= _changed(env, vars(source), _RERENDER_SETTINGS)
+        if source.test_distractor and not env.test_distractor:
+            values['test_distractor'] = env.distractor
+        if values.get('extra_cameras') == []:
+            values['extra_cameras'] = ''  # A command line has no way to write an empty list.
     if env.has_backgrounds:
         values['distractor_version'] = env.distractor_version
     values |= env.user_code  # The caller must name it again, even where the source has the same.
@@ -201,6 +220,6 @@ def _import_arguments(origin: Origin, env: EnvConfig | None) -> dict[str, Any]:
         values |= {name: value} if has_value else {name.removeprefix('no'): not name.startswith('no')}
     if env:
         values |= {'env_name': env.env_name} | _changed(env, env.default_options(), _IMPORT_SETTINGS)
-        if env.task.has_physics:
+        if _takes_action_repeat(env):
             values['action_repeat'] = env.action_repeat
     return values

@@ -11,7 +11,7 @@ from ...policies.training import algorithms
 from ...policies.training.data import TrainingData
 from ..benchmarking import report, running
 from .function import public
-from .kinds import DATASETS, INTEGER, NAMES, NUMBER, PATH, POLICIES
+from .kinds import DATASETS, DISTRACTORS, INTEGER, NAMES, NUMBER, PATH, POLICIES
 from .options import REQUIRED, Option
 from .shared import CodeOptions, EnvOptions, ExecutionOptions, LearnerOptions, PartitionOptions, RecipeOptions
 
@@ -29,6 +29,7 @@ class BenchmarkOptions(RecipeOptions, LearnerOptions, CodeOptions, ExecutionOpti
     obs_type = EnvOptions.obs_type.with_default("each dataset's own")
     frame_stack = EnvOptions.frame_stack.with_default('3 (2 in Procgen)')
     background_dir = EnvOptions.background_dir.with_default('the built-in clips. Give those of the datasets')
+    eval_distractor = Option(DISTRACTORS, None, 'Further distractors to score under, such as color_hard,video_hard.')
     eval_episodes = Option(INTEGER, None, 'Evaluation episodes for each condition.', "the protocol's")
     stall_seconds = Option(NUMBER, 86_400, 'Fail when a worker finishes no run for this long.')
 
@@ -84,6 +85,7 @@ def benchmark(options: BenchmarkOptions) -> BenchmarkResult:
         env_options=options.pick(TrainingData.OPTIONS + TrainingData.CODE_OPTIONS),
         data_dir=options.data_dir,
         given=list(options.pick(('num_updates', 'preset'))),
+        eval_distractors=options.eval_distractor or (),
     )
     summary = running.benchmark(request, options.save_dir, options.partition(), execution)
     return BenchmarkResult(pathlib.Path(paths.absolute(options.save_dir)), summary)

@@ -8,7 +8,7 @@ from ..operations import generation
 from . import rebuilding
 from .dataset_result import DatasetResult
 from .function import public
-from .kinds import BOOLEAN, INTEGER, NUMBER, NUMBERS, TEXT
+from .kinds import BOOLEAN, CAMERAS, INTEGER, NUMBER, NUMBERS, TEXT
 from .options import Option
 from .shared import EnvOptions, ExecutionOptions, OutputOptions, PartitionOptions, PolicyOptions, RecipeOptions
 
@@ -32,6 +32,8 @@ class _Output(OutputOptions):
     name = OutputOptions.name.with_default("the environment's name, with underscores")
     numpy_dataset = Option(BOOLEAN, False, "The same as `format='numpy'`.")
     masks = Option(BOOLEAN, False, 'Also store per-pixel segmentation labels.')
+    extra_cameras = Option(CAMERAS, None, 'Also store the frames of these cameras, by id or name, as pixels_CAMERA.')
+    depth = Option(BOOLEAN, False, "Also store the main camera's depth, in metres.")
     episodes_per_shard = Option(INTEGER, None, 'Episodes in each shard.', 'as many as make about 5,000 steps')
 
 
@@ -44,6 +46,7 @@ class GenerateOptions(RecipeOptions, EnvOptions, _Policies, _Output, ExecutionOp
     max_timesteps = Option(INTEGER, 100_000, 'Agent steps for each of `total_workers`, rounded up to whole episodes.')
     total_timesteps = Option(INTEGER, None, 'Agent steps of all workers together, in place of `max_timesteps`.')
     test_episodes = Option(INTEGER, 0, 'Episodes in a test split, on held-out Procgen levels or backgrounds.')
+    test_distractor = Option(TEXT, None, "The test split's distractors, in any form of `distractor`.", '`distractor`')
 
 
 @public
@@ -70,6 +73,10 @@ def generate(options: GenerateOptions) -> DatasetResult:
         not options.numpy_dataset or options.given.get('format', 'numpy') == 'numpy',
         'Give `numpy_dataset` or `format`, not both.',
     )
+    require(
+        options.test_distractor is None or options.test_episodes,
+        '`test_distractor` has no effect without a test split; set `test_episodes` as well.',
+    )
     request = generation.Request(
         env_name=options.env_name,
         sources=sources,
@@ -79,7 +86,7 @@ def generate(options: GenerateOptions) -> DatasetResult:
         total_steps=_total_steps(options, partition.total_workers),
         episodes_per_shard=options.episodes_per_shard,
         algo_name=options.algo_name,
-        env_options=options.env_options() | {'masks': options.masks},
+        env_options=options.env_options() | options.pick(('masks', 'extra_cameras', 'depth', 'test_distractor')),
         plan_options={name: getattr(options, name) for name in _PLAN_OPTIONS},
     )
     return DatasetResult.of(*generation.generate(request, partition, execution, check=rebuilding.checker(options)))

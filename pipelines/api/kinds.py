@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from ...datagen.core import distraction
 from ...datagen.core.errors import UsageError
 from ...datagen.core.policy import Policy
 from ...datasets.reading.reader import Dataset
@@ -111,6 +112,34 @@ def _text(value: Any) -> str:
     return str(_expect(value, str))
 
 
+def _image_size(value: Any) -> int | str:
+    """Leaves text such as 128x96 as it is, for `EnvConfig` to check. A pair is refused, since its order is unclear."""
+    if not isinstance(value, str):
+        return _integer(value)
+    try:
+        return _parse_integer(value)
+    except ValueError:
+        return value
+
+
+def _camera(value: Any) -> str:
+    return _text(value) if isinstance(value, str) else str(_integer(value))
+
+
+def _split_distractors(text: str) -> list[str]:
+    """Splits at commas, but keeps the parts of one list, such as `camera=0.2,color`, together."""
+    distractors: list[str] = []
+    in_list = False
+    for item in _split_at_commas(text):
+        is_part = distraction.is_part(item)
+        if is_part and in_list:
+            distractors[-1] += f',{item}'
+        else:
+            distractors.append(item)
+        in_list = is_part
+    return distractors
+
+
 def _path(value: Any) -> str:
     return _text(os.fspath(value))
 
@@ -121,7 +150,7 @@ def _dataset_path(value: Any) -> str:
     if value.is_subset:
         raise UsageError(
             'takes a whole dataset, and this is a selection of its episodes. Store the selection with '
-            '`datasets.write`, and give that dataset.'
+            '`datasets.merge`, and give that dataset.'
         )
     return value.path
 
@@ -185,6 +214,7 @@ BOOLEAN = Kind[bool](bool, 'true or false', lambda value: _expect(value, bool), 
 INTEGER = Kind[int](int, 'a whole number', _integer, _parse_integer)
 NUMBER = Kind[float](float, 'a number', lambda value: float(_expect(value, numbers.Real)), float)
 TEXT = Kind[str](str, 'a string', _text, str)
+IMAGE_SIZE = Kind[int | str](int | str, "a whole number, or text such as '128x96'", _image_size, _image_size)
 PATH = Kind[str](str | os.PathLike, 'a path', _path, str, is_path=True)
 DATASET = Kind[str](str | os.PathLike | Dataset, 'a path or a dataset', _dataset_path, str, is_path=True)
 POLICY = Kind[Any](
@@ -198,6 +228,10 @@ INTEGERS = list_of(INTEGER, 'a whole number or a list of them', _split_numbers)
 NUMBERS = list_of(NUMBER, 'a number or a list of them', _split_numbers)
 TEXTS = list_of(TEXT, 'a string or a list of them')
 NAMES = list_of(TEXT, 'a name or a list of them', _split_at_commas)
+CAMERAS = list_of(
+    Kind[str](int | str, 'an id or a name', _camera, str), 'an id, a name or a list of them', _split_at_commas
+)
+DISTRACTORS = list_of(TEXT, 'a distractor or a list of them', _split_distractors)
 PATHS = list_of(PATH, 'a path or a list of them')
 DATASETS = list_of(DATASET, 'a path, a dataset or a list of them', _split_at_commas)
 POLICIES = list_of(POLICY, 'a name, a path, a policy, a function or a list of them')

@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from ...datagen.core import paths
+from ...datagen.core import distraction, paths
 from ...datagen.core.errors import UsageError, nearest, require
 from ...datasets.metadata import manifest as manifests
 from ...datasets.metadata import recipe as recipes
@@ -78,10 +78,16 @@ def _displaced(values: Mapping[str, Any], given: Mapping[str, Any], alternatives
     recipe_format = 'numpy' if values.get('numpy_dataset') else values.get('format')
     if given_format and given_format != recipe_format:
         names += ['format', 'numpy_dataset', *(['compression'] if recipe_format else [])]
-    if given.get('distractor') == 'none':
-        names += ['dynamic', 'background_dir', 'distractor_version']
+    if 'distractor' in given or 'test_distractor' in given:
+        merged = {**values, **given}
+        wanted = [distraction.parse(merged[key], key) for key in ('distractor', 'test_distractor') if key in merged]
+        if 'distractor' in merged:  # Otherwise it follows from the environment's name or the source.
+            names += [] if any(each.takes_dynamic for each in wanted) else ['dynamic']
+            names += [] if any(each.has_backgrounds for each in wanted) else ['background_dir', 'distractor_version']
+    if given.get('test_episodes') == 0:
+        names.append('test_distractor')
     if given.get('obs_type') == 'state' and values.get('obs_type') != 'state':
-        names += ['image_size', 'camera_id', 'frame_stack', 'masks']
+        names += ['image_size', 'camera_id', 'frame_stack', 'masks', 'extra_cameras', 'depth']
     return names
 
 

@@ -6,13 +6,13 @@ A recipe that the user wrote is like a shell script, and may give any option.
 from collections.abc import Mapping
 from typing import Any
 
+from ...datagen.core import env_names
 from ...datagen.core.errors import require
 from ...datasets.metadata.recipe import MADE_WITH
 from .options import Option
 
 # Beam's options can import a runner, and `overwrite` would delete a dataset that the caller did not mean to.
 _CALLER_ONLY = ('beam_options', 'overwrite')
-_MAY_NAME_CODE = ('env_name', 'distractor')  # Such a value has a colon, as in module:factory.
 
 
 def check(values: Mapping[str, Any], given: Mapping[str, Any], declared: Mapping[str, Option[Any]]) -> None:
@@ -35,7 +35,13 @@ def check(values: Mapping[str, Any], given: Mapping[str, Any], declared: Mapping
             f'out of its folder and delete its [{MADE_WITH}] tables to make it your own.',
         )
         require(
-            name not in _MAY_NAME_CODE or ':' not in value,
+            not _names_code(name, value),
             f'`{name}` names the code {value!r}, and a recipe that came with a dataset never imports code. If you '
             f'trust it, give `{name}={value!r}` yourself.',
         )
+
+
+def _names_code(name: str, value: Any) -> bool:
+    if name == 'env_name':
+        return env_names.names_module(value)
+    return name in ('distractor', 'test_distractor') and ':' in value  # As in module:factory.

@@ -28,6 +28,7 @@ class _Frames(Options):
     image_size = EnvOptions.image_size.with_default(_AS_SOURCE)
     camera_id = EnvOptions.camera_id.with_default(_AS_SOURCE)
     distractor = EnvOptions.distractor.with_default(_AS_SOURCE)
+    test_distractor = GenerateOptions.test_distractor.with_default("the source's if it has one, or else `distractor`")
     dynamic = EnvOptions.dynamic.with_default(_AS_SOURCE)
     background_dir = EnvOptions.background_dir.with_default(
         f'the built-in clips. If the source has others, give a folder, or {rerendering.BUILT_IN} for those clips'
@@ -35,6 +36,8 @@ class _Frames(Options):
     distractor_version = EnvOptions.distractor_version.with_default(_AS_SOURCE)
     renderer = EnvOptions.renderer.with_default(_AS_SOURCE)
     masks = GenerateOptions.masks.with_default(_AS_SOURCE)
+    extra_cameras = GenerateOptions.extra_cameras.with_default(f"{_AS_SOURCE}. An empty value removes the source's")
+    depth = GenerateOptions.depth.with_default(_AS_SOURCE)
 
 
 class _Task(Options):

@@ -8,7 +8,7 @@ from ...datasets.storage.output import Output
 from ...policies.inference import loading, zoo
 from ...policies.inference.loading import Source
 from ..runtime.execution import Execution, WorkerPartition
-from .kinds import BOOLEAN, DATASET, INTEGER, INTEGERS, NUMBER, PATH, POLICIES, SETTINGS, TEXT, TEXTS
+from .kinds import BOOLEAN, DATASET, IMAGE_SIZE, INTEGER, INTEGERS, NUMBER, PATH, POLICIES, SETTINGS, TEXT, TEXTS
 from .options import REQUIRED, Option, Options
 
 
@@ -38,7 +38,8 @@ class EnvOptions(Options):
         TEXT,
         'pixels-dm-cartpole-swingup',
         'The environment: pixels-dm-DOMAIN-TASK[-distractor], dm-DOMAIN-TASK for states, or procgen-GAME-LEVELS-START, '
-        'where 0 levels means all. A suite of your own is suite:MODULE:NAME[:TASK].',
+        'where 0 levels means all. A Gymnasium environment is gym:ID or gym:MODULE:ID, a dm_control task of your own '
+        'dmc:MODULE:FACTORY, and a suite of your own suite:MODULE:NAME[:TASK].',
     )
     obs_type = Option(TEXT, None, 'What is observed: pixels or state.', "as the environment's name says")
     action_repeat = Option(
@@ -48,12 +49,19 @@ class EnvOptions(Options):
         "the policy's, or else 8 in cartpole, 4 in reacher, cheetah, ball_in_cup and hopper, and 2 in other domains",
     )
     frame_stack = Option(INTEGER, None, 'Frames that a policy sees at once.', "the policy's, or else 3 (1 in Procgen)")
-    image_size = Option(INTEGER, None, 'The side of a frame, in pixels.', "the policy's, or else 84 (64 in Procgen)")
+    image_size = Option(
+        IMAGE_SIZE,
+        None,
+        'The side of a square frame in pixels, or WIDTHxHEIGHT, such as 128x96.',
+        "the policy's, or else 84 (64 in Procgen)",
+    )
     camera_id = Option(INTEGER, None, "Which of the model's cameras.", "the policy's, or else 0 (2 for quadruped)")
     distractor = Option(
         TEXT,
         None,
-        'The visual distractors: none, easy, medium, hard, or your own as module:factory.',
+        'The visual distractors: none, easy, medium or hard; fixed_easy, fixed_medium or fixed_hard (V-D4RL); '
+        'color_easy, color_hard, video_easy or video_hard (DMC-GB); a list such as camera=0.2,color=0.1,background=4; '
+        'or your own as module:factory.',
         "hard if the environment's name ends in -distractor, or else none",
     )
     dynamic = Option(BOOLEAN, False, 'Change the distractors at every simulator step, not only between episodes.')
@@ -75,7 +83,12 @@ class CodeOptions(Options):
 
     TITLE = 'Datasets made with your own code'
 
-    env_name = Option(TEXT, None, 'The suite of your own that the dataset was made with, as suite:MODULE:NAME[:TASK].')
+    env_name = Option(
+        TEXT,
+        None,
+        'The environment of your own that the dataset was made with, as gym:MODULE:ID, dmc:MODULE:FACTORY or '
+        'suite:MODULE:NAME[:TASK].',
+    )
     distractor = Option(TEXT, None, 'The distractor of your own that the dataset was made with, as module:factory.')
 
 

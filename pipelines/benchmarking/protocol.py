@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.core import paths
+from ...datagen.core import distraction, paths
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import UsageError, require
 from ...datagen.core.policy import Policy, PolicySpec
@@ -33,16 +33,38 @@ def conditions(env: EnvConfig) -> dict[str, EnvConfig]:
         return {HEADLINE: env, 'unseen': env.for_split('test')}
     if env.obs_type == 'state' or (env.distractor == 'none' and not env.task.uses_mujoco):
         return {HEADLINE: env}
-    if 'distractor' in env.user_code:  # Nothing is known to be held out of a user's own distractor.
+    if env.distractor != 'none' and not env.has_backgrounds:  # Only backgrounds can be held out.
         return {HEADLINE: env, 'clean': env.clean()}
+    varied = 'easy' if env.distractor == 'none' else dataclasses.replace(env.distraction, fixed=False).name
+    return {HEADLINE: env, 'clean': env.clean(), 'unseen': _with_held_out_clips(env, varied)}
+
+
+def extra_condition(env: EnvConfig, distractor: str, folder: str | None) -> EnvConfig | None:
+    """Returns the environment for one `eval_distractor`, or None if the learner sees no frames that it can change.
+
+    Its backgrounds are ones that the dataset did not show, except that a fixed mode keeps its one look.
+
+    Args:
+        env: the environment that the dataset was made in, as the learner sees it.
+        distractor: the distractor to evaluate under.
+        folder: the `background_dir` that the user gave. All its clips are used, unless the dataset was made with it.
+    """
+    wanted = distraction.parse(distractor)
+    applies = env.task.uses_mujoco if wanted.is_built_in else env.task.has_physics
+    if env.obs_type == 'state' or not applies:
+        return None
+    changed = env.with_distractor(distractor)
+    if wanted.has_backgrounds and folder and not env.background_dir:
+        return dataclasses.replace(changed, background_dir=folder, split=None)
+    return _with_held_out_clips(env, distractor) if wanted.has_backgrounds and not wanted.fixed else changed
+
+
+def _with_held_out_clips(env: EnvConfig, distractor: str) -> EnvConfig:
+    """Returns `env` under a distractor that has backgrounds: the rest of its folder's, or else built-in ones."""
     folder = env.background_dir
     has_held_out_clips = folder and (env.split == 'train' or folders.has_spare_clips(paths.local_copy(folder)))
-    unseen = dataclasses.replace(
-        env,
-        distractor='easy' if env.distractor == 'none' else env.distractor,
-        background_dir=folder if has_held_out_clips else None,
-    )
-    return {HEADLINE: env, 'clean': env.clean(), 'unseen': unseen.for_split('test')}
+    changed = env.with_distractor(distractor)
+    return dataclasses.replace(changed, background_dir=folder if has_held_out_clips else None).for_split('test')
 
 
 def check_levels(path: str, env: EnvConfig) -> None:

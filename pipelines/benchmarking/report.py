@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen.core import distraction
 from ...datasets.card import charts, markup
 from ...datasets.card.markup import Rows, tag
 from ...datasets.card.statistics import number
@@ -103,7 +104,8 @@ def _view(dataset: Summary) -> str:
         return 'the state'
     words = f'{dataset["image_size"]}-pixel frames in stacks of {dataset["frame_stack"]}'
     if dataset['distractor'] != 'none':
-        words += f', with {dataset["distractor"]} {"dynamic" if dataset["dynamic"] else "static"} distractors'
+        moves = dataset['dynamic'] or distraction.parse(dataset['distractor']).video
+        words += f', with {dataset["distractor"]} {"dynamic" if moves else "static"} distractors'
     return words + (' from a folder' if dataset['backgrounds'] else '')
 
 

@@ -11,10 +11,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ... import policies
-from ...datagen.core import paths
+from ...datagen.core import distraction, paths
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import UsageError, nearest, require, require_choice, require_int
 from ...datagen.core.progress import Progress
+from ...datagen.distractors.outside import OutsideDistractor
 from ...datasets.metadata.provenance import Provenance
 from ...policies.extras import require_agents
 from ...policies.inference import loading
@@ -24,9 +25,10 @@ from ...policies.settings.idle import idle_settings
 from ...policies.training import algorithms
 from ...policies.training.data import TrainingData
 from .. import catalog
+from ..operations import preflight
 from ..runtime.execution import Execution, WorkerPartition
 from . import code, protocol, report, summary, superseded
-from .runs import BenchmarkJob, BenchmarkRun
+from .runs import BenchmarkJob, BenchmarkRun, ExtraCondition
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +49,7 @@ class Request:
         env_options: the values of `TrainingData.OPTIONS` and `TrainingData.CODE_OPTIONS`.
         data_dir: where the catalogue's datasets are generated.
         given: which of `num_updates` and `preset` the user gave.
+        eval_distractors: further distractors to score each policy under.
     """
 
     datasets: Sequence[str]
@@ -60,6 +63,7 @@ class Request:
     env_options: Mapping[str, Any]
     data_dir: str
     given: Collection[str] = ()
+    eval_distractors: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         require(self.datasets, "Give `datasets`: paths, or the catalogue's names.")
@@ -69,6 +73,9 @@ class Request:
         require_choice('preset', self.preset, ('cpu', 'paper'))
         if self.episodes is not None:
             require_int('eval_episodes', self.episodes, 1)
+        for name in self.eval_distractors:
+            if reference := distraction.parse(name, 'eval_distractor').code:
+                OutsideDistractor(reference)  # Finds a wrong name before any training.
         for learner in self.learners:
             if ':' in learner:
                 loading.find_factory(learner)
@@ -139,6 +146,13 @@ def _refuse_idle(request: Request, planned: Sequence[BenchmarkRun]) -> None:
         request.learners or 'num_updates' not in request.given,
         '`num_updates` does nothing for a policy that is trained already; leave it out.',
     )
+    scored_under = {name for run in planned for name in run.extra_inputs()}
+    for name in request.eval_distractors:
+        require(
+            distraction.parse(name).name in scored_under,
+            f'`eval_distractor={name!r}` does nothing here, because none of these runs sees frames that it can '
+            'change; leave it out.',
+        )
     require(
         request.env_options.get('frame_stack') is None or any(map(_reads_frame_stack, planned)),
         '`frame_stack` does nothing here, because none of these runs is given a stack of frames; leave it out.',
@@ -186,7 +200,8 @@ def _plan_runs(request: Request, execution: Execution) -> Iterator[BenchmarkRun]
 def _env_options(request: Request, data: TrainingData, datasets: Sequence[TrainingData]) -> dict[str, Any]:
     """Returns the request's environment options for one dataset, without those that only other datasets need."""
     options = dict(request.env_options)
-    if not data.takes_backgrounds and any(each.takes_backgrounds for each in datasets):
+    evaluates_on_clips = any(distraction.parse(name).has_backgrounds for name in request.eval_distractors)
+    if not data.takes_backgrounds and (evaluates_on_clips or any(each.takes_backgrounds for each in datasets)):
         options['background_dir'] = None
     for name in TrainingData.CODE_OPTIONS:
         if name not in data.default_env.user_code and any(name in each.default_env.user_code for each in datasets):
@@ -212,7 +227,18 @@ def _template(request: Request, data: TrainingData, env: EnvConfig) -> Benchmark
         preset=request.preset,
         changes=(),
         simulator=', '.join(f'{key} {value}' for key, value in versions.items()),
+        extra_conditions=tuple(_extra_conditions(request, env)),
     )
+
+
+def _extra_conditions(request: Request, env: EnvConfig) -> Iterator[ExtraCondition]:
+    """Yields a condition for each `eval_distractor` that applies to a dataset whose learners see `env`."""
+    folder = request.env_options.get('background_dir')
+    for name in dict.fromkeys(distraction.parse(name).name for name in request.eval_distractors):
+        if extra := protocol.extra_condition(env, name, folder and paths.absolute(folder)):
+            preflight.check_backgrounds(extra)
+            here = Provenance.here(extra)
+            yield ExtraCondition(extra, here.backgrounds.digest if here.backgrounds else here.distractor_source or '')
 
 
 def _learner_runs(

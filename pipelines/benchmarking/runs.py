@@ -34,6 +34,7 @@ from . import code, protocol, superseded
 _RESULT = 'result.json'
 _ATTEMPTS = 'attempts.json'
 _BEGUN = 'begun.json'
+_EXTRA_INPUTS = 'eval_distractors'  # A result's key for `BenchmarkRun.extra_inputs`.
 _CURVE_POINTS = 4
 # The parts of a run's config that can change while the command stays the same. A run is then made again, whereas a
 # change of any other part is refused.
@@ -44,6 +45,19 @@ _ORIGINS = {
     'policy': 'the policy',
     'simulator': 'the simulator',
 }
+
+
+@dataclasses.dataclass(frozen=True)
+class ExtraCondition:
+    """An environment in which a policy is scored besides the protocol's own. Its `distractor` names it.
+
+    Attributes:
+        env: the environment.
+        inputs: the digest of its backgrounds or of the user's distractor. Scores with another one are out of date.
+    """
+
+    env: EnvConfig
+    inputs: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +79,7 @@ class BenchmarkRun:
         digest: that policy's digest.
         code_digest: the digest of the learner's code, or of the policy's if that is a `module:factory`.
         simulator: the versions of the code that simulates and renders the evaluation episodes.
+        extra_conditions: one for each `eval_distractor` that applies to the dataset.
     """
 
     dataset: str
@@ -81,6 +96,7 @@ class BenchmarkRun:
     digest: str | None = None
     code_digest: str | None = None
     simulator: str = ''
+    extra_conditions: tuple[ExtraCondition, ...] = ()
 
     @property
     def label(self) -> str:
@@ -123,6 +139,9 @@ class BenchmarkRun:
     def result(self, root: pathlib.Path) -> dict[str, Any] | None:
         """Returns the stored result, which has `scores` or an `error`, or None if it is missing or outdated.
 
+        A result that lacks one of the extra conditions counts as missing, so the run is scored again. A built-in
+        learner then finds its training finished. Scores under extra conditions that this run lacks are left out.
+
         Raises:
             UsageError: the same code and data gave the stored scores, but with other settings.
         """
@@ -137,7 +156,16 @@ class BenchmarkRun:
                 f'{path} was measured with other settings ({changes.describe(changed)}); choose another `save_dir`, '
                 f'or delete {path.parents[1]}.',
             )
+            stored = result.get(_EXTRA_INPUTS, {})
+            if not self.extra_inputs().items() <= stored.items():
+                return None
+            names = [*(name for name in result['scores'] if name not in stored), *self.extra_inputs()]
+            result['scores'] = {name: result['scores'][name] for name in names}
         return result
+
+    def extra_inputs(self) -> dict[str, str]:
+        """Returns the `inputs` of each extra condition, by its name."""
+        return {each.env.distractor: each.inputs for each in self.extra_conditions}
 
     def is_done(self, root: pathlib.Path) -> bool:
         """Returns whether the folder holds scores that are up to date."""
@@ -183,7 +211,8 @@ class BenchmarkJob:
                 if run.outdated_by(self.root):
                     superseded.keep_run(self.root, folder)
                 checkpoint.write_json(folder / _BEGUN, {'terms': run.config()})
-                checkpoint.write_json(folder / _RESULT, {'terms': run.config(), **self._try(run)})
+                result = {'terms': run.config(), **self._try(run)}
+                checkpoint.write_json(folder / _RESULT, _with_earlier_scores(result, folder / _RESULT))
             report(1)
 
         return work
@@ -207,6 +236,16 @@ class BenchmarkJob:
             return {'error': describe(error), 'traceback': traceback.format_exc()}
 
 
+def _with_earlier_scores(result: dict[str, Any], path: pathlib.Path) -> dict[str, Any]:
+    """Returns a new result, with the same policy's scores under other extra conditions from the result at `path`."""
+    earlier = checkpoint.read_json(path) if path.exists() else {}
+    if 'scores' not in result or earlier.get('policy_digest') != result['policy_digest']:
+        return result
+    kept = {name: inputs for name, inputs in earlier.get(_EXTRA_INPUTS, {}).items() if name not in result['scores']}
+    scores = result['scores'] | {name: earlier['scores'][name] for name in kept}
+    return result | {'scores': scores, _EXTRA_INPUTS: result.get(_EXTRA_INPUTS, {}) | kept}
+
+
 def _measure(run: BenchmarkRun, folder: pathlib.Path) -> dict[str, Any]:
     """Trains the run's policy in `folder` if need be, and returns its scores with the statistics of its training."""
     require(
@@ -218,7 +257,10 @@ def _measure(run: BenchmarkRun, folder: pathlib.Path) -> dict[str, Any]:
     policy, learned = _policy(run, folder)
     statistics = {'curve': [], 'cpu_seconds': round(time.process_time() - start, 1), **learned}
     protocol.check_policy(run.learner, policy.spec, run.env)
-    scores = protocol.score(policy, run.learner, protocol.conditions(run.env), run.episodes, run.seed)
+    envs = protocol.conditions(run.env) | {each.env.distractor: each.env for each in run.extra_conditions}
+    scores = protocol.score(policy, run.learner, envs, run.episodes, run.seed)
+    if run.extra_conditions:
+        statistics[_EXTRA_INPUTS] = run.extra_inputs()
     return {'scores': scores, 'policy_digest': policy.digest, **statistics}
 
 

@@ -9,6 +9,7 @@ from ... import policies
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
 from ...datagen.core.policy import Policy
+from ...datagen.envs.env import Env
 from ...datagen.envs.registry import open_unstacked
 from ...datagen.rollouts import matching
 from ...datagen.rollouts.rollout import Actor
@@ -151,15 +152,24 @@ def _dry_run(config: EnvConfig, plan: Plan, loaded: Sequence[Policy]) -> tuple[S
 
     This also compiles the ray caster, so that the workers do not each compile it.
     """
-    with open_unstacked(config) as env:
+
+    def act_in(env: Env) -> None:
         for behavior, policy in zip(plan.policies, loaded, strict=True):
             Actor(env, policy, behavior.label, plan.policy_view == 'clean').dry_run(plan.exploration(0))
+
+    if config.test_distractor:
+        with open_unstacked(config.for_split('test')) as env:
+            act_in(env)
+    with open_unstacked(config.for_split('train')) as env:
+        act_in(env)
         return Schema.of_env(env), env.mask_labels()
 
 
 def _notices(manifest: Manifest, config: EnvConfig, loaded: Sequence[Policy]) -> Iterator[tuple[int, str]]:
     """Yields the logging level and text of each choice that was made for the user, or that may surprise them."""
     assert manifest.plan and manifest.provenance
+    for note in config.task.notes:
+        yield logging.WARNING, note
     for policy in loaded:
         if text := summary(policy, config):
             yield logging.WARNING, text  # It lists what was assumed of an external model.

@@ -6,6 +6,7 @@ from typing import Any
 from ...datagen.core import paths
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
+from ...datagen.envs.registry import open_unstacked
 from ...datagen.envs.stored import rerender_config
 from ...datasets import formats
 from ...datasets.metadata.manifest import Manifest
@@ -78,17 +79,21 @@ def rerender(
 def _new_config(source: Manifest, env_name: str | None, task: str | None, view: Mapping[str, Any]) -> EnvConfig:
     """Returns the new dataset's environment: the source's, with the caller's changes."""
     require(
-        source.env and source.provenance and source.command != 'write',
-        f'{source.name} was imported or written from Python, so no seed replays its episodes and they cannot be '
-        're-rendered.',
+        source.provenance and source.replayable,
+        f'{source.name} has episodes that were imported or written from Python. No seed replays those, so they cannot '
+        'be re-rendered.',
     )
     assert source.env and source.provenance
+    require(
+        'test_distractor' not in view or source.split('test'),
+        f'{source.name} has no test split, so leave `test_distractor` out.',
+    )
     options = dict(view)
     if options.get('background_dir') == BUILT_IN:
         del options['background_dir']
     config = rerender_config(source.env, env_name, task, **options)
     backgrounds = source.provenance.backgrounds
-    if config.has_backgrounds and backgrounds and backgrounds.source != 'procedural':
+    if config.any_split_has_backgrounds and backgrounds and backgrounds.source != 'procedural':
         require(
             view.get('background_dir'),
             f'{source.name} was made with backgrounds from a folder; give `background_dir`: that one, another, or '
@@ -102,10 +107,13 @@ def _dry_run(source: Store, config: EnvConfig, output: Output, keep_starts: bool
     old = source.manifest
     assert old.env
     preflight.check_backgrounds(config)
+    if config.test_distractor:
+        with open_unstacked(config.for_split('test')) as env:
+            env.reset()
     sizes = source.folder.sizes()
     for shard in source.listed:
         ShardFile(source, shard).check_size(sizes)
-    rerenderer = EpisodeRerenderer(old, config, output.n_step, output.discount, keep_starts)
+    rerenderer = EpisodeRerenderer(old, config.for_split('train'), output.n_step, output.discount, keep_starts)
     with rerenderer.env as env:
         formats.require_fits(output.shard_format, Schema.of_env(env), config.max_steps, preflight.SMALLER_RECORDS)
         schema = Schema.of_episode(rerenderer.rerender(ShardFile(source, source.listed[0]).episode(0)))
@@ -118,5 +126,6 @@ def _dry_run(source: Store, config: EnvConfig, output: Output, keep_starts: bool
         plan=old.origin.plan if old.origin else old.plan,
         parts=tuple(Part(*shard.shard_id, shard.episodes, shard.steps) for shard in source.listed),
         relabelled=config.task.key != old.env.task.key or bool(old.origin and old.origin.relabelled),
+        sources=old.origin.sources if old.origin else (),
     )
     return output.manifest(schema, config, provenance=Provenance.here(config), origin=origin, mask_labels=mask_labels)

@@ -7,7 +7,7 @@ from pixelroll import datagen
 from pixelroll.datagen.distractors.outside import OutsideDistractor
 from pixelroll.datagen.distractors.resampling import ResamplingDistractor
 from pixelroll.datagen.envs import registry
-from pixelroll.datagen.envs.control.distracting import level_distractors
+from pixelroll.datagen.envs.control.distracting import BuiltInDistractors
 from tests.datagen.outside import DOT, STRIPES
 from tests.support import plain_control, play
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures('outside_modules')
 
 
 def built_in():
-    return level_distractors(registry.resolve_config('pixels-dm-cartpole-swingup', distractor='hard'))
+    return BuiltInDistractors().make(registry.resolve_config('pixels-dm-cartpole-swingup', distractor='hard'))
 
 
 DISTRACTORS = {

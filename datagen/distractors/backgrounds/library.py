@@ -3,18 +3,18 @@
 import collections
 import functools
 import hashlib
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ...core import paths
 from ...core.config import EnvConfig
+from ...core.opencv import cv2
 from ...rendering.sky import Sky
 from . import folders, procedural
 
 CACHE_BYTES = 64 * 2**20
-_CLIP_COUNTS = {'easy': 4, 'medium': 8, 'hard': None}
 
 
 class Clip(Protocol):
@@ -54,20 +54,31 @@ class Backgrounds:
     def __init__(self, source: str, clips: Sequence[Clip]) -> None:
         self.source = source
         self.clips = clips
-        self._cache: collections.OrderedDict[tuple[int, int, int], Sky] = collections.OrderedDict()
+        self._cache: collections.OrderedDict[tuple[int, ...], Any] = collections.OrderedDict()
         self.cached_bytes = 0
 
     def sky(self, clip: int, frame: int, side: int) -> Sky:
         """Returns one frame of one clip, both given by index, as a sky of `side` pixels square."""
-        key = (clip, frame, side)
+        return self._cached((clip, frame, side), lambda: Sky(self.clips[clip].frame(frame, side)))
+
+    def picture(self, clip: int, frame: int, height: int, width: int) -> np.ndarray:
+        """Returns one frame of one clip, stretched to [height, width, 3] uint8 RGB. The caller must not change it."""
+
+        def decode() -> np.ndarray:
+            square = self.clips[clip].frame(frame, max(height, width))
+            return cv2.resize(square, (width, height), interpolation=cv2.INTER_AREA)
+
+        return self._cached((clip, frame, height, width), decode)
+
+    def _cached(self, key: tuple[int, ...], make: Callable[[], Any]) -> Any:
         if key in self._cache:
             self._cache.move_to_end(key)
             return self._cache[key]
-        sky = self._cache[key] = Sky(self.clips[clip].frame(frame, side))
-        self.cached_bytes += sky.nbytes
+        made = self._cache[key] = make()
+        self.cached_bytes += made.nbytes
         while self.cached_bytes > CACHE_BYTES:
             self.cached_bytes -= self._cache.popitem(last=False)[1].nbytes
-        return sky
+        return made
 
     def check(self) -> None:
         """Raises UsageError, naming the file, unless every frame of every clip can be read."""
@@ -85,20 +96,51 @@ class Backgrounds:
         return {'source': self.source, 'clips': len(clips), 'digest': digest.hexdigest()}
 
 
-def open_backgrounds(config: EnvConfig) -> Backgrounds:
-    """Returns the backgrounds for an environment's `background_dir` and split.
+class Selection(NamedTuple):
+    """Which clips an environment shows.
 
-    Easy distractors use the first 4 clips, medium the first 8, and hard all of them.
+    Attributes:
+        folder: its `background_dir`, or None for the built-in clips.
+        split: as in `folders.find_clips`.
+        limit: how many of the split's first clips are used, or None for all.
+        ignore_tags: disregard each video's rotation and colour standard, as `distractor_version` 1 does.
     """
-    count = _CLIP_COUNTS[config.distractor]
-    held_out = config.split == 'test'
-    if config.background_dir is None:
-        return _built_in(count, held_out)
-    ignore_tags = config.distractor_version == 1  # That version ignored a video's rotation and colour standard.
-    source, clips = folders.find_clips(paths.local_copy(config.background_dir), config.split, ignore_tags)
-    return Backgrounds(source, clips[:count])
+
+    folder: str | None
+    split: str | None
+    limit: int | None
+    ignore_tags: bool
+
+    @classmethod
+    def of(cls, config: EnvConfig) -> 'Selection':
+        """Returns the clips of `config.distractor`. A fixed mode shows its one training clip in the test split too."""
+        split = 'train' if config.split and config.distraction.fixed else config.split
+        return cls(config.background_dir, split, config.distraction.clips, config.distractor_version == 1)
+
+    def open(self) -> Backgrounds:
+        """Finds the clips, without decoding them. A folder with fewer than `limit` gives all that it has."""
+        if self.folder is None:
+            return _built_in(self.limit, self.split == 'test')
+        source, clips = folders.find_clips(paths.local_copy(self.folder), self.split, self.ignore_tags)
+        return Backgrounds(source, clips[: self.limit])
+
+
+def open_backgrounds(config: EnvConfig) -> Backgrounds:
+    """Returns the clips that `config.distractor` shows in `config.split`, from `background_dir` if there is one."""
+    return Selection.of(config).open()
+
+
+def describe_backgrounds(config: EnvConfig) -> dict[str, Any]:
+    """Returns what the manifest of a dataset of `config` records of the backgrounds of its splits."""
+    train = config.for_split('train')
+    test = config.for_split('test')
+    if not train.has_backgrounds:
+        return open_backgrounds(test).describe()
+    # Built-in held-out clips follow from the generator's version, which the training clips' digest covers already.
+    counts_test = config.split and test.background_dir and Selection.of(test) != Selection.of(train)
+    return open_backgrounds(train).describe(open_backgrounds(test).clips if counts_test else ())
 
 
 @functools.lru_cache(maxsize=1)  # The environments of one process share the cache.
 def _built_in(count: int | None, held_out: bool) -> Backgrounds:
-    return Backgrounds('procedural', procedural.clips(held_out)[:count])
+    return Backgrounds('procedural', procedural.clips(held_out, count))

@@ -9,7 +9,8 @@ import numpy as np
 from ...core.opencv import cv2
 
 CLIPS = 60  # As many as DAVIS has for training.
-_HELD_OUT = range(2**32, 2**32 + 30)  # The test split's seeds, beyond any that distillation samples.
+_HELD_OUT_CLIPS = 30  # And for validation.
+_FIRST_HELD_OUT = 2**32  # The test split's first seed, beyond any that distillation samples.
 VERSION = 1  # Increase it whenever the pictures change: their digest covers this number, not their pixels.
 _FRAMES = 48
 _SCENE_SIDE = 1.5  # In frame sides.
@@ -56,9 +57,10 @@ class ProceduralClip:
         pass
 
 
-def clips(held_out: bool) -> list[ProceduralClip]:
-    """Returns the built-in clips: the test split's if `held_out`, and otherwise the training ones."""
-    return [ProceduralClip(index) for index in (_HELD_OUT if held_out else range(CLIPS))]
+def clips(held_out: bool, count: int | None = None) -> list[ProceduralClip]:
+    """Returns the first `count` built-in clips, or as many as DAVIS has. `held_out` gives the test split's."""
+    first, usual_count = (_FIRST_HELD_OUT, _HELD_OUT_CLIPS) if held_out else (0, CLIPS)
+    return [ProceduralClip(first + index) for index in range(usual_count if count is None else count)]
 
 
 def _bounce(position: float, room: int) -> int:

@@ -30,6 +30,7 @@ class ControlEnv(PhysicsEnv):
         self._action_spec = specs.BoundedArray(bounds.shape, np.float32, bounds.minimum, bounds.maximum, 'action')
         self.num_cameras = inner.physics.model.ncam
         self.part_names = _part_names(inner.physics.model)
+        self._built_in_distractors = distracting.BuiltInDistractors()
         super().__init__(config, inner.physics)
 
     def action_spec(self) -> specs.BoundedArray:
@@ -76,8 +77,8 @@ class ControlEnv(PhysicsEnv):
         return rounding.noisy_frames(self.physics, self.view(self.config))
 
     def _make_distractors(self, config: EnvConfig) -> Mapping[str, Distractor]:
-        if config.has_backgrounds:
-            return distracting.level_distractors(config)
+        if config.distraction.is_built_in:
+            return self._built_in_distractors.make(config)
         return super()._make_distractors(config)
 
     def _open_renderer(self, camera: Camera, config: EnvConfig) -> Renderer:

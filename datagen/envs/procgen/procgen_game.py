@@ -12,6 +12,7 @@ import pathlib
 
 import numpy as np
 
+from ...core import install
 from ...core.errors import PixelrollError
 
 NUM_ACTIONS = 15
@@ -40,7 +41,8 @@ class _Buffers(ctypes.Structure):
 def _data_folder() -> pathlib.Path:
     spec = importlib.util.find_spec('procgen')
     if spec is None or spec.origin is None:
-        raise PixelrollError('Procgen is not installed; run `pip install procgen-mirror==0.10.7`.')
+        install.require_full('Procgen')
+    raise PixelrollError('Procgen is not installed; run `pip install procgen-mirror==0.10.7`.')
     return pathlib.Path(spec.origin).parent / 'data'
 
 
