@@ -15,14 +15,14 @@ class Episode:
 
     Attributes:
         observation: any of `pixels` [T+1, H, W, 3] uint8, unstacked; `state` [T+1, S] float32; `segmentation`
-            [T+1, H, W] uint8.
-        action: [T, A] float32 or [T] int32, exactly what the environment received.
+            [T+1, H, W] uint8; `depth` [T+1, H, W] float32 metres; and for another camera `pixels_<camera>`.
+        action: [T, A] float32, [T] int32 or [T, K] int32, exactly what the environment received.
         reward: [T] float32, raw, summed over the action repeat.
         discount: [T] float32; 0 only where the episode terminated, so 1 at a time limit.
         n_step_return: [T] float32, the sum over k < m of gamma^k reward[t+k], with m = min(n, T-t).
         n_step_discount: [T] float32, gamma^m, or 0 if the window ends in termination.
         metadata: `episode_id`, `seed`, `policy`, `final_observation_valid`; in Procgen also `level_seed` and
-            `level_complete`.
+            `level_complete`; and a Gymnasium environment's text observations as `text_<key>`.
         log_prob: [T] float32 under the behaviour policy, exploration included. NaN where the action has no
             density, and None if the source did not record it.
         physics: [T+1, P] float64, MuJoCo's state; None outside the Control Suite.

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from . import cameras
 from .errors import require, require_choice, require_int
 
 
@@ -14,7 +15,8 @@ class Categorical:
     """A distribution over discrete actions: the softmax of `logits`.
 
     Attributes:
-        logits: [number of actions], unnormalized log-probabilities.
+        logits: [number of actions], unnormalized log-probabilities, from the lowest action to the highest. Where an
+            action is several integers, there is one for each combination, and the last integer changes fastest.
     """
 
     logits: np.ndarray
@@ -69,7 +71,7 @@ class Deterministic:
     """One action, in the environment's own units. It is stored exactly as given, unless exploration changes it.
 
     Attributes:
-        action: [A] for continuous actions, or a whole number for discrete ones.
+        action: [A] for continuous actions, or a whole number for discrete ones, or [K] of those if it takes several.
     """
 
     action: np.ndarray
@@ -90,10 +92,10 @@ class PolicySpec:
     Attributes:
         algorithm: a one-word name, stored in the episodes' metadata.
         observation: what the policy reads: 'pixels', 'state', or 'all' for whatever the environment gives. Frames are
-            uint8 RGB, [image_size, image_size, 3 * frame_stack], oldest first.
+            uint8 RGB, [height, width, 3 * frame_stack], oldest first.
         task: the task that it was made for, such as 'walker-walk' or 'starpilot'.
         action_repeat: the simulator steps for each of its actions.
-        image_size: the height and width of its frames.
+        image_size: the side of its frames, or 'WIDTHxHEIGHT'.
         camera_id: the camera that renders its frames.
         frame_stack: the number of frames in one observation.
         state_size: the length of the state vector.
@@ -105,7 +107,7 @@ class PolicySpec:
     observation: Literal['pixels', 'state', 'all'] | None = None
     task: str | None = None
     action_repeat: int | None = None
-    image_size: int | None = None
+    image_size: int | str | None = None
     camera_id: int | None = None
     frame_stack: int | None = None
     state_size: int | None = None
@@ -119,7 +121,11 @@ class PolicySpec:
             isinstance(self.algorithm, str) and isinstance(self.task, str | None),
             '`algorithm` and `task` must be strings.',
         )
-        for name in ('action_repeat', 'image_size', 'camera_id', 'frame_stack', 'state_size', 'action_size'):
+        if isinstance(self.image_size, str):
+            object.__setattr__(self, 'image_size', cameras.image_size_of(*cameras.frame_shape(self.image_size)))
+        elif self.image_size is not None:
+            require_int("A policy's image_size", self.image_size, 1)
+        for name in ('action_repeat', 'camera_id', 'frame_stack', 'state_size', 'action_size'):
             if getattr(self, name) is not None:
                 require_int(f"A policy's {name}", getattr(self, name), 0 if name == 'camera_id' else 1)
 
@@ -155,7 +161,7 @@ class Policy(Protocol):
         Args:
             observation: one observation, with no batch axis. After an episode's first step, a recurrent policy also
                 finds `last_action` here. That is the action that the environment received, which exploration may have
-                changed.
+                changed. A discrete one is given as the index of its logit.
             state: the recurrent state, from `initial_state` or from the previous call.
         """
         ...

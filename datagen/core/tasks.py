@@ -3,6 +3,9 @@
 import dataclasses
 import re
 
+import numpy as np
+from dm_env import specs
+
 from .errors import require, require_int
 
 
@@ -16,7 +19,7 @@ class TaskDefaults:
     obs_type: str = 'pixels'
     action_repeat: int = 1
     frame_stack: int = 1
-    image_size: int = 64
+    image_size: int | str = 64
     camera_id: int = 0
     distractor: str = 'none'
 
@@ -39,8 +42,8 @@ class ActionSpace:
     """An environment's action spec as plain numbers, so that a manifest can store it.
 
     Attributes:
-        minimum: the lowest value of each continuous action dimension, or `(0,)` for discrete actions.
-        maximum: the highest value of each dimension, or the last discrete action.
+        minimum: the lowest value of each dimension of an action. A single discrete action has one dimension.
+        maximum: the highest value of each dimension.
     """
 
     minimum: tuple[float, ...]
@@ -48,6 +51,20 @@ class ActionSpace:
 
     def __post_init__(self) -> None:
         require(0 < len(self.minimum) == len(self.maximum), 'An action space needs two bounds for each dimension.')
+
+    def spec(self, discrete: bool) -> specs.BoundedArray:
+        """Returns the action spec: [A] float32, or if `discrete`, one int32 or [K] of them.
+
+        One integer that counts from 0 has a `DiscreteArray`.
+        """
+        size = len(self.minimum)
+        if not discrete:
+            return specs.BoundedArray((size,), np.float32, self.minimum, self.maximum, 'action')
+        if self.minimum == (0,):
+            return specs.DiscreteArray(int(self.maximum[0]) + 1, np.int32, 'action')
+        shape = (size,) if size > 1 else ()
+        low, high = (np.reshape(bound, shape).astype(np.int32) for bound in (self.minimum, self.maximum))
+        return specs.BoundedArray(shape, np.int32, low, high, 'action')
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -58,7 +75,7 @@ class TaskInfo:
         key: names the task whatever its view or levels, as `DOMAIN-TASK` or as one word: `walker-walk`, `starpilot`.
             A policy may act in any task of the domain that it was trained in.
         suite: the suite's short name. Use it to display and group tasks, never to choose what code does.
-        discrete: whether an action is one integer, and not a vector of floats.
+        discrete: whether an action is one integer or several, and not a vector of floats.
         simulator_steps: the time limit, in simulator steps. One agent step lasts `action_repeat` of them.
         suite_title: the suite's name in a sentence. It defaults to `suite`.
         fixed_length: whether every episode runs to the time limit, so that none terminates.

@@ -77,14 +77,17 @@ class Env(_Environment):
 
     @abc.abstractmethod
     def action_spec(self) -> specs.BoundedArray:
-        """Returns an int32 `DiscreteArray`, or a float32 `BoundedArray` of shape [A]."""
+        """Returns an int32 `DiscreteArray`, or a float32 `BoundedArray` of shape [A].
+
+        A Gymnasium environment's integers may also start elsewhere than at 0, or be several. Those have an int32
+        `BoundedArray` of shape [] or [K].
+        """
 
     def observation_spec(self) -> dict[str, specs.Array]:
         """Returns the spec of each observation by its key. A subclass with a `state` adds it to this one's."""
         if self.config.obs_type != 'pixels':
             return {}
-        size = self.config.image_size
-        return {'pixels': specs.BoundedArray((size, size, 3), np.uint8, 0, 255, 'pixels')}
+        return {'pixels': specs.BoundedArray((*self.config.frame_shape, 3), np.uint8, 0, 255, 'pixels')}
 
     def state_parts(self) -> dict[str, range]:
         """Returns where each of the task's named observations lies in `state`, or {} if there is no `state`."""

@@ -9,7 +9,8 @@ import numpy as np
 from dm_env import specs
 
 from ..core import lookup
-from ..core.config import OUTSIDE_PREFIX, EnvConfig
+from ..core.config import EnvConfig
+from ..core.env_names import SUITE_PREFIX
 from ..core.errors import UsageError, require
 from ..core.tasks import ActionSpace, TaskInfo
 from .env import Env
@@ -36,7 +37,7 @@ class OutsideSuite:
     def rename(self, config: EnvConfig, key: str) -> str:
         if key == config.task.key:
             return config.env_name
-        return f'{OUTSIDE_PREFIX}{self._reference}:{key.partition("-")[2]}'
+        return f'{SUITE_PREFIX}{self._reference}:{key.partition("-")[2]}'
 
     def describe(self, name: str, options: Mapping[str, Any]) -> TaskInfo:
         task = lookup.call(self._reference, self._suite.describe, _split(name)[1], options)
@@ -67,7 +68,7 @@ class OutsideSuite:
         )
         return {**stated, 'suite source': lookup.source_digest(self._reference)}
 
-    def with_action_space(self, config: EnvConfig) -> EnvConfig:
+    def after_dry_run(self, config: EnvConfig) -> EnvConfig:
         """Returns `config` with `task.actions` filled in. It opens the environment once to read them."""
         with self.open(config.clean().without_frames()) as env:
             spec = env.action_spec()
@@ -92,7 +93,7 @@ class OutsideSuite:
 
 def _split(env_name: str) -> tuple[str, str]:
     """Returns the `MODULE:NAME` and the `TASK` of `suite:MODULE:NAME[:TASK]`."""
-    parts = env_name.removeprefix(OUTSIDE_PREFIX).split(':', 2)
+    parts = env_name.removeprefix(SUITE_PREFIX).split(':', 2)
     reference = ':'.join(parts[:2])
     require(
         lookup.is_reference(reference),

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.config import OPTIONS, OUTSIDE_PREFIX, EnvConfig
+from ..core.config import OPTIONS, EnvConfig
+from ..core.env_names import GYM_PREFIX, SUITE_PREFIX
 from ..core.errors import UsageError, nearest, require
 from ..core.tasks import TaskInfo
 from .control.suite import ControlSuite
@@ -14,7 +15,7 @@ from .env import Env
 from .outside import OutsideSuite
 from .procgen.suite import ProcgenSuite
 from .stacking import StackedEnv
-from .suite import BuiltInSuite
+from .suite import BuiltInSuite, DryRunSuite, NamedSuite
 
 BUILT_IN_SUITES: tuple[BuiltInSuite, ...] = (ControlSuite(), ProcgenSuite())
 
@@ -23,12 +24,14 @@ def make_env(env_name: str, seed: int = 0, **options: Any) -> Env:
     """Returns the dm_env environment that `env_name` names.
 
     Args:
-        env_name: such as `pixels-dm-walker-walk-distractor`, `dm-cheetah-run` or `procgen-starpilot-200-0`. A suite of
-            your own is `suite:MODULE:NAME[:TASK]`.
+        env_name: such as `pixels-dm-walker-walk-distractor`, `dm-cheetah-run` or `procgen-starpilot-200-0`. A Gymnasium
+            environment is `gym:ID` or `gym:MODULE:ID`, a dm_control task of your own `dmc:MODULE:FACTORY`, and a suite
+            of your own `suite:MODULE:NAME[:TASK]`.
         seed: the first episode's seed. Later episodes follow from it, and `reset(seed)` starts any episode again.
-        **options: any of `obs_type`, `action_repeat`, `frame_stack`, `image_size`, `camera_id`, `distractor`,
-            `dynamic`, `background_dir`, `distractor_version`, `renderer`, `masks` and `distribution_mode`, as
-            `generate` takes them. With `split='test'`, the levels and the backgrounds are held-out ones.
+        **options: any of `obs_type`, `action_repeat`, `frame_stack`, `image_size`, `camera_id`, `extra_cameras`,
+            `depth`, `masks`, `distractor`, `dynamic`, `background_dir`, `distractor_version`, `renderer` and
+            `distribution_mode`, as `generate` takes them. With `split='test'`, the levels and the backgrounds are
+            held-out ones.
 
     Raises:
         UsageError: the name is unknown, or an option does not apply to the task.
@@ -48,7 +51,7 @@ def resolve_config(env_name: str, **options: Any) -> EnvConfig:
     suite = find_suite(env_name)
     task = suite.describe(env_name, given)
     config = EnvConfig(env_name, **(vars(task.defaults) | given), task=task)
-    return suite.with_action_space(config) if isinstance(suite, OutsideSuite) else config
+    return suite.after_dry_run(config) if isinstance(suite, DryRunSuite) else config
 
 
 def describe(env_name: str, **options: Any) -> TaskInfo:
@@ -113,17 +116,21 @@ def env_name_of(key: str) -> str:
     raise UsageError(f'No built-in task is called {key!r}; `pixelroll list` shows all.')
 
 
-def find_suite(env_name: str) -> BuiltInSuite | OutsideSuite:
-    """Returns the suite that `env_name` belongs to. For `suite:MODULE:NAME`, it imports `MODULE`."""
+def find_suite(env_name: str) -> NamedSuite:
+    """Returns the suite that `env_name` belongs to. If the name gives a `MODULE`, it may import that."""
     require(isinstance(env_name, str), f'`env_name` must be a string; got {env_name!r}.')
-    if env_name.startswith(OUTSIDE_PREFIX):
+    if env_name.startswith(SUITE_PREFIX):
         return OutsideSuite(env_name)
+    if env_name.startswith(GYM_PREFIX):
+        from .gym.suite import GymSuite  # Loads Gymnasium, which reading a dataset must not.
+
+        return GymSuite(env_name)
     for suite in BUILT_IN_SUITES:
         if suite.has_name(env_name):
             return suite
     raise UsageError(
         f'Unknown environment {env_name!r}. The nearest are {nearest(env_name, env_names())}; `pixelroll list` shows '
-        'all.'
+        'all. A Gymnasium environment is named gym:ID.'
     )
 
 

@@ -16,6 +16,6 @@ def open_resampling_env(config: EnvConfig, period: int) -> Env:
     assert isinstance(env, PhysicsEnv), 'Only a task with physics takes a distractor.'
     view = env.view(config)
     new_clips = config.has_backgrounds and config.background_dir is None
-    view.distractors = {'resampling': ResamplingDistractor(view.distractors, period, config.dynamic, new_clips)}
+    view.distractors = {'resampling': ResamplingDistractor(view.distractors, period, view.dynamic, new_clips)}
     view.dynamic = True  # The resampling distractor counts every step, even if those inside it stand still.
     return registry.stack_frames(env)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
+from ..core.cameras import is_frames_key
 from .env import Env, Observation
 
 
@@ -31,17 +32,17 @@ class FrameStack:
 
 
 class StackedEnv(Env):
-    """Wraps an environment so that `pixels` holds its last `config.frame_stack` frames.
+    """Wraps an environment so that `pixels`, and any `pixels_<camera>`, hold the last `config.frame_stack` frames.
 
-    Other observations, `segmentation` among them, are those of the newest step. Attributes that this class lacks, such
-    as `physics`, are the wrapped environment's.
+    Other observations, such as `segmentation` and `depth`, are those of the newest step. Attributes that this class
+    lacks, such as `physics`, are the wrapped environment's.
     """
 
     _reuses_arrays = False
 
     def __init__(self, env: Env) -> None:
         self._env = env
-        self._stack = FrameStack(env.config.frame_stack)
+        self._stacks = {key: FrameStack(env.config.frame_stack) for key in env.observation_spec() if is_frames_key(key)}
         super().__init__(env.config)
 
     def action_spec(self) -> specs.BoundedArray:
@@ -49,9 +50,10 @@ class StackedEnv(Env):
 
     def observation_spec(self) -> dict[str, specs.Array]:
         spec = self._env.observation_spec()
-        height, width, channels = spec['pixels'].shape
-        stacked = specs.BoundedArray((height, width, channels * self._stack.depth), np.uint8, 0, 255, 'pixels')
-        return spec | {'pixels': stacked}
+        return spec | {
+            key: specs.BoundedArray((*spec[key].shape[:2], 3 * stack.depth), np.uint8, 0, 255, key)
+            for key, stack in self._stacks.items()
+        }
 
     def state_parts(self) -> dict[str, range]:
         return self._env.state_parts()
@@ -83,4 +85,4 @@ class StackedEnv(Env):
         return observation, time_step.reward, time_step.discount, time_step.last()
 
     def _stacked(self, observation: Observation, first: bool) -> Observation:
-        return observation | {'pixels': self._stack.push(observation['pixels'], first)}
+        return observation | {key: stack.push(observation[key], first) for key, stack in self._stacks.items()}

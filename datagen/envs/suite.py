@@ -1,7 +1,7 @@
 """The `Suite` protocol: what a family of environments implements so that pixelroll can use it."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from ..core.config import EnvConfig
 from ..core.tasks import TaskInfo
@@ -39,7 +39,24 @@ class Suite(Protocol):
         ...
 
 
-class BuiltInSuite(Suite, Protocol):
+class NamedSuite(Suite, Protocol):
+    """A suite as the registry finds it by an `env_name`."""
+
+    def rename(self, config: EnvConfig, key: str) -> str:
+        """Returns the `env_name` that best describes the task `key` with the observations of `config`."""
+        ...
+
+
+@runtime_checkable
+class DryRunSuite(Protocol):
+    """A suite that has to run a task's environment to learn some of the facts about the task."""
+
+    def after_dry_run(self, config: EnvConfig) -> EnvConfig:
+        """Returns `config` with those facts in its `task`."""
+        ...
+
+
+class BuiltInSuite(NamedSuite, Protocol):
     """A suite that ships with pixelroll. It has environment names of its own, which `pixelroll list` shows."""
 
     def has_name(self, env_name: str) -> bool:
@@ -48,8 +65,4 @@ class BuiltInSuite(Suite, Protocol):
 
     def env_names(self) -> list[str]:
         """Returns the suite's usual names. The first name of each task is the one that the zoo's policies use."""
-        ...
-
-    def rename(self, config: EnvConfig, key: str) -> str:
-        """Returns the `env_name` that best describes the task `key` with the observations of `config`."""
         ...

@@ -82,7 +82,7 @@ def _across_a_threshold(stored: dict[str, Any], found: dict[str, Any]) -> bool:
 
     Rounding can tip a sample to the next discrete action, or over the bound past which its `log_prob` is NaN.
     """
-    other_choice = stored['action'].dtype.kind == 'i' and stored['action'] != found['action']
+    other_choice = stored['action'].dtype.kind == 'i' and np.any(stored['action'] != found['action'])
     return bool(other_choice or np.isnan(stored['log_prob']) != np.isnan(found['log_prob']))
 
 

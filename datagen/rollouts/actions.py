@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
+from ..core.choices import Choices, is_discrete
 from ..core.errors import UsageError, require
 from ..core.exploration import Exploration
 from ..core.policy import Categorical, ClippedNormal, Deterministic, Distribution, SquashedNormal, Uniform
 
 _LOG_SQRT_TAU = 0.5 * math.log(math.tau)
+_NOISE_NEEDS_FLOATS = '`action_noise` applies to continuous actions; use `epsilon` for this task.'
 _NOT_FINITE = 'The policy gave numbers that are not finite; its weights are damaged, so use another checkpoint.'
 
 
@@ -24,9 +26,7 @@ class DiscreteSampler:
     """Samples one of `spec.num_values` actions, with `exploration` applied."""
 
     def __init__(self, spec: specs.DiscreteArray, exploration: Exploration) -> None:
-        require(
-            not exploration.action_noise, '`action_noise` applies to continuous actions; use `epsilon` for this task.'
-        )
+        require(not exploration.action_noise, _NOISE_NEEDS_FLOATS)
         self._count = spec.num_values
         self._exploration = exploration
 
@@ -59,6 +59,47 @@ class DiscreteSampler:
                 f'{self._count - 1}.'
             )
         return Categorical(np.where(np.arange(self._count) == action, 0.0, -np.inf))
+
+
+class IntegerSampler:
+    """Samples actions that are several integers, or that do not count from 0, with `exploration` applied.
+
+    Only logits have an entry for each combination of integers. A random or a fixed action takes no longer to sample
+    when there are billions.
+    """
+
+    def __init__(self, spec: specs.BoundedArray, exploration: Exploration) -> None:
+        require(not exploration.action_noise, _NOISE_NEEDS_FLOATS)
+        self._choices = Choices(spec)
+        self._exploration = exploration
+
+    def sample(self, distribution: Distribution, rng: np.random.Generator) -> tuple[Any, float]:
+        """Returns an int32 action in the spec's shape, and its log-probability."""
+        choices = self._choices
+        log_uniform = -math.log(choices.count)
+        if isinstance(distribution, Uniform):
+            return self._uniform(rng), log_uniform
+        if not isinstance(distribution, Deterministic):
+            choices.require_few()
+            by_index = DiscreteSampler(specs.DiscreteArray(choices.count), self._exploration)
+            index, log_prob = by_index.sample(distribution, rng)
+            return choices.action(index), log_prob
+
+        given = distribution.action
+        fits = given.shape == choices.spec.shape and given.dtype.kind in 'iu'
+        if not fits or not np.all((choices.low <= given) & (given <= choices.high)):
+            raise UsageError(
+                f'The policy returned {given.tolist()!r}, but actions here are integers from {choices.low.tolist()} to '
+                f'{choices.high.tolist()}.'
+            )
+        epsilon = self._exploration.epsilon
+        action = self._uniform(rng) if rng.random() < epsilon else given.astype(np.int32)
+        if epsilon < 1 and np.array_equal(action, given):
+            return action, math.log(1 - epsilon + epsilon * math.exp(log_uniform))
+        return action, math.log(epsilon) + log_uniform
+
+    def _uniform(self, rng: np.random.Generator) -> np.ndarray:
+        return np.asarray(rng.integers(self._choices.low, self._choices.high, endpoint=True), np.int32)
 
 
 class ContinuousSampler:
@@ -146,8 +187,12 @@ class ContinuousSampler:
         return total
 
 
-def make_sampler(spec: specs.BoundedArray, exploration: Exploration) -> DiscreteSampler | ContinuousSampler:
+def make_sampler(
+    spec: specs.BoundedArray, exploration: Exploration
+) -> DiscreteSampler | IntegerSampler | ContinuousSampler:
     """Returns the sampler for an action `spec`. Its `sample(distribution, rng)` gives an action and its log_prob."""
     if isinstance(spec, specs.DiscreteArray):
         return DiscreteSampler(spec, exploration)
+    if is_discrete(spec):
+        return IntegerSampler(spec, exploration)
     return ContinuousSampler(spec, exploration)

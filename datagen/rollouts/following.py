@@ -13,11 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.cameras import is_frames_key
 from ..core.episode import Episode
 from ..envs.physics_env import NoisyStep, same_start
 
 # As shares of 1 + |stored value|. docs/verify.md gives the measured differences that they leave room for.
 _TOLERANCES = {'physics': 1e-9, 'reward': 1e-6, 'observation/state': 1e-6}
+_DEPTH_TOLERANCE = 1e-5  # As a share of the distance.
 _SPREAD_MARGIN = 4  # A value passes within this many times the furthest that noise moved it.
 _UNDECIDED_SPREAD = 1e-3  # A state that would pass with a larger error than this counts as not checked.
 # OpenCV scales, and decoders decode, a background differently on another CPU.
@@ -131,15 +133,18 @@ class Follower:
         return Agreement.DIFFERENT
 
     def _compare_picture(self, key: str, stored: np.ndarray, found: np.ndarray) -> Agreement:
-        """Compares a frame or a mask: each stored pixel must lie among those that noisy renderings give."""
+        """Compares a frame, a mask or depth: each stored pixel must lie among those that noisy renderings give."""
         if np.array_equal(stored, found):
             return Agreement.EQUAL
         if self._exact:
             return Agreement.DIFFERENT
-        levels = self._background_levels if key == 'pixels' else 0
+        levels = self._background_levels if is_frames_key(key) else 0
 
         def lies_among(pictures: np.ndarray) -> bool:
-            gap = np.abs(stored.astype(np.int16) - np.clip(stored, pictures.min(axis=0), pictures.max(axis=0)))
+            nearest = np.clip(stored, pictures.min(axis=0), pictures.max(axis=0))
+            if stored.dtype.kind == 'f':
+                return np.allclose(stored, nearest, rtol=_DEPTH_TOLERANCE, atol=0)
+            gap = np.abs(stored.astype(np.int16) - nearest)
             return gap.max() <= levels and gap.mean() <= _BACKGROUND_MEAN_LEVELS
 
         if lies_among(found[None]):

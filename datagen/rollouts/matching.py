@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from dm_env import specs
-
+from ..core.choices import Choices, is_discrete
 from ..core.config import EnvConfig
 from ..core.errors import require
 from ..core.exploration import Exploration
@@ -65,6 +64,7 @@ def check_frame_options(
     viewers = [spec for spec in policies if spec.observation == 'pixels']
     is_seen = {
         'distractor': config.distractor == 'none' or (viewers and not clean_view),
+        'test_distractor': config.test_distractor is None or (viewers and not clean_view),
         'renderer': config.renderer == 'raycast' or viewers,
     }
     for option in ('image_size', 'camera_id', 'frame_stack'):
@@ -90,8 +90,8 @@ def check_exploration(exploration: Exploration, policies: Collection[PolicySpec]
 def check_fit(name: str, spec: PolicySpec, env: Env) -> None:
     """Raises UsageError unless the policy `name` gives the environment's actions and can read its state."""
     actions = env.action_spec()
-    discrete = isinstance(actions, specs.DiscreteArray)
-    size = actions.num_values if isinstance(actions, specs.DiscreteArray) else actions.shape[0]
+    discrete = is_discrete(actions)
+    size = Choices(actions).count if discrete else actions.shape[0]
     remedy = 'choose another `env_name` or `policy`.'
     require(
         spec.discrete in (None, discrete) and spec.action_size in (None, size),

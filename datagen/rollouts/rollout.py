@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import returns
+from ..core.choices import Choices, is_discrete
 from ..core.episode import Episode
 from ..core.errors import PixelrollError, UsageError, describe, require
 from ..core.exploration import Exploration
@@ -121,7 +122,10 @@ class Actor:
         """
         seen = self._policy_input(observation, first=last_action is None)
         if state is not None and last_action is not None:
-            seen['last_action'] = np.array(last_action, self._env.action_spec().dtype)
+            spec = self._env.action_spec()
+            seen['last_action'] = (
+                Choices(spec).index(last_action) if is_discrete(spec) else np.array(last_action, spec.dtype)
+            )
         try:
             distribution, state = self.policy.distribution(seen, state)
         except PixelrollError:
@@ -157,5 +161,5 @@ class Actor:
         if not isinstance(env, PhysicsEnv):
             arguments = ', '.join(f'`{name}={value!r}`' for name, value in wanted.items())
             raise UsageError(f'{self._name} needs frames with {arguments}, and {stored.env_name} has only one view.')
-        view = env.view(dataclasses.replace(config, masks=False))
+        view = env.view(config.only_pixels())
         return lambda observation: view.render()['pixels']

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen.core.cameras import is_frames_key
 from ...datagen.core.seeds import Purpose, episode_seed
 from ...datagen.envs.env import Env, Observation
 from ..learners.learner import diverged
@@ -35,7 +36,7 @@ class Trajectory:
     def unstacked(self) -> dict[str, np.ndarray]:
         """Returns [T+1, ...] observations, with only the newest frame of each stack."""
         return {
-            key: np.array([each[key][..., -3:] if key == 'pixels' else each[key] for each in self.observations])
+            key: np.array([each[key][..., -3:] if is_frames_key(key) else each[key] for each in self.observations])
             for key in self.observations[0]
         }
 
@@ -115,11 +116,16 @@ class Collector:
         return {'steps': self.steps, 'episodes': self._episodes, 'running': running}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Restores the state that `save` returned, by replaying the actions of each running episode."""
+        """Restores the state that `save` returned, by replaying the actions of each running episode.
+
+        In an environment that ignores its seed, a replay would give another episode, so those episodes start again.
+        """
         self.steps = state['steps']
         self._episodes = state['episodes']
         for index, (env, saved) in enumerate(zip(self._envs, state['running'], strict=True)):
             self.running[index] = self._start(env, saved['id'])
+            if not self.config.task.reproducible:
+                continue
             actions = np.array(saved['actions'], self.spaces.action.dtype)
             for action, log_prob in zip(actions, saved.get('log_probs', [math.nan] * len(actions)), strict=True):
                 self._step_env(env, self.running[index], action, log_prob)

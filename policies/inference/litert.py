@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...datagen.core import cameras
 from ...datagen.core.errors import UsageError, require
 from ...datagen.core.policy import Categorical, Distribution, PolicySpec, SquashedNormal
 from ...datagen.core.stderr import muted
@@ -15,7 +16,7 @@ from . import checkpoint
 def observation_shape(spec: PolicySpec) -> tuple[int | None, ...]:
     """Returns the shape of the one observation that a checkpoint's policy reads."""
     if spec.observation == 'pixels':
-        return spec.image_size, spec.image_size, 3 * (spec.frame_stack or 1)
+        return *cameras.frame_shape(spec.image_size), 3 * (spec.frame_stack or 1)
     return (spec.state_size,)
 
 

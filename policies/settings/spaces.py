@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from dm_env import specs
 
+from ...datagen.core.choices import Choices, is_discrete
 from ...datagen.envs.env import Env
 
 
@@ -15,17 +16,27 @@ from ...datagen.envs.env import Env
 class Spaces:
     """The specs of the observations and the action, with conversions between a learner's actions and the environment's.
 
-    Learners give continuous actions in [-1, 1]. Whoever steps an environment unnormalizes them to its bounds.
+    Learners give continuous actions in [-1, 1], and discrete ones as an index from 0. Whoever steps an environment
+    unnormalizes them to its own.
 
     Attributes:
         observations: the spec of each observation, by key.
-        action: the environment's action spec.
+        action: the environment's action spec. Any spec of integers is replaced by the `DiscreteArray` of its indices.
         levels: how many distinct levels a dataset's episodes come from. A batch's `level` is an index below this.
+        choices: the actions that those indices stand for, or None if the spec was not replaced.
     """
 
     observations: Mapping[str, specs.Array]
     action: specs.BoundedArray
     levels: int = 1
+    choices: Choices | None = None
+
+    def __post_init__(self) -> None:
+        if is_discrete(self.action) and not isinstance(self.action, specs.DiscreteArray):
+            choices = Choices(self.action)
+            choices.require_few()
+            object.__setattr__(self, 'choices', choices)
+            object.__setattr__(self, 'action', specs.DiscreteArray(choices.count, np.int32, 'action'))
 
     @classmethod
     def of(cls, env: Env) -> Self:
@@ -53,16 +64,16 @@ class Spaces:
         return np.array(-1, np.int32) if self.discrete else np.zeros(self.action.shape, np.float32)
 
     def unnormalize(self, action: np.ndarray) -> np.ndarray:
-        """Maps actions from [-1, 1] to the environment's bounds. Discrete actions are returned as they are."""
+        """Maps actions from [-1, 1] to the environment's bounds, or from indices to its discrete actions."""
         if self.discrete:
-            return action
+            return self.choices.action(action) if self.choices else action
         low, high = self.action.minimum, self.action.maximum
         return (high + low) / 2 + (high - low) / 2 * action
 
     def normalize(self, action: np.ndarray) -> np.ndarray:
-        """Maps actions from the environment's bounds to [-1, 1]. Discrete actions are returned as they are."""
+        """Maps actions from the environment's bounds to [-1, 1], or from its discrete actions to indices."""
         if self.discrete:
-            return action
+            return self.choices.index(action) if self.choices else action
         low, high = self.action.minimum, self.action.maximum
         return np.clip((2 * action - (high + low)) / (high - low), -1, 1).astype(np.float32)
 

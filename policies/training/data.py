@@ -74,7 +74,7 @@ class TrainingData:
             obs_type: what the learner reads; by default what the dataset was made with.
             frame_stack: the frames that the learner sees at once; by default as in `default_env`.
             background_dir: the folder of backgrounds that the dataset was made with, if any.
-            env_name: the user's own suite, if the dataset was made with one. A dataset alone never imports code.
+            env_name: the user's own environment, if the dataset was made with one. A dataset alone never imports code.
             distractor: the user's own distractor, likewise.
 
         Raises:
@@ -97,12 +97,13 @@ class TrainingData:
             options |= {'distractor': 'none', 'background_dir': None}
         options['frame_stack'] = stored.frame_stack if frame_stack is None else frame_stack
         config = reader.env_config(self.manifest, **options)
-        remedy = '`pixelroll rerender` can add them' if config.obs_type == 'pixels' else 'leave `obs_type` out'
+        can_rerender = config.obs_type == 'pixels' and config.task.has_physics
+        remedy = '`pixelroll rerender` can add them' if can_rerender else 'leave `obs_type` out'
         require(
             config.obs_type in self.manifest.schema.observations, f'{self.path} has no {config.obs_type}; {remedy}.'
         )
         self._require_same_user_code(config)
-        return config
+        return config.only_pixels()
 
     def _require_same_user_code(self, env: EnvConfig) -> None:
         """Raises `UsageError` if the user's suite or distractor in `env` is not the version that made the dataset."""

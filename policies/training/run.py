@@ -104,16 +104,17 @@ class Run:
         )
         require(
             self.algorithm.continuous or task.discrete,
-            f'{self.algo_name} needs discrete actions; use a procgen-... environment, or another `algo_name`.',
+            f'{self.algo_name} needs discrete actions; use an environment that has them, or another `algo_name`.',
         )
         require(
-            not self.mix_distractors or (self.env.has_backgrounds and self.settings.flat()['num_envs'] > 1),
+            not self.mix_distractors
+            or (DISTRACTOR_SCALES.get(self.env.distractor) and self.settings.flat()['num_envs'] > 1),
             '`mix_distractors` needs distractors of a built-in level and several environments; add `distractor`, or '
             "`settings={'num_envs': 4}`.",
         )
         require(
             self.algorithm.pixels or self.env.obs_type == 'state',
-            f'{self.algo_name} learns from the state; use dm-{self.env.task.key} as the environment.',
+            f"{self.algo_name} learns from the state; add `obs_type='state'`.",
         )
         if self.algorithm.distilled:
             require(

@@ -5,7 +5,9 @@ import functools
 from collections.abc import Mapping
 
 import numpy as np
+from dm_env import specs
 
+from ....datagen.core.errors import require
 from ....datagen.envs.registry import open_unstacked, resolve_config
 
 
@@ -53,8 +55,14 @@ def target_of(env_name: str) -> Target:
         action = env.action_spec()
 
     resizable = task.has_physics or 'image_size' in task.extra_options
-    fixed_image_size = None if resizable else config.image_size
+    height, width = config.frame_shape
+    fixed_image_size = None if resizable or height != width else width
     if task.discrete:
+        require(
+            isinstance(action, specs.DiscreteArray),
+            f"An ONNX or TF-Agents model must choose one action that counts from 0, and {env_name}'s actions are of "
+            'another kind. Call the model in a function that returns the action, and give that as `policy`.',
+        )
         return Target(task.key, parts, int(action.maximum) + 1, None, fixed_image_size)
     bounds = np.array([np.broadcast_to(bound, action.shape) for bound in (action.minimum, action.maximum)], np.float32)
     return Target(task.key, parts, action.shape[0], bounds.astype(np.float64), fixed_image_size)
