@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .api.generate import generate
     from .api.import_dataset import import_dataset
     from .api.list_available import list_available
+    from .api.merge import merge
     from .api.package import package
     from .api.rerender import rerender
     from .api.show import show
@@ -35,6 +36,7 @@ __all__ = [
     'generate',
     'import_dataset',
     'list_available',
+    'merge',
     'package',
     'rerender',
     'show',
@@ -47,6 +49,10 @@ def __getattr__(name: str) -> object:
     """Loads a function on first use, because the command line must set environment variables before numpy loads."""
     if name not in __all__:
         raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    if name != 'doctor':
+        from ..datagen.core import install
+
+        install.require_full(f'`pipelines.{name}`')
     function = getattr(importlib.import_module(f'.api.{name}', __name__), name)
     globals()[name] = function
     return function

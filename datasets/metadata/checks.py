@@ -3,9 +3,10 @@
 import numpy as np
 
 from ...datagen.core import returns, seeds
+from ...datagen.core.config import EnvConfig
 from ...datagen.core.episode import Episode
 from .manifest import Manifest
-from .plan import PURPOSES
+from .plan import PURPOSES, Plan
 from .schema import columns_of
 
 
@@ -28,17 +29,14 @@ def first_problem(episode: Episode, manifest: Manifest) -> str | None:
     return None
 
 
-def plan_mismatch(episode: Episode, split: str, episode_id: int, manifest: Manifest) -> str | None:
+def plan_mismatch(episode: Episode, split: str, episode_id: int, plan: Plan, env: EnvConfig) -> str | None:
     """Returns how the episode's metadata and length differ from what the plan gives for its id, or None.
-
-    A re-rendered dataset is checked against its source's plan.
 
     Args:
         episode_id: the id that the episode must have, given its position in the shard.
+        plan: the plan that collected the episode. For a re-rendered or merged dataset, that is its source's.
+        env: the dataset's environment.
     """
-    plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
-    env = manifest.env
-    assert plan and env
     expected = {
         'episode_id': episode_id,
         'seed': seeds.episode_seed(plan.seed, PURPOSES[split], episode_id),
@@ -48,7 +46,8 @@ def plan_mismatch(episode: Episode, split: str, episode_id: int, manifest: Manif
     for name, value in expected.items():
         if episode.metadata.get(name) != value:
             return f'{name} is {episode.metadata.get(name)} where the plan has {value}'
-    if len(episode) > env.max_steps or (episode.truncated and len(episode) != env.max_steps):
+    cut_early = episode.truncated and len(episode) < env.max_steps and not env.task.may_truncate
+    if len(episode) > env.max_steps or cut_early:
         return f'it stops after {len(episode)} steps, and the time limit is {env.max_steps}'
     if episode.terminated and env.task.fixed_length:
         return f'it is marked terminated, which no {env.task.suite_title} episode is'

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from ...datagen.core import changes
@@ -18,7 +19,7 @@ from .origin import Origin
 from .plan import MAX_SHARDS, PURPOSES, Plan, ShardId
 from .provenance import Provenance
 from .schema import Column, Schema
-from .source import SOURCE_METADATA, Source
+from .source import SOURCE_EPISODE_ID, SOURCE_METADATA, SOURCE_NAME, Source
 
 FORMAT_VERSION = 2
 TFDS_VERSION = '1.0.0'  # The version folder of a user's own dataset.
@@ -125,11 +126,10 @@ class Manifest:
         require(self.env is None or self.env.background_dir is None, 'a manifest holds no background_dir')
         require(self.plan is None or (self.env and self.provenance), 'a plan needs its env and provenance')
         if self.plan and self.env:
-            side = self.env.image_size
-            pixels = Column('uint8', (side, side, 3)) if self.env.obs_type == 'pixels' else None
-            masks = Column('uint8', (side, side)) if self.env.masks else None
-            stored = [self.schema.columns.get(f'observation/{key}') for key in ('pixels', 'segmentation')]
-            require(stored == [pixels, masks], 'the stored frames are not those of its env')
+            wanted = {key: Column(*picture) for key, picture in self.env.pictures.items()}
+            keys = {'pixels', 'segmentation', *wanted}
+            same = all(self.schema.columns.get(f'observation/{key}') == wanted.get(key) for key in keys)
+            require(same, 'the stored frames are not those of its env')
         if self.is_merged:
             require(SOURCE_METADATA.items() <= self.schema.metadata.items(), 'its episodes do not name their sources')
         for shards in (self.shards, self.tfrecord_copies):
@@ -188,6 +188,26 @@ class Manifest:
             dataclasses.replace(source, command='rerender', relabelled=source.relabelled or origin.relabelled)
             for source in origin.sources
         )
+
+    def source_of(self, metadata: Mapping[str, Any]) -> tuple[Source, int]:
+        """Returns the source of the episode that has this metadata, and the id that the episode has in that source.
+
+        Raises:
+            DataError: the episode names a source that the manifest lacks.
+        """
+        if not self.is_merged:
+            return self.sources[0], metadata['episode_id']
+        source = self._sources_by_name.get(metadata[SOURCE_NAME])
+        if source is None:
+            raise DataError(
+                f'Episode {metadata["episode_id"]} of {self.name} comes from {metadata[SOURCE_NAME]!r:.60}, which '
+                f'{FILE_NAME} does not list as a source; restore that file.'
+            )
+        return source, metadata[SOURCE_EPISODE_ID]
+
+    @functools.cached_property
+    def _sources_by_name(self) -> dict[str, Source]:
+        return {source.name: source for source in self.sources}
 
     def is_planned(self, shard: Shard) -> bool:
         """Returns whether the shard has the episodes and steps that this manifest asks for.

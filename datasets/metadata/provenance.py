@@ -11,7 +11,7 @@ import re
 
 import numpy as np
 
-from ...datagen.core import lookup, version
+from ...datagen.core import install, lookup, version
 from ...datagen.core.config import EnvConfig
 from ...datagen.envs import registry
 from ...datagen.rendering.raycast.version import VERSION
@@ -53,10 +53,10 @@ class Provenance:
         rollout_version: `datagen.core.version.VERSION`.
         simulators: the suite's fingerprint.
         raycaster_version: the ray caster's version, or None if the ray caster is not used.
-        backgrounds: the clips behind the agent, or None without a built-in distractor level.
+        backgrounds: the clips behind the agent, or None if no distractor shows any.
         libraries: the first run's versions of other libraries. They affect only last bits.
         cpu: the first run's processor, which also affects only last bits.
-        distractor_source: a digest of the file that defines a user's own distractor.
+        distractor_source: a digest of the file that defines a user's own distractor, or of both splits' files.
     """
 
     rollout_version: int
@@ -72,17 +72,17 @@ class Provenance:
         """Returns what a dataset of `env` would record if it were made on this machine."""
         registry.require_trusted(env)
         backgrounds = None
-        if env.has_backgrounds:
-            from ...datagen.distractors.backgrounds.library import open_backgrounds
+        if env.any_split_has_backgrounds:
+            from ...datagen.distractors.backgrounds.library import describe_backgrounds
 
-            held_out = open_backgrounds(env.for_split('test')).clips if env.background_dir and env.split else ()
-            backgrounds = BackgroundSet(**open_backgrounds(env).describe(held_out))
+            backgrounds = BackgroundSet(**describe_backgrounds(env))
         raycast = env.task.uses_mujoco and env.renderer == 'raycast'
-        libraries = version.installed(*_LIBRARIES) | {'arithmetic': _arithmetic()}
+        libraries = version.installed(*_LIBRARIES) | {'pixelroll': install.version(), 'arithmetic': _arithmetic()}
         if env.renderer == 'gl' and env.obs_type == 'pixels':
             from ...datagen.rendering import gl
 
             libraries['opengl'] = gl.driver()
+        own_distractors = [code for option, code in env.user_code.items() if option != 'env_name']
         return cls(
             rollout_version=version.VERSION,
             simulators=simulators(env),
@@ -90,7 +90,7 @@ class Provenance:
             backgrounds=backgrounds,
             libraries=libraries,
             cpu=_cpu(),
-            distractor_source=lookup.source_digest(env.distractor) if 'distractor' in env.user_code else None,
+            distractor_source='+'.join(map(lookup.source_digest, own_distractors)) or None,
         )
 
 

@@ -19,7 +19,8 @@ def decode(kind: type[T], value: Any, where: str) -> T:
     """Returns parsed JSON as an instance of `kind`.
 
     Args:
-        kind: a dataclass whose fields are int, float, str, bool, `X | None`, tuples, dicts or such dataclasses.
+        kind: a dataclass whose fields are int, float, str, bool, `X | None`, `X | str`, tuples, dicts or such
+            dataclasses.
         value: what `json.loads` returned.
         where: what to call the value in errors, such as 'manifest'.
 
@@ -36,8 +37,10 @@ def _decode(kind: Any, value: Any, where: str) -> Any:
         return value
     origin = typing.get_origin(kind)
     arguments = typing.get_args(kind)
-    if origin is types.UnionType:  # Only ever `X | None`.
-        return None if value is None else _decode(arguments[0], value, where)
+    if origin is types.UnionType:  # Only ever `X | None`, `X | str` or `X | str | None`.
+        if type(value) is str and str in arguments:
+            return value
+        return None if value is None and types.NoneType in arguments else _decode(arguments[0], value, where)
     if origin is tuple and isinstance(value, list):
         return tuple(_decode(arguments[0], item, f'{where}[{index}]') for index, item in enumerate(value))
     if origin is dict and isinstance(value, dict):

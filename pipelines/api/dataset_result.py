@@ -18,7 +18,7 @@ class DatasetResult:
         num_shards: finished shards.
         num_bytes: their size.
         missing_shards: shards that other workers have yet to write. It is 0 unless `total_workers` was given.
-        notes: what an imported dataset's source lacks, and what was left out.
+        notes: what an imported dataset's source lacks, and what was left out; or what each dataset gave to a merge.
         source_format: the format of an imported dataset's source.
     """
 

@@ -9,13 +9,13 @@ from .kinds import PATH, TEXT
 from .options import REQUIRED, Option, Options
 from .shared import DatasetOptions
 
-_FORMATS = ', '.join(exporting.WRITERS)
+_FORMATS = ', '.join(exporting.FORMATS)
 
 
 class _Target(Options):
     destination = Option(PATH, '', 'The local file or folder to write.', positional=True)
     format = Option(TEXT, None, f'One of {_FORMATS}.', REQUIRED)
-    split = Option(TEXT, 'train', 'The split to write: train or test.')
+    split = Option(TEXT, None, 'The split to write: train or test.', 'train, or in parquet every split')
 
 
 class ExportOptions(DatasetOptions, _Target):
@@ -24,7 +24,9 @@ class ExportOptions(DatasetOptions, _Target):
 
 @public
 def export(options: ExportOptions) -> pathlib.Path:
-    """Writes one split of a dataset in another tool's format. Frames stay lossless, and no file is replaced.
+    """Writes a dataset in another tool's format. Frames stay lossless, and no file is replaced.
+
+    A parquet export is a folder that Hugging Face's datasets library loads and that the Hub can host.
 
     Returns:
         The file or folder that was written.

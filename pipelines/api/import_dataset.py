@@ -1,15 +1,23 @@
 """`pipelines.import_dataset`: makes a dataset of another tool's files."""
 
+import dataclasses
+import pathlib
+from collections.abc import Sequence
+
+from ...datagen.core import paths
 from ...datagen.core.errors import require
 from ...datagen.envs import registry
-from ...datasets.exchange import detection, importing
+from ...datasets.exchange import detection, importing, parquet_import
 from ...datasets.exchange.hints import Hints
+from ...datasets.metadata.manifest import EXPORT_FILE_NAME
 from . import rebuilding
 from .dataset_result import DatasetResult
 from .function import public
 from .kinds import BOOLEAN, INTEGER, NAMES, PATHS, TEXT
 from .options import Option, Options
 from .shared import EnvOptions, OutputOptions, RecipeOptions
+
+_FORMATS = ', '.join([*detection.READERS, parquet_import.FORMAT])
 
 
 class _Hints(Options):
@@ -52,14 +60,15 @@ class ImportOptions(RecipeOptions, OutputOptions, _Hints, _Environment):
     """The arguments of `import_dataset`."""
 
     paths = Option(PATHS, (), "The other tool's files or folders.", positional=True)
-    source_format = Option(
-        TEXT, None, f'The format to read, where the files have several: {", ".join(detection.READERS)}.', 'detected'
-    )
+    source_format = Option(TEXT, None, f'The format to read, where the files have several: {_FORMATS}.', 'detected')
 
 
 @public
 def import_dataset(options: ImportOptions) -> DatasetResult:
     """Makes a dataset of another tool's files. It detects their format, and never changes them.
+
+    A Parquet export of pixelroll's own is restored as the dataset that it was, with that dataset's format and n-step
+    settings as the defaults.
 
     Returns:
         The new dataset's `path` and counts, with `notes` on what the source lacks.
@@ -67,6 +76,9 @@ def import_dataset(options: ImportOptions) -> DatasetResult:
     Raises:
         UsageError: the files are ambiguous. The message names the argument that settles it.
     """
+    roots = [paths.local_copy(path) for path in options.paths]
+    if options.source_format == parquet_import.FORMAT or any(map(parquet_import.is_export, roots)):
+        return _restore(roots, options)
     env_options = options.pick(_Environment.declared())
     env_name = env_options.pop('env_name', None)
     require(env_name or not env_options, f'`{min(env_options, default="")}` describes an environment; add `env_name`.')
@@ -78,3 +90,22 @@ def import_dataset(options: ImportOptions) -> DatasetResult:
         check=rebuilding.checker(options),
     )  # fmt: skip
     return DatasetResult.of(store)
+
+
+def _restore(roots: Sequence[pathlib.Path], options: ImportOptions) -> DatasetResult:
+    """Imports a Parquet export, which records all that the hints and the environment's options would say."""
+    require(len(roots) == 1, 'Import one Parquet export at a time; `pixelroll merge` then combines the datasets.')
+    (folder,) = roots
+    require(
+        parquet_import.is_export(folder),
+        f"{folder} has no {EXPORT_FILE_NAME}; give the folder that pixelroll's `export` wrote.",
+    )
+    require(
+        options.source_format in (None, parquet_import.FORMAT),
+        f'{folder} is in the format parquet; leave `source_format` out.',
+    )
+    unused = options.pick([*RecipeOptions.declared(), *_Hints.declared(), *_Environment.declared()])
+    require(not unused, f'A Parquet export records its own settings; leave `{min(unused, default="")}` out.')
+    export = parquet_import.open_export(folder)
+    store = parquet_import.restore(export, options.output(source=export.manifest))
+    return dataclasses.replace(DatasetResult.of(store), source_format=parquet_import.FORMAT)

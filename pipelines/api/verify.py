@@ -7,7 +7,7 @@ from ...datagen.core.errors import require
 from ...datasets.storage import store as stores
 from ..operations import verification
 from .function import public
-from .kinds import INTEGER, PATH, POLICIES, Kind
+from .kinds import INTEGER, PATH, POLICIES, TEXT, Kind
 from .options import Option, Options
 from .shared import CodeOptions, DatasetOptions
 
@@ -25,7 +25,15 @@ class _Replay(Options):
     policy = Option(POLICIES, None, 'Policies that made the dataset. Their actions are sampled again and compared too.')
 
 
-class VerifyOptions(DatasetOptions, _Replay, CodeOptions):
+class _Code(CodeOptions):
+    TITLE = CodeOptions.TITLE
+
+    test_distractor = Option(
+        TEXT, None, 'The distractor of your own that the test split was made with, as module:factory.'
+    )
+
+
+class VerifyOptions(DatasetOptions, _Replay, _Code):
     """The arguments of `verify`."""
 
 
@@ -65,5 +73,6 @@ def verify(options: VerifyOptions) -> VerificationResult:
         options.policy or (),
         env_name=options.env_name,
         distractor=options.distractor,
+        test_distractor=options.test_distractor,
     )
     return VerificationResult(store.path, report.episodes, report.replayed, tuple(report.notes))

@@ -58,6 +58,11 @@ def _unfinished(result: 'DatasetResult', arguments: Mapping[str, Any]) -> str:
     )
 
 
+def _merge(result: 'DatasetResult') -> Iterator[str]:
+    yield from _dataset(result)
+    yield from result.notes
+
+
 def _import(result: 'DatasetResult') -> Iterator[str]:
     yield from _dataset(result)
     yield f'Its source was in the format {result.source_format}.'
@@ -103,7 +108,7 @@ def _benchmark(result: 'BenchmarkResult') -> Iterator[str]:
 def _doctor(result: 'Diagnosis') -> Iterator[str]:
     yield repr(result)
     if not result.ok:
-        raise PixelrollError('The default renderer or Procgen does not work here; the lines above say why.')
+        raise PixelrollError('This installation does not work; the lines above say why.')
 
 
 def _list(sections: Mapping[str, list[Any]]) -> Iterator[str]:
@@ -148,6 +153,7 @@ _REPORTS: dict[str, Callable[[Any], Iterator[str]]] = {
     'generate': _dataset,
     'package': _dataset,
     'rerender': _dataset,
+    'merge': _merge,
     'import': _import,
     'export': lambda path: iter([f'Wrote {path}.']),
     'verify': _verify,

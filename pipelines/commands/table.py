@@ -23,6 +23,7 @@ COMMANDS = {
     'verify': Command('verify', "check a dataset's files, and replay its episodes"),
     'show': Command('show', "print a dataset's statistics, and write its card"),
     'rerender': Command('rerender', "render a dataset's episodes again, or give them another task's rewards"),
+    'merge': Command('merge', 'combine and filter datasets'),
     'import': Command('import_dataset', "convert another tool's files into a dataset"),
     'export': Command('export', "write a dataset in another tool's format"),
     'train': Command('train', 'train a policy'),

@@ -20,9 +20,10 @@ from ...datagen.rollouts.action_check import ActionCheck
 from ...datagen.rollouts.following import Agreement, Follower
 from ...datagen.rollouts.rollout import Actor
 from ...datasets.metadata import provenance
+from ...datasets.metadata.dataset_env import env_config
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.metadata.schema import Schema
-from ...datasets.reading import reader
+from ...datasets.metadata.source import Source
 from ...policies.inference import loading, zoo
 
 # The only policies that are loaded just because a manifest names them. Any other name could run a stranger's code.
@@ -39,12 +40,14 @@ class ReplayInputs:
         policies: the policies, in any form that `policies.load` takes. Their actions are sampled again and compared.
         env_name: the environment, if its suite is from outside the package.
         distractor: the distractor, if it is a user's own.
+        test_distractor: the test split's distractor, if that split has its own and it is a user's.
     """
 
     background_dir: str | None = None
     policies: Sequence[loading.PolicyLike] = ()
     env_name: str | None = None
     distractor: str | None = None
+    test_distractor: str | None = None
 
 
 class _MismatchError(Exception):
@@ -55,10 +58,11 @@ class _MismatchError(Exception):
 
 
 class EpisodeReplayer:
-    """Replays the episodes of one split of a dataset, each step from its stored state.
+    """Replays the episodes that one source gave to one split of a dataset, each step from its stored state.
 
     Args:
         manifest: the dataset's.
+        source: one of the manifest's sources.
         split: 'train' or 'test'.
         inputs: what the caller has named.
 
@@ -70,16 +74,17 @@ class EpisodeReplayer:
         undecided: the steps, as (episode id, step), whose outcome depends on last bits too much to be checked.
     """
 
-    def __init__(self, manifest: Manifest, split: str, inputs: ReplayInputs) -> None:
+    def __init__(self, manifest: Manifest, source: Source, split: str, inputs: ReplayInputs) -> None:
         assert manifest.env
         self.notes: list[str] = []
         self.rounded = 0
         self.other_starts = 0
         self.undecided: set[tuple[int, int]] = set()
         self._manifest = manifest
-        self._plan = manifest.plan or (manifest.origin.plan if manifest.origin else None)
-        self._relabelled = bool(manifest.origin and manifest.origin.relabelled)
-        config, has_frames = self._replay_config(manifest.env, inputs)
+        self._plan = source.plan
+        self._relabelled = source.relabelled
+        self._generated = source.command == 'generate'
+        config, has_frames = self._replay_config(manifest.env, split, inputs)
         self.mismatch = None
         if made := manifest.provenance:
             theirs = {**made.simulators, 'rollout version': made.rollout_version}
@@ -87,10 +92,10 @@ class EpisodeReplayer:
             if theirs != ours:
                 self.mismatch = f'It was made with {theirs}, and this machine has {ours}.'
                 self.notes.append(self.mismatch)
-        behaviors = self._behaviors(inputs.policies, config.env_name, has_frames)
-        self._env: Any = open_unstacked(config.for_split(split))
+        behaviors = self._behaviors(inputs.policies, config, has_frames)
+        self._env: Any = open_unstacked(config)
         for name, column in Schema.of_env(self._env).columns.items():
-            if manifest.schema.columns.get(name, None if manifest.plan else column) != column:
+            if manifest.schema.columns.get(name, None if self._generated else column) != column:
                 self.close()
                 raise DataError(f'The stored {name} is not that of {config.env_name}; restore the manifest.')
         self._actors: dict[int, Actor] = {}
@@ -106,7 +111,7 @@ class EpisodeReplayer:
         """Replays an episode. Returns a description of its first step that differs, or None if none does.
 
         Args:
-            episode: the stored episode.
+            episode: the stored episode, with the id that it has in its source.
             machine: the digest of the machine that wrote the episode's shard. If that is this machine, no
                 difference is tolerated.
         """
@@ -118,8 +123,8 @@ class EpisodeReplayer:
 
     def _replay(self, episode: Episode, machine: str) -> None:
         """Raises _MismatchError at the episode's first value that the simulator or the policy does not give."""
-        # Only `generate` is sure to write a shard on the machine that simulated it; `rerender` copies its states.
-        exact = machine == provenance.machine() and self._manifest.plan is not None and not self.mismatch
+        # Only for generated episodes is the shard's machine the one that simulated them; `rerender` copies states.
+        exact = machine == provenance.machine() and self._generated and not self.mismatch
         follower = Follower(self._env, episode, exact, provenance.same_backgrounds(machine))
         action_check = self._action_check(episode, exact)
         episode_id = episode.metadata['episode_id']
@@ -171,24 +176,26 @@ class EpisodeReplayer:
         actor = self._actors[plan.behavior(episode_id)]
         return ActionCheck(actor, self._env.action_spec(), episode, plan.seed, plan.exploration(episode_id), exact)
 
-    def _replay_config(self, stored: EnvConfig, inputs: ReplayInputs) -> tuple[EnvConfig, bool]:
-        """Returns the environment to replay in, and whether it renders the same frames as the dataset's did."""
-        obstacle = self._frame_obstacle(stored, inputs)
+    def _replay_config(self, env: EnvConfig, split: str, inputs: ReplayInputs) -> tuple[EnvConfig, bool]:
+        """Returns the environment to replay a split in, and whether it renders the same frames as the dataset's did."""
+        stored = env.for_split(split)
+        option = 'test_distractor' if split == 'test' and env.test_distractor else 'distractor'
+        named = {'env_name': inputs.env_name, 'distractor': getattr(inputs, option)}
+        if 'distractor' in unnamed_code(stored, **named):
+            obstacle = (
+                'their distractor is code from outside pixelroll. If you trust it, pass '
+                f'`{option}={stored.distractor!r}`'
+            )
+        else:
+            obstacle = self._frame_obstacle(env, stored, inputs.background_dir)
         if obstacle is None:
-            named = {'env_name': inputs.env_name, 'distractor': inputs.distractor}
-            given = {name: value for name, value in named.items() if value is not None}
-            return reader.env_config(self._manifest, background_dir=inputs.background_dir, **given), True
+            return env_config(self._manifest, split, background_dir=inputs.background_dir, **named), True
         if stored.obs_type == 'pixels':
             self.notes.append(f'Frames were not checked: {obstacle}.')
         return restore_config(stored, inputs.env_name, distractor='none').without_frames(), False
 
-    def _frame_obstacle(self, stored: EnvConfig, inputs: ReplayInputs) -> str | None:
-        """Returns why the dataset's frames cannot be rendered again here, or None if they can."""
-        if 'distractor' in unnamed_code(stored, inputs.env_name, inputs.distractor):
-            return (
-                'their distractor is code from outside pixelroll. If you trust it, pass '
-                f'`distractor={stored.distractor!r}`'
-            )
+    def _frame_obstacle(self, env: EnvConfig, stored: EnvConfig, background_dir: str | None) -> str | None:
+        """Returns why the frames of `stored`, one split of `env`, cannot be rendered again; None if they can."""
         if not stored.task.uses_mujoco:
             return None
         if stored.renderer == 'gl':
@@ -196,19 +203,21 @@ class EpisodeReplayer:
         made = self._manifest.provenance
         if made is None or made.raycaster_version != VERSION:
             return 'another version of the ray caster rendered them'
-        if made.backgrounds is None:
+        if made.backgrounds is None or not stored.has_backgrounds:
             return None
         if made.rollout_version != version.VERSION:
             return 'the distractors may have changed since'
-        if inputs.background_dir:
+        if background_dir:
             return None
         if made.backgrounds.source != 'procedural':
             return 'their backgrounds came from a folder; give it as `background_dir`'
-        if provenance.Provenance.here(restore_config(stored, inputs.env_name)).backgrounds != made.backgrounds:
+        from ...datagen.distractors.backgrounds.library import describe_backgrounds  # Loads OpenCV and PyAV.
+
+        if provenance.BackgroundSet(**describe_backgrounds(env)) != made.backgrounds:
             return 'the built-in backgrounds have changed since'
         return None
 
-    def _behaviors(self, given: Sequence[loading.PolicyLike], env_name: str, has_frames: bool) -> dict[int, Policy]:
+    def _behaviors(self, given: Sequence[loading.PolicyLike], env: EnvConfig, has_frames: bool) -> dict[int, Policy]:
         """Returns the policies whose actions can be sampled again, by their index in the plan."""
         plan = self._plan
         if plan is None:
@@ -217,17 +226,17 @@ class EpisodeReplayer:
             )
             return {}
         by_digest = {}
+        made_dataset = {
+            each.digest for source in self._manifest.sources if source.plan for each in source.plan.policies
+        }
         for each in given:
-            source = loading.resolve(each, env_name)
-            policy = policies.load(source, env_name)
-            require(
-                any(policy.digest == planned.digest for planned in plan.policies),
-                f'{source.location or source.label} did not make this dataset.',
-            )
+            source = loading.resolve(each, env.env_name, action_repeat=env.action_repeat)
+            policy = policies.load(source, env.env_name)
+            require(policy.digest in made_dataset, f'{source.location or source.label} did not make this dataset.')
             by_digest[policy.digest] = policy
         for label in {planned.label for planned in plan.policies}.intersection(_BUILT_IN):
             with contextlib.suppress(UsageError):  # This release's zoo may not have it.
-                policy = policies.load(label, env_name)
+                policy = policies.load(label, env.env_name, action_repeat=env.action_repeat)
                 by_digest[policy.digest] = policy
         usable = {}
         for index, planned in enumerate(plan.policies):
@@ -245,11 +254,11 @@ class EpisodeReplayer:
         manifest = self._manifest
         assert manifest.env
         # A function sees frames if the dataset that it made has them, and a re-rendered dataset's source may have.
-        obs_type = 'pixels' if manifest.origin else manifest.env.obs_type
+        obs_type = manifest.env.obs_type if self._generated else 'pixels'
         reads_pixels = policy is not None and policy.spec.sees_pixels(obs_type)
         if manifest.provenance and manifest.provenance.rollout_version != version.VERSION:
             return 'another version of pixelroll sampled them'
-        if (self._relabelled and label != 'random') or (manifest.origin and reads_pixels):
+        if (self._relabelled and label != 'random') or (reads_pixels and not self._generated):
             return 'it saw the observations of the source dataset, so verify that one too'
         if policy is None:
             return 'give it as `policy`'
