@@ -1,4 +1,4 @@
-"""`GymEnv`: any pixelroll environment behind Gymnasium's interface. Only `make_gym_env` and the like import this."""
+"""`GymEnv`: any pixelroll environment behind Gymnasium's interface. `gym_opening` imports it on first use."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -150,7 +150,7 @@ def _box(spec: specs.Array) -> spaces.Box:
 def _action_space(spec: specs.BoundedArray) -> spaces.Space[Any]:
     if isinstance(spec, specs.DiscreteArray):
         return spaces.Discrete(spec.num_values)
-    if np.issubdtype(spec.dtype, np.integer):
+    if gym_specs.is_multi_discrete(spec):
         low, high = gym_specs.bounds(spec)
         return spaces.MultiDiscrete(high - low + 1, start=low)
     return _box(spec)

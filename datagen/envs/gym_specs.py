@@ -31,6 +31,11 @@ def arguments(config: EnvConfig) -> dict[str, Any]:
     return {'env_name': config.env_name} | changed
 
 
+def is_multi_discrete(spec: specs.Array) -> bool:
+    """Returns whether an action of `spec` is several integers, each from a range of its own."""
+    return isinstance(spec, specs.BoundedArray) and np.issubdtype(spec.dtype, np.integer) and spec.shape != ()
+
+
 def bounds(spec: specs.Array) -> tuple[np.ndarray, np.ndarray]:
     """Returns the lowest and highest values of `spec`, in its shape. A spec without bounds gets those of its dtype."""
     if isinstance(spec, specs.BoundedArray):

@@ -10,9 +10,10 @@ import numpy as np
 from dm_env import specs
 
 from ...datagen.core.episode import Episode
+from ...datagen.envs import gym_specs
 from ..formats import png
 from ..metadata.schema import Column
-from . import hdf5_output
+from . import hdf5_output, minari_env
 from .export_source import ExportSource
 from .minari_storage import DATA_FILE, METADATA_FILE
 
@@ -31,6 +32,7 @@ def write(source: ExportSource, folder: pathlib.Path) -> None:
     (folder / 'data').mkdir(parents=True)
     schema = source.manifest.schema
     columns = {key: schema.columns[f'observation/{key}'] for key in schema.observations}
+    action = _action_space(source.action)
     with hdf5_output.created(folder / 'data' / DATA_FILE, track_order=True) as (file, check_written):
         for position, episode in enumerate(source.episodes()):
             group = file.create_group(f'episode_{position}')
@@ -43,7 +45,7 @@ def write(source: ExportSource, folder: pathlib.Path) -> None:
                         frames[row] = np.frombuffer(data, np.uint8)
                 else:
                     group[name] = array
-            group['actions'] = episode.action.astype(np.int64) if source.discrete else episode.action
+            group['actions'] = episode.action if action['type'] == 'Box' else episode.action.astype(np.int64)
             group['rewards'] = episode.reward.astype(np.float64)
             group['terminations'] = last & episode.terminated
             group['truncations'] = last & episode.truncated
@@ -55,11 +57,8 @@ def write(source: ExportSource, folder: pathlib.Path) -> None:
             group.attrs.update({**_attributes(episode), **statistics, 'id': position, 'total_steps': len(episode)})
             check_written()
 
-    spaces = {key: _box(column) for key, column in columns.items()}
+    spaces = {key: _observation_space(column) for key, column in columns.items()}
     observation = {'type': 'Dict', 'subspaces': spaces} if len(spaces) > 1 else next(iter(spaces.values()))
-    action = _box(schema.columns['action'], source.action)
-    if source.discrete:
-        action = {'type': 'Discrete', 'dtype': 'int64', 'start': 0, 'n': source.action.num_values}
     metadata = {
         'dataset_id': folder.name,
         'total_episodes': len(source.dataset),
@@ -71,6 +70,8 @@ def write(source: ExportSource, folder: pathlib.Path) -> None:
         'observation_space': json.dumps(observation),
         'action_space': json.dumps(action),
     }
+    if env_spec := minari_env.spec_json(source.manifest, source.dataset.split):
+        metadata['env_spec'] = env_spec
     if reference := source.manifest.env and source.manifest.env.task.score_range:
         metadata['ref_min_score'], metadata['ref_max_score'] = reference
     (folder / 'data' / METADATA_FILE).write_text(json.dumps(metadata))
@@ -90,15 +91,23 @@ def _minari_decodes(column: Column) -> bool:
     return column.dtype == 'uint8' and len(column.shape) >= 2 and min(column.shape[:2]) >= _SMALLEST_PICTURE
 
 
-def _box(column: Column, spec: Any = None) -> dict[str, Any]:
-    """Returns a column's Gymnasium Box space in Minari's JSON form. Its bounds come from `spec`, or from the dtype."""
-    if isinstance(spec, specs.BoundedArray):
-        low, high = spec.minimum, spec.maximum
-    elif column.dtype.startswith('float'):
-        low, high = -np.inf, np.inf
-    else:
-        low, high = np.iinfo(column.dtype).min, np.iinfo(column.dtype).max
-    bounds = {name: np.broadcast_to(each, column.shape).tolist() for name, each in (('low', low), ('high', high))}
+def _observation_space(column: Column) -> dict[str, Any]:
+    """Returns an observation's Gymnasium space in Minari's JSON form."""
+    box = _box(specs.Array(column.shape, np.dtype(column.dtype)))
     # An array that no PNG can hold, such as a stack of grey frames, is declared wider so that Minari reads it raw.
-    dtype = 'int16' if _minari_decodes(column) and not column.is_image else column.dtype
-    return {'type': 'Box', 'dtype': dtype, 'shape': column.shape, **bounds}
+    return box | {'dtype': 'int16'} if _minari_decodes(column) and not column.is_image else box
+
+
+def _action_space(spec: specs.Array) -> dict[str, Any]:
+    """Returns the Gymnasium space of the actions in Minari's JSON form. It is the one that `GymEnv` has."""
+    if isinstance(spec, specs.DiscreteArray):
+        return {'type': 'Discrete', 'dtype': 'int64', 'start': 0, 'n': spec.num_values}
+    if gym_specs.is_multi_discrete(spec):
+        low, high = gym_specs.bounds(spec)
+        return {'type': 'MultiDiscrete', 'dtype': 'int64', 'start': low.tolist(), 'nvec': (high - low + 1).tolist()}
+    return _box(spec)
+
+
+def _box(spec: specs.Array) -> dict[str, Any]:
+    low, high = gym_specs.bounds(spec)
+    return {'type': 'Box', 'dtype': spec.dtype.name, 'shape': spec.shape, 'low': low.tolist(), 'high': high.tolist()}
