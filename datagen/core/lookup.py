@@ -71,7 +71,16 @@ def source_digest(reference: str) -> str:
 
 def _import_module(reference: str) -> ModuleType:
     require(is_reference(reference), f'{reference!r} must have the form module:name, such as my_code:make.')
-    module_name = reference.partition(':')[0]
+    return import_module(reference.partition(':')[0], reference)
+
+
+def import_module(module_name: str, reference: str) -> ModuleType:
+    """Imports a user's module, from where `find` looks and with its errors, and returns it.
+
+    Args:
+        module_name: the module's full name.
+        reference: how the user named the code, for messages.
+    """
     _search_current_directory(module_name.partition('.')[0])
     if module_name not in sys.modules:
         before = set(sys.modules)

@@ -164,7 +164,7 @@ def _online(options: TrainOptions, algo_name: str) -> tuple[EnvConfig, Teacher |
     require('data_dir' not in options.given, '`data_dir` does nothing without `dataset`; leave it out.')
     teacher = None
     if options.teacher or distilled:
-        teacher = Teacher.load(options.teacher or 'zoo:state', options.env_name)
+        teacher = Teacher.load(options.teacher or 'zoo:state', options.env_name, options.action_repeat)
     specs = {teacher.source.label: teacher.policy.spec} if teacher else {}
     return matching.config_for(options.env_name, specs, **options.env_options()), teacher
 

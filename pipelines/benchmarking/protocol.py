@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.core import distraction, paths
+from ...datagen.core import env_names, distraction, paths
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import UsageError, require
 from ...datagen.core.policy import Policy, PolicySpec
@@ -99,12 +99,19 @@ def check_policy(name: str, spec: PolicySpec, env: EnvConfig) -> None:
     matching.config_for(env.env_name, {name: spec})
 
 
+def has_raw_scores(env: EnvConfig) -> bool:
+    """Returns whether a score is the return itself, because the task is a user's own and states no score range."""
+    return env.task.score_range is None and env_names.is_outside(env.env_name)
+
+
 def normalized(total: float, env: EnvConfig) -> float:
-    """Returns an episode's return on the scale where the task's score range runs from 0 to 1."""
+    """Returns an episode's score: its return on the scale where the task's score range, if any, runs from 0 to 1."""
+    if has_raw_scores(env):
+        return total
     if env.task.score_range is None:
         raise UsageError(
             f'The benchmark has no score range by which to normalize the returns of {env.env_name}. In Procgen it '
-            'has them for easy mode only, and a suite of your own states one as `score_range`.'
+            'has them for easy mode only.'
         )
     low, high = env.task.score_range
     return (total - low) / (high - low)

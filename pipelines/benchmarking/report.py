@@ -66,6 +66,8 @@ def remarks(summary: Summary) -> Iterator[str]:
         'Scores are normalised, and brackets hold 95% stratified bootstrap intervals.'
     )
     for name, dataset in summary['datasets'].items():
+        if dataset.get('raw_scores'):
+            yield f"{name}'s environment states no score range, so its scores are returns and are not normalised."
         if not dataset['follows_protocol']:
             yield f"{name} was scored with eval_episodes={dataset['episodes_scored']}, which is not the protocol's."
     for run in summary['runs']:
@@ -157,9 +159,7 @@ def _profiles(summary: Summary, learners: list[str]) -> Iterator[str]:
             for learner, each in aggregate['profiles'].items()
         ]
         if lines:
-            yield charts.lines(
-                lines, aggregate['title'], x_label='normalised score', y_label='fraction of runs above it'
-            )
+            yield charts.lines(lines, aggregate['title'], x_label='score', y_label='fraction of runs above it')
 
 
 def _curves(summary: Summary, learners: list[str]) -> Iterator[str]:

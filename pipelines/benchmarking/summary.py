@@ -20,9 +20,9 @@ def summarize(runs: Sequence[BenchmarkRun], root: pathlib.Path) -> dict[str, Any
     entries = [_run(run, root) for run in runs]
     datasets = {name: _dataset(run) for name, run in {run.dataset: run for run in runs}.items()}
     aggregates = {}
-    for suite, title in {run.env.task.suite: run.env.task.suite_title for run in runs}.items():
-        of_suite = [entry for entry in entries if datasets[entry['dataset']]['suite'] == suite]
-        aggregates[suite] = {'title': title, **_aggregate(of_suite)}
+    for group, title in dict.fromkeys(map(_group, runs)):
+        of_group = [entry for run, entry in zip(runs, entries, strict=True) if _group(run)[0] == group]
+        aggregates[group] = {'title': title, **_aggregate(of_group)}
     return {
         'protocol': protocol.VERSION,
         'num_updates': None if all(run.source for run in runs) else runs[0].num_updates,
@@ -33,6 +33,12 @@ def summarize(runs: Sequence[BenchmarkRun], root: pathlib.Path) -> dict[str, Any
         'runs': entries,
         'aggregates': aggregates,
     }
+
+
+def _group(run: BenchmarkRun) -> tuple[str, str]:
+    """Returns the key and the title of the runs that are aggregated with this one: its suite's, if scores compare."""
+    task = run.env.task
+    return (task.key, run.env.env_name) if protocol.has_raw_scores(run.env) else (task.suite, task.suite_title)
 
 
 def _run(run: BenchmarkRun, root: pathlib.Path) -> dict[str, Any]:
@@ -58,6 +64,7 @@ def _dataset(run: BenchmarkRun) -> dict[str, Any]:
         'steps': int(measured.table.lengths.sum()),
         'episodes_scored': run.episodes,
         'follows_protocol': run.episodes == run.env.task.eval_episodes,
+        'raw_scores': protocol.has_raw_scores(run.env),
         'behavior': {'mean_return': mean, 'score': protocol.normalized(mean, run.env)},
     }
 

@@ -8,6 +8,7 @@ from dm_env import specs
 
 from ...datagen.core import changes, lookup
 from ...datagen.core.config import EnvConfig
+from ...datagen.core.env_names import is_outside
 from ...datagen.core.errors import require
 from ...datagen.envs.registry import fingerprint, open_env
 from ...datasets.metadata.manifest import Manifest
@@ -87,6 +88,8 @@ class TrainingData:
             f'{self.path} was not made with backgrounds from a folder; leave `background_dir` out.',
         )
         options = {'obs_type': obs_type or stored.obs_type, 'masks': False, 'background_dir': background_dir}
+        if env_name == stored.env_name and is_outside(stored.env_name) and 'env_name' not in stored.user_code:
+            env_name = None  # `gym:ID` need not be named again, but may be.
         for name, given in (('env_name', env_name), ('distractor', distractor)):
             if given is not None:
                 require(name in stored.user_code, f"With `dataset`, {name} is the dataset's own; leave `{name}` out.")

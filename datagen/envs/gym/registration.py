@@ -49,7 +49,7 @@ class Registration:
         )
         with headless():
             if self.module:
-                _import(self.module, env_name)
+                lookup.import_module(self.module, env_name)
             self.spec: Any = self._find_spec(env_id)
             self.creator = self._load_creator()
 
@@ -142,14 +142,6 @@ def child_settings() -> dict[str, str]:
     """Returns the environment variables of a child process that may use OpenGL. It renders with EGL by default."""
     chosen = os.environ.get('MUJOCO_GL')
     return _PYGAME_SETTINGS | dict(os.environ) | {'MUJOCO_GL': chosen if chosen in ('osmesa', 'glfw') else 'egl'}
-
-
-def _import(module_name: str, env_name: str) -> None:
-    reference = f'{module_name}:__name__'
-    try:
-        lookup.find(reference)
-    except UsageError as error:
-        raise UsageError(str(error).replace(reference, env_name)) from error.__cause__
 
 
 def _imports_opengl(module_name: str) -> bool:
