@@ -2,7 +2,6 @@
 
 import dataclasses
 
-import numpy as np
 from dm_env import specs
 
 from ...datagen.core import cameras
@@ -22,9 +21,7 @@ def action_spec(config: EnvConfig) -> specs.BoundedArray:
     if actions is None:
         with open_unstacked(config.clean().without_frames()) as env:
             return env.action_spec()
-    if config.task.discrete:
-        return specs.DiscreteArray(int(actions.maximum[0]) + 1, np.int32, 'action')
-    return specs.BoundedArray((len(actions.minimum),), np.float32, actions.minimum, actions.maximum, 'action')
+    return actions.spec(config.task.discrete)
 
 
 def fit_env(env: EnvConfig, schema: Schema) -> EnvConfig:

@@ -26,7 +26,7 @@ from .shard_index import ShardIndex, Summary
 from .store import INDEX, SECTION_SUFFIX, Store
 
 _TRAILER_BYTES = 8
-_REMEDY = '`pixelroll package` writes a new one'
+_WRITE_IT = 'run `package` with `index_only=True`'
 _log = logging.getLogger(__name__)
 
 
@@ -92,7 +92,7 @@ class IndexFile:
         if self.exists and self._store.manifest.complete and not self._warned:
             self._warned = True
             where = self._store.folder.where(INDEX)
-            _log.warning('%s is stale or damaged, so whole shards are read instead; %s.', where, _REMEDY)
+            _log.warning('%s is stale or damaged, so whole shards are read instead. To renew it, %s.', where, _WRITE_IT)
 
 
 def write(store: Store, work: Folder | None = None) -> None:
@@ -103,15 +103,24 @@ def write(store: Store, work: Folder | None = None) -> None:
     Args:
         store: the dataset.
         work: the folder in which the shards were written, if they have been moved since.
+
+    Raises:
+        PixelrollError: the file cannot be written, or a shard that had to be read is damaged.
     """
     store = dataclasses.replace(store, copies=False)
     old = IndexFile(store)
     if old.lists_only(store.listed) and all(old.section(shard) for shard in store.listed):
         return
+    if any(shard.format_version == 1 and shard.upgraded_from for shard in store.listed):  # It may be either file.
+        raise DataError(f'The upgrade of {store.path} was interrupted; run `package` to complete it.')
+    store.folder.publish(INDEX, lambda file: _join_sections(file, store, old, work or store.folder))
+
+
+def write_if_possible(store: Store, work: Folder | None = None) -> None:
+    """Calls `write`, and only warns if it fails. A dataset is whole without its index, as in a read-only folder."""
     try:
-        store.folder.publish(INDEX, lambda file: _join_sections(file, store, old, work or store.folder))
+        write(store, work)
     except PixelrollError as error:
-        # A finished dataset is whole without its index, and must stay usable in a read-only folder.
         _log.warning('%s has no current index, so reading it starts more slowly. %s', store.path, error)
 
 
@@ -123,7 +132,7 @@ def verify(store: Store) -> list[str]:
     """
     index = IndexFile(store)
     if not index.exists:
-        return ['It has no index, so opening it reads every shard; `pixelroll package` writes one.']
+        return [f'It has no index, so sampling first reads every shard. To add one, {_WRITE_IT}.']
     where = store.folder.where(INDEX)
     for shard in store.listed:
         expected = ShardFile(store, shard).index()
@@ -131,7 +140,7 @@ def verify(store: Store) -> list[str]:
         summary = index.summary(shard)
         same = section and summary and _equal(section, expected) and _equal(summary, expected.summary)
         if not same:
-            raise DataError(f'{where} does not describe {store.name(shard.shard_id)}; delete it, and {_REMEDY}.')
+            raise DataError(f'{where} does not describe {store.name(shard.shard_id)}; delete it, and {_WRITE_IT}.')
     return []
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from ...datagen.core.errors import PixelrollError, require
 from ..metadata import manifest as manifests
 from ..metadata.manifest import Manifest
-from ..metadata.plan import ShardId
+from ..metadata.plan import Plan, ShardId
 from ..metadata.provenance import Provenance
 from . import index_file, recipe_file, replacement, tfds_metadata, upgrade
 from . import store as stores
@@ -62,7 +62,24 @@ def _remedy(existing: Manifest, wanted: Manifest) -> str:
         if old != new and all(label == 'random' or ':' in label for label in old):
             policy = old[0] if len(old) == 1 else old
             return f'give `policy={policy!r}` to resume or extend it. Otherwise {REMEDY}'
+        # The zoo has other weights for each action repeat, so a changed repeat is no sign of another release.
+        same_repeat = bool(existing.env and wanted.env and existing.env.action_repeat == wanted.env.action_repeat)
+        if old == new and same_repeat and _has_other_zoo_weights(existing.plan, wanted.plan):
+            release = existing.provenance.libraries.get('pixelroll') if existing.provenance else None
+            maker = f'pixelroll {release}' if release else 'an earlier release'
+            return (
+                f"the zoo's weights have changed since {maker} made it, so install that release to resume or extend "
+                f'it. Otherwise {REMEDY}'
+            )
     return REMEDY
+
+
+def _has_other_zoo_weights(old: Plan, new: Plan) -> bool:
+    """Returns whether a zoo policy has other weights for the same task. The plans have the same labels."""
+    return any(
+        before.label.startswith('zoo:') and before.task == now.task and before.digest != now.digest
+        for before, now in zip(old.policies, new.policies, strict=True)
+    )
 
 
 def _begin_in(folder: Folder, wanted: Manifest, overwrite: bool) -> Store:
@@ -180,7 +197,7 @@ def finish(store: Store) -> tuple[Store, int]:
     if store.shard_format.tfds_readable:
         store.remove_markers()  # Before the upgrade, which changes the checksums that they hold.
         store = upgrade.upgrade_shards(store)
-    index_file.write(store)
+    index_file.write_if_possible(store)
     stores.erase_sections(store.folder)
     recipe_file.write(store)
     if store.shard_format.tfds_readable:

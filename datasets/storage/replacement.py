@@ -56,7 +56,7 @@ def install(new: Store) -> Store:
     for name in stores.shard_names(new.folder):
         if name in wanted:
             folder.take(REPLACEMENT, name)
-    index_file.write(installed, work=new.folder)
+    index_file.write_if_possible(installed, work=new.folder)
     installed.save(new.manifest)
     discard(new.folder)
     return installed

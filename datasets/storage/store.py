@@ -74,7 +74,7 @@ def find(path: str | os.PathLike[str]) -> 'Store':
     if open_folder(location).stamp(manifests.EXPORT_FILE_NAME) is not None:
         raise UsageError(
             f"{given} is a Parquet export. Read it with Hugging Face's datasets.load_dataset, or convert it with "
-            f'`pixelroll import {given} --name=NAME`.'
+            '`pixelroll import`.'
         )
     if paths.is_hub_repository(location):
         raise UsageError(

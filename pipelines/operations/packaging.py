@@ -1,4 +1,4 @@
-"""`package`: makes a finished dataset loadable by TFDS."""
+"""`package`: makes a finished dataset loadable by TFDS, and writes its index."""
 
 import dataclasses
 
@@ -6,7 +6,7 @@ from ...datagen.core.errors import DataError
 from ...datasets import formats
 from ...datasets.metadata.manifest import Manifest
 from ...datasets.reading import reader
-from ...datasets.storage import lifecycle
+from ...datasets.storage import index_file, lifecycle
 from ...datasets.storage.shard_file import ShardFile
 from ...datasets.storage.store import Store
 from ..runtime.execution import Execution
@@ -17,7 +17,7 @@ def package(store: Store, execution: Execution) -> Store:
     """Makes a finished dataset loadable by TFDS, and returns it.
 
     TFRecord shards need only TFDS's metadata. Numpy shards are kept, and get TFRecord copies beside them. TFRecord
-    shards of an older format version are upgraded in place.
+    shards of an older format version are upgraded in place. A missing, stale or damaged index is written again.
 
     Raises:
         DataError: the dataset is unfinished or damaged.
@@ -38,6 +38,16 @@ def package(store: Store, execution: Execution) -> Store:
     sizes = {shard.shard_id: shard.episodes for shard in store.listed}
     packaged, _ = write_shards(copies, ShardJob(copies, StoredEpisodes(store)), sizes, execution)
     return packaged
+
+
+def write_index(store: Store) -> Store:
+    """Writes a finished dataset's index if it is missing, stale or damaged, and changes no other file."""
+    reader.require_finished(store)
+    try:
+        index_file.write(store)
+    finally:
+        store.folder.tidy()
+    return store
 
 
 @dataclasses.dataclass(frozen=True)

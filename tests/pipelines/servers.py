@@ -54,10 +54,14 @@ def dask_cluster(env, cwd):
 
 
 class Relay:
-    """A TCP relay that can go away and come back. moto keeps objects in memory, so it cannot itself be restarted."""
+    """A TCP relay that can go away and come back. moto keeps objects in memory, so it cannot itself be restarted.
+
+    `received` lists the size of each piece that the server has sent.
+    """
 
     def __init__(self, target):
         self.port, self._target, self._sockets = free_port(), target, []
+        self.received = []
 
     def open(self):
         listener = socket.create_server(('127.0.0.1', self.port))
@@ -74,12 +78,13 @@ class Relay:
             while True:
                 pair = listener.accept()[0], socket.create_connection(('127.0.0.1', self._target))
                 self._sockets += pair
-                for source, sink in (pair, pair[::-1]):
-                    threading.Thread(target=self._copy, args=(source, sink), daemon=True).start()
+                for arguments in ((*pair, []), (*pair[::-1], self.received)):
+                    threading.Thread(target=self._copy, args=arguments, daemon=True).start()
 
     @staticmethod
-    def _copy(source, sink):
+    def _copy(source, sink, sizes):
         with contextlib.suppress(OSError):
             while data := source.recv(2**16):
+                sizes.append(len(data))
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)

@@ -1,6 +1,7 @@
 """A real Dask cluster and a real S3 server, both on loopback."""
 
 import hashlib
+import multiprocessing
 import pathlib
 import re
 import secrets
@@ -8,6 +9,7 @@ import socket
 import types
 
 import fsspec.config
+import numpy as np
 import psutil
 import pytest
 import s3fs
@@ -17,6 +19,8 @@ from pixelroll import datasets
 from pixelroll.datagen import DataError
 from pixelroll.policies.inference import zoo
 from tests import support
+from tests.datasets import synthetic
+from tests.datasets.test_index import size_of, thousand_episodes
 from tests.pipelines import servers
 from tests.support import FORMATS, NUMPY, TFRECORD, ok, refused, tree
 
@@ -153,6 +157,30 @@ def test_a_dask_scheduler_without_workers_ends_the_run_and_the_old_dataset_stays
         result = support.finish(support.start(*command, env=guard))
     assert result.status == 1 and 'has had no worker' in result.err and 'Traceback' not in result.err
     assert tree(path) == tree(made(*GATED, NUMPY))
+
+
+@pytest.mark.parametrize('kind', synthetic.KINDS[:2])
+def test_a_first_batch_downloads_a_twentieth_of_the_bytes_and_the_returns_a_hundredth(s3, tmp_path, kind):
+    path = synthetic.stored(tmp_path, list(thousand_episodes(kind)), kind, per_shard=25)
+    s3.fs.put(path, f'{s3.url}/d', recursive=True)
+    s3.relay.received.clear()
+    np.testing.assert_array_equal(datasets.load(f'{s3.url}/d').returns, datasets.load(path).returns)
+    assert 0 < sum(s3.relay.received) <= 0.01 * size_of(path)  # HTTP headers included.
+    s3.relay.received.clear()
+    np.testing.assert_equal(next(datasets.load(f'{s3.url}/d').transitions()), next(datasets.load(path).transitions()))
+    assert sum(s3.relay.received) <= 0.05 * size_of(path)
+
+
+def test_a_forked_worker_samples_from_s3(s3, tmp_path):
+    episodes = [synthetic.episode(index, 5) for index in range(2)]
+    remote = datasets.load(synthetic.stored(s3.url, episodes)).indexed_transitions(memory=0)
+    expected = datasets.load(synthetic.stored(tmp_path, episodes)).indexed_transitions()[7]
+    np.testing.assert_equal(remote[7], expected)
+    worker = multiprocessing.get_context('fork').Process(target=lambda: np.testing.assert_equal(remote[7], expected))
+    worker.start()
+    worker.join(60)
+    worker.kill()
+    assert worker.exitcode == 0
 
 
 def test_a_missing_bucket_is_named_and_not_created(s3):
