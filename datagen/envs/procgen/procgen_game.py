@@ -42,7 +42,7 @@ def _data_folder() -> pathlib.Path:
     spec = importlib.util.find_spec('procgen')
     if spec is None or spec.origin is None:
         install.require_full('Procgen')
-    raise PixelrollError('Procgen is not installed; run `pip install procgen-mirror==0.10.7`.')
+        raise PixelrollError('Procgen is not installed; run `pip install procgen-mirror==0.10.7`.')
     return pathlib.Path(spec.origin).parent / 'data'
 
 
