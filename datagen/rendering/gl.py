@@ -50,13 +50,13 @@ def driver() -> str:
 
 
 class GlRenderer:
-    """Renders what `physics.render(size, size, camera_id)` would, with the same interface as `Raycaster`.
+    """Renders what `physics.render(height, width, camera_id)` would, with the same interface as `Raycaster`.
 
     Every frame reflects the current poses, and the model's geoms, sites, tendons, materials, lights and cameras.
     Changes to the rest of the model, such as textures and height fields, show after `reset`.
     """
 
-    def __init__(self, physics: Any, size: int = 84, camera_id: int | str = 0) -> None:
+    def __init__(self, physics: Any, size: int | tuple[int, int] = 84, camera_id: int | str = 0) -> None:
         self._physics = physics
         self._camera_id = camera_id
         self._size = viewpoint.check_size(size)
@@ -68,17 +68,23 @@ class GlRenderer:
         self._connect()
 
     def render(self, sky: Sky | None = None) -> np.ndarray:
-        """Returns [size, size, 3] uint8 RGB pixels. `sky` replaces the model's own skybox."""
+        """Returns [H, W, 3] uint8 RGB pixels. `sky` replaces the model's own skybox."""
         return self._sync(sky).call('pixels')
 
     def render_with_mask(self, sky: Sky | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the pixels and [size, size] uint8 labels, numbered as in `Raycaster.render_with_mask`."""
+        """Returns the pixels and [H, W] uint8 labels, numbered as in `Raycaster.render_with_mask`."""
         viewpoint.check_labels(self._physics.model.ptr)
         server = self._sync(sky)
         return server.call('pixels'), server.call('labels')
 
-    def reset(self) -> None:
-        """Makes the next frame send the whole model to the child process again."""
+    def render_depth(self) -> np.ndarray:
+        """Returns [H, W] float32 depths in metres, from `physics.render(depth=True)`."""
+        return self._sync(self._sky).call('depth')
+
+    def reset(self, physics: Any = None) -> None:
+        """Makes the next frame send the whole model to the child process again, from `physics` if one is given."""
+        if physics is not None:
+            self._physics = physics
         self._model = None
 
     def close(self) -> None:

@@ -37,13 +37,13 @@ def upload_sky(physics: Any, image: np.ndarray | None) -> None:
         thread.call(upload)
 
 
-def labels(physics: Any, size: int, camera: int) -> np.ndarray:
+def labels(physics: Any, height: int, width: int, camera: int) -> np.ndarray:
     """Returns OpenGL's segmentation, numbered as Raycaster.render_with_mask numbers it."""
-    found = physics.render(size, size, camera, segmentation=True)
+    found = physics.render(height, width, camera, segmentation=True)
     model = physics.model
     kinds = mujoco.mjtObj
     counts = {kinds.mjOBJ_GEOM: model.ngeom, kinds.mjOBJ_SITE: model.nsite, kinds.mjOBJ_TENDON: model.ntendon}
-    result = np.zeros((size, size), np.uint8)
+    result = np.zeros((height, width), np.uint8)
     first = 1
     for kind, count in counts.items():
         chosen = found[..., 1] == int(kind)
@@ -57,7 +57,7 @@ class RenderServer:
 
     def __init__(self) -> None:
         self._physics: Any = None
-        self._size = 0
+        self._size = 0, 0
         self._camera = -1
 
     def driver(self) -> str:
@@ -69,16 +69,16 @@ class RenderServer:
         physics.free()
         return ', OpenGL '.join(names)
 
-    def load(self, saved_model: bytes, size: int, camera: int) -> None:
-        """Loads a model that `mj_saveModel` wrote, and sets the image's side and the camera's index."""
+    def load(self, saved_model: bytes, size: tuple[int, int], camera: int) -> None:
+        """Loads a model that `mj_saveModel` wrote, and sets the image's (height, width) and the camera's index."""
         if self._physics is not None:
             self._physics.free()
         self._physics = dm_mujoco.Physics.from_byte_string(saved_model)
         self._size = size
         self._camera = camera
         buffer = self._physics.model.vis.global_
-        buffer.offwidth = max(buffer.offwidth, size)
-        buffer.offheight = max(buffer.offheight, size)
+        buffer.offheight = max(buffer.offheight, size[0])
+        buffer.offwidth = max(buffer.offwidth, size[1])
 
     def write(self, arrays: dict[tuple[str, str], bytes]) -> None:
         """Overwrites arrays of the model and the data with raw bytes, keyed by ('model' or 'data', name)."""
@@ -91,12 +91,16 @@ class RenderServer:
         upload_sky(self._physics, image)
 
     def pixels(self) -> np.ndarray:
-        """Returns the [size, size, 3] uint8 frame."""
-        return np.ascontiguousarray(self._physics.render(self._size, self._size, self._camera))
+        """Returns the [H, W, 3] uint8 frame."""
+        return np.ascontiguousarray(self._physics.render(*self._size, self._camera))
 
     def labels(self) -> np.ndarray:
-        """Returns the [size, size] uint8 segmentation mask."""
-        return labels(self._physics, self._size, self._camera)
+        """Returns the [H, W] uint8 segmentation mask."""
+        return labels(self._physics, *self._size, self._camera)
+
+    def depth(self) -> np.ndarray:
+        """Returns the [H, W] float32 depths, in metres."""
+        return np.ascontiguousarray(self._physics.render(*self._size, self._camera, depth=True), np.float32)
 
 
 def serve(connection: Connection, parent: int) -> None:

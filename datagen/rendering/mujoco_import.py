@@ -8,7 +8,10 @@ import importlib
 import os
 from typing import Any
 
+from ..core import install
 from . import gl_switch
+
+install.require_control('The Control Suite')
 
 _chosen = os.environ.get('MUJOCO_GL')
 if _chosen is None or not gl_switch.allowed:

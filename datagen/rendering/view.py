@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from ..core.errors import UsageError, require
-from .distractor import Camera, Distractor, Overrides, combined_overrides, reset_all
+from .distractor import Camera, Distractor, Overrides, combined_overrides, replaced_textures, reset_all
 
 if TYPE_CHECKING:
     from .sky import Sky
 
-_NEEDS_MUJOCO = 'A distractor can set `camera_pose`, `colors` and `sky` only in a MuJoCo scene; set `background` here.'
+_NEEDS_MUJOCO = (
+    'A distractor can set `camera_pose`, `colors`, `textures` and `sky` only in a MuJoCo scene; set `background` here.'
+)
 
 
 class Renderer(Protocol):
@@ -25,8 +27,12 @@ class Renderer(Protocol):
         """Returns the same frame, and new [H, W] uint8 labels that are 0 where a pixel shows no object."""
         ...
 
-    def reset(self) -> None:
-        """Takes up what a new episode has changed in the model."""
+    def render_depth(self) -> np.ndarray:
+        """Returns new [H, W] float32 distances along the camera's axis, in metres."""
+        ...
+
+    def reset(self, physics: Any = None) -> None:
+        """Takes up what has changed in the model. `physics` is the simulator to render from now on, if it is new."""
         ...
 
     def close(self) -> None:
@@ -35,7 +41,7 @@ class Renderer(Protocol):
 
 
 class View:
-    """Renders a simulation through one camera, with distractors.
+    """Renders a simulation through a camera, with distractors.
 
     Only this class applies a distractor's overrides, and it undoes them after each frame. So a view disturbs neither
     the simulation nor any other view of it.
@@ -45,39 +51,81 @@ class View:
         distractors: by name. A distractor's name chooses its random stream.
         renderer: renders `camera`.
         dynamic: whether the distractors advance during an episode.
+        extra_views: views of other cameras, by the name of the observation that holds their frames. They follow this
+            view's seeds and steps, so their frames are those that each would give alone.
     """
 
     def __init__(
-        self, camera: Camera, distractors: Mapping[str, Distractor], renderer: Renderer, dynamic: bool = False
+        self,
+        camera: Camera,
+        distractors: Mapping[str, Distractor],
+        renderer: Renderer,
+        dynamic: bool = False,
+        extra_views: Mapping[str, 'View'] | None = None,
     ) -> None:
         self.camera = camera
         self.distractors = distractors
         self.dynamic = dynamic
+        self.extra_views = dict(extra_views or {})
         self._renderer = renderer
         self._distracted = False  # Distractors have no look until they are reset.
+        self._physics: Any = None
         self._scene: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+        self._lacks_skybox = False
+        self._loaded_textures: Mapping[int, np.ndarray] | None = None
 
     def reset(self, physics: Any, seed: int) -> None:
         """Starts an episode: samples the distractors from its `seed`, with `physics` in the first state."""
-        self._renderer.reset()
-        self._scene = _scene_arrays(physics, self.camera)  # A task may have rebuilt its physics for this episode.
+        self._renderer.reset(physics)  # A task may have rebuilt its physics for this episode.
+        self._physics = physics
+        self._scene = _scene_arrays(physics, self.camera)
+        self._lacks_skybox = self._scene is not None and not _has_skybox(physics)
+        self._loaded_textures = None
         reset_all(self.distractors, physics, self.camera, seed)
         self._distracted = bool(self.distractors)
+        for view in self.extra_views.values():
+            view.reset(physics, seed)
 
     def advance(self, simulator_steps: int) -> None:
         """Moves dynamic distractors on by one agent step, which lasted `simulator_steps`."""
         if self._distracted and self.dynamic:
             for distractor in self.distractors.values():
                 distractor.advance(simulator_steps)
+        for view in self.extra_views.values():
+            view.advance(simulator_steps)
 
     def render(self, overrides: Overrides | None = None) -> dict[str, np.ndarray]:
-        """Returns the current `pixels`, and `segmentation` if the camera has masks.
+        """Returns the current `pixels`, `segmentation` and `depth` if the camera has them, and the extra views' frames.
 
         Args:
-            overrides: applied in place of the distractors' own.
+            overrides: applied in place of the distractors' own. The extra views keep theirs.
         """
         if overrides is None:
             overrides = combined_overrides(self.distractors) if self._distracted else _NO_OVERRIDES
+        if overrides.textures is not self._loaded_textures:
+            self._load_textures(overrides.textures)
+        frames = self._draw_overridden(overrides)
+        for name, view in self.extra_views.items():
+            frames[name] = view.render()['pixels']
+        return frames
+
+    def close(self) -> None:
+        """Releases the renderers."""
+        self._renderer.close()
+        self._loaded_textures = None
+        for view in self.extra_views.values():
+            view.close()
+
+    def _load_textures(self, textures: Mapping[int, np.ndarray] | None) -> None:
+        """Makes the renderer show `textures`. It keeps the texels that it reads in its first frame after a reset."""
+        require(self._scene is not None, _NEEDS_MUJOCO)
+        self._renderer.reset()
+        with replaced_textures(self._physics, textures or {}):
+            self._renderer.render()
+        self._loaded_textures = textures
+
+    def _draw_overridden(self, overrides: Overrides) -> dict[str, np.ndarray]:
+        """Writes the camera pose and the colours into MuJoCo's arrays, renders, and restores those arrays."""
         if overrides.camera_pose is None and overrides.colors is None:
             return self._draw(overrides)
         if self._scene is None:
@@ -93,24 +141,29 @@ class View:
         finally:
             position[:], orientation[:], colors[:] = originals
 
-    def close(self) -> None:
-        """Releases the renderer."""
-        self._renderer.close()
-
     def _draw(self, overrides: Overrides) -> dict[str, np.ndarray]:
+        camera = self.camera
         sky = overrides.sky
+        background = overrides.background
         if isinstance(sky, np.ndarray):
             from .sky import Sky  # Loads OpenCV, which reading a dataset does not need.
 
             sky = Sky(sky)
-        background = overrides.background
-        if background is None and not self.camera.masks:
-            return {'pixels': self._renderer.render(sky)}
-        pixels, labels = self._renderer.render_with_mask(sky)
-        if background is not None:
-            _require_image("A distractor's `background`", background, pixels.shape)
-            pixels = np.where(labels[..., None] == 0, background, pixels)
-        return {'pixels': pixels, 'segmentation': labels} if self.camera.masks else {'pixels': pixels}
+        if sky is not None and self._lacks_skybox:
+            background = _as_background(sky, camera) if background is None else background
+            sky = None
+
+        if background is None and not camera.masks:
+            frames = {'pixels': self._renderer.render(sky)}
+        else:
+            pixels, labels = self._renderer.render_with_mask(sky)
+            if background is not None:
+                _require_image("A distractor's `background`", background, pixels.shape)
+                pixels = np.where(labels[..., None] == 0, background, pixels)
+            frames = {'pixels': pixels, 'segmentation': labels} if camera.masks else {'pixels': pixels}
+        if camera.depth:
+            frames['depth'] = self._renderer.render_depth()
+        return frames
 
 
 class FunctionRenderer:
@@ -136,7 +189,10 @@ class FunctionRenderer:
         _require_image('The labels from `draw`', labels, (camera.height, camera.width))
         return pixels.copy(), labels.copy()  # The simulator may reuse its arrays for the next frame.
 
-    def reset(self) -> None:
+    def render_depth(self) -> np.ndarray:
+        raise UsageError('`depth` needs a MuJoCo scene, and this environment draws its own frames; leave it out.')
+
+    def reset(self, physics: Any = None) -> None:
         pass
 
     def close(self) -> None:
@@ -151,6 +207,19 @@ def _scene_arrays(physics: Any, camera: Camera) -> tuple[np.ndarray, np.ndarray,
     if not hasattr(getattr(physics, 'model', None), 'mat_rgba'):
         return None
     return physics.data.cam_xpos[camera.id], physics.data.cam_xmat[camera.id], physics.model.mat_rgba
+
+
+def _has_skybox(physics: Any) -> bool:
+    from .raycast.textures import skybox_id  # Loads MuJoCo, which reading a dataset must not.
+
+    return skybox_id(physics.model.ptr) is not None
+
+
+def _as_background(sky: 'Sky', camera: Camera) -> np.ndarray:
+    """Returns a sky's picture at the size of a frame, to show behind a model that has no skybox."""
+    from ..core.opencv import cv2
+
+    return cv2.resize(sky.image, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
 
 
 def _require_image(name: str, image: Any, shape: tuple[int, ...]) -> None:

@@ -29,6 +29,7 @@ class ControlEnv(PhysicsEnv):
         bounds = inner.action_spec()
         self._action_spec = specs.BoundedArray(bounds.shape, np.float32, bounds.minimum, bounds.maximum, 'action')
         self.num_cameras = inner.physics.model.ncam
+        self.camera_names = tuple(inner.physics.model.id2name(index, "camera") for index in range(self.num_cameras))
         self.part_names = _part_names(inner.physics.model)
         self._built_in_distractors = distracting.BuiltInDistractors()
         super().__init__(config, inner.physics)
@@ -85,10 +86,10 @@ class ControlEnv(PhysicsEnv):
         if config.renderer == 'gl':
             from ...rendering.gl import GlRenderer
 
-            return GlRenderer(self.physics, camera.height, camera.id)
+            return GlRenderer(self.physics, (camera.height, camera.width), camera.id)
         from ...rendering.raycast.raycaster import Raycaster
 
-        return Raycaster(self.physics, camera.height, camera.id)
+        return Raycaster(self.physics, (camera.height, camera.width), camera.id)
 
     def _set_unrelated_start(self, state: np.ndarray) -> None:
         with self.physics.reset_context():

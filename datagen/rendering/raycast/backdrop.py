@@ -41,6 +41,18 @@ def _intersect_haze(world: Record, width: float, rays: Vec) -> tuple[Floats, Flo
     return depth, 1.0 + depth * rise * (1.0 / elevation)
 
 
+@inlined
+def _in_haze(distance: Floats, height: Floats, depth: Floats) -> Mask:
+    return (distance > 0.0) & (distance <= depth) & (height >= 0.0) & (height <= 1.0)
+
+
+@inlined
+def haze_depth(world: Record, width: float, rays: Vec, depth: Floats) -> Floats:
+    """Returns the haze's depth where it is in front of `depth`, and `depth` elsewhere."""
+    distance, height = _intersect_haze(world, width, rays)
+    return where(_in_haze(distance, height, depth), distance, depth)
+
+
 @kernel
 def haze_opacity(world: Record, width: float, centres: Vec, rays: Vec, depth: Floats) -> Floats:
     """Returns the haze's opacity, from 0 to 1, for each sample; 0 where a shape at `depth` is in front of it.
@@ -54,4 +66,4 @@ def haze_opacity(world: Record, width: float, centres: Vec, rays: Vec, depth: Fl
     distance, height = _intersect_haze(world, width, rays)
     _, centre = _intersect_haze(world, width, centres)
     opacity = clamp(where(height < peak, centre * (1.0 / peak), (1.0 - centre) * (1.0 / (1.0 - peak))), 0.0, 1.0)
-    return where((distance > 0.0) & (distance <= depth) & (height >= 0.0) & (height <= 1.0), opacity, 0.0)
+    return where(_in_haze(distance, height, depth), opacity, 0.0)

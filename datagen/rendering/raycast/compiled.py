@@ -25,7 +25,7 @@ llvm: Any = llvmlite.binding
 _logger = logging.getLogger(__name__)
 
 ENTRY = 'pixelroll_render'  # The one symbol that the machine code exports.
-_ADDRESSES = 11  # The number of arguments of `compiler.render`.
+_ADDRESSES = 13  # The number of arguments of `compiler.render`.
 _SOURCES = pathlib.Path(__file__).parent
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -95,7 +95,7 @@ def cached_code(folders: list[pathlib.Path]) -> bytes:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(lock, fcntl.LOCK_EX)
         if not (code := _read(paths)):
-            _logger.info('Compiling the ray caster for this CPU, once; it takes about half a minute.')
+            _logger.info('Compiling the ray caster for this CPU, once; it takes most of a minute.')
             code = compile_code(*host())
             _write(paths, code)
     return code

@@ -2,7 +2,6 @@
 
 import pathlib
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import llvmlite.binding
@@ -10,25 +9,13 @@ import numba
 import numpy as np
 
 from .compiled import ENTRY, target_machine
-from .lane_types import primitive
-from .lanes import kernel
+from .lanes import array_at, kernel
 from .mipmap import TEXTURE
-from .records import MAX_LIGHTS, MJ_CAMERA, MJ_GEOM, MJ_LIGHT, SETTINGS, WORLD
+from .records import MAX_LIGHTS, MESH_LAYOUT, MJ_CAMERA, MJ_GEOM, MJ_LIGHT, SETTINGS, WORLD
 from .scene_setup import can_render, set_up_world
-from .tiles import render_labels, render_pixels
+from .tiles import render_depths, render_labels, render_pixels
 
 llvm: Any = llvmlite.binding
-
-
-@primitive(lambda address, count, dtype: numba.types.Array(dtype.dtype, 1, 'C'))
-def _array(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
-    """_array(address, count, dtype) views memory as an array, like `numba.carray` but without reference counts."""
-    array = context.make_array(signature.return_type)(context, builder)
-    count = context.cast(builder, values[1], signature.args[1], numba.types.intp)
-    size = context.get_constant(numba.types.intp, context.get_abi_sizeof(array.data.type.pointee))
-    data = builder.inttoptr(values[0], array.data.type)
-    context.populate_array(array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None)
-    return array._getvalue()
 
 
 @kernel
@@ -38,32 +25,38 @@ def render(
     geoms_at: int,
     lights_at: int,
     eyes_at: int,
+    meshes_at: int,
     texels_at: int,
     textures_at: int,
     sky_texels_at: int,
     sky_at: int,
     pixels_at: int,
     labels_at: int,
+    depths_at: int,
 ) -> bool:
     """Renders one frame. Every argument is the address of an array.
 
-    It fills the pixels and, unless `labels_at` is null, the labels. If the scene is unsupported, it returns False and
-    writes neither.
+    It fills those of the pixels, labels and depths whose address is not null. If the scene is unsupported, or one of
+    its meshes has not been built, it returns False and writes nothing.
     """
-    world, settings = _array(world_at, 1, WORLD)[0], _array(settings_at, 1, SETTINGS)[0]
-    geoms = _array(geoms_at, settings.geom_count, MJ_GEOM)
-    eyes = _array(eyes_at, 2, MJ_CAMERA)
-    lights = _array(lights_at, min(settings.light_count, MAX_LIGHTS), MJ_LIGHT)
-    textures = _array(textures_at, settings.texture_count, TEXTURE)
-    if not can_render(geoms, lights, eyes[0], textures):
+    world, settings = array_at(world_at, 1, WORLD)[0], array_at(settings_at, 1, SETTINGS)[0]
+    geoms = array_at(geoms_at, settings.geom_count, MJ_GEOM)
+    eyes = array_at(eyes_at, 2, MJ_CAMERA)
+    lights = array_at(lights_at, min(settings.light_count, MAX_LIGHTS), MJ_LIGHT)
+    textures = array_at(textures_at, settings.texture_count, TEXTURE)
+    meshes = array_at(meshes_at, settings.mesh_count + settings.height_field_count, MESH_LAYOUT)
+    if not can_render(settings, geoms, lights, eyes[0], textures, meshes):
         return False
     world.texel_address = texels_at
-    set_up_world(world, settings, geoms, lights, eyes, textures)
-    side = settings.padded_size
-    pixels = _array(pixels_at, 3 * side * side, np.uint8)
-    render_pixels(world, settings, sky_texels_at, _array(sky_at, 1, TEXTURE)[0], pixels)
+    set_up_world(world, settings, geoms, lights, eyes, textures, meshes)
+    area = settings.padded_height * settings.padded_width
+    if pixels_at:
+        pixels = array_at(pixels_at, 3 * area, np.uint8)
+        render_pixels(world, settings, sky_texels_at, array_at(sky_at, 1, TEXTURE)[0], pixels)
     if labels_at:
-        render_labels(world, side, _array(labels_at, side * side, np.uint8))
+        render_labels(world, settings, array_at(labels_at, area, np.uint8))
+    if depths_at:
+        render_depths(world, settings, array_at(depths_at, area, np.float32))
     return True
 
 

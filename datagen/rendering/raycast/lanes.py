@@ -119,6 +119,7 @@ per_pixel = _resizing(PIXELS)(lambda builder, x: widen(builder, x, PIXELS))
 per_sample = _resizing(PIXELS * SAMPLES)(lambda builder, x: widen(builder, x, PIXELS * SAMPLES))
 sum_samples = _resizing(PIXELS)(lambda builder, x: _fold(builder, x, ir.IRBuilder.fadd, PIXELS))
 first_sample = _resizing(PIXELS)(lambda builder, x: shuffle(builder, x, range(PIXELS)))
+highest_sample = _resizing(PIXELS)(lambda builder, x: _fold(builder, x, _larger, PIXELS))
 lowest = _resizing(1)(lambda builder, x: _fold(builder, x, _smaller, 1))
 highest = _resizing(1)(lambda builder, x: _fold(builder, x, _larger, 1))
 
@@ -191,6 +192,39 @@ load = _loader(PIXELS)
 load_samples = _loader(PIXELS * SAMPLES)
 
 
+@primitive(lambda array, start, value: types.none)
+def store(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
+    """store(array, start, value) writes all the lanes of `value` as consecutive float32s."""
+    array, start, value = values
+    data = context.make_array(signature.args[0])(context, builder, array).data
+    builder.store(value, builder.bitcast(builder.gep(data, [start]), value.type.as_pointer()), align=1)
+    return context.get_dummy_value()
+
+
+@primitive(lambda address, count, dtype: types.Array(dtype.dtype, 1, 'C'))
+def array_at(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
+    """array_at(address, count, dtype) views memory as an array, like `numba.carray` but without reference counts."""
+    array = context.make_array(signature.return_type)(context, builder)
+    count = context.cast(builder, values[1], signature.args[1], types.intp)
+    size = context.get_constant(types.intp, context.get_abi_sizeof(array.data.type.pointee))
+    data = builder.inttoptr(values[0], array.data.type)
+    context.populate_array(array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None)
+    return array._getvalue()
+
+
+@primitive(lambda address, stride, index: LanesType(PIXELS))
+def gather(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
+    """gather(address, stride, index) reads, for each pixel, the float32 at address + stride * index."""
+    address, stride, index = values
+    index = builder.fptosi(index, ir.VectorType(INT, PIXELS))
+    result = ir.Constant(ir.VectorType(FLOAT, PIXELS), None)
+    for lane in map(INT, range(PIXELS)):
+        offset = builder.mul(builder.zext(builder.extract_element(index, lane), address.type), stride)
+        pointer = builder.inttoptr(builder.add(address, offset), FLOAT.as_pointer())
+        result = builder.insert_element(result, builder.load(pointer, align=4), lane)
+    return result
+
+
 @primitive(lambda address, stride, row, column: types.UniTuple(VecType(PIXELS), 2))
 def texel_pairs(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
     """texel_pairs(address, stride, row, column) reads each lane's RGBA texel and the one to its right, as 0 to 255."""
@@ -240,6 +274,12 @@ def store_tile(context: Any, builder: Any, signature: Any, values: Sequence[Any]
 def unit(vector: Vec) -> Vec:
     """Returns the vector scaled to length 1. A zero vector stays zero."""
     return vector * (1.0 / sqrt(maximum(dot(vector, vector), 1e-30)))
+
+
+@inlined
+def cross(a: Vec, b: Vec) -> Vec:
+    """Returns the cross product of two vectors, lane by lane."""
+    return vec(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
 
 
 @inlined

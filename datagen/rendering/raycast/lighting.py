@@ -20,7 +20,8 @@ from .lanes import (
     vec,
     where,
 )
-from .records import PLANE, Record
+from .mesh_hits import blocked_by_mesh
+from .records import MESH, PLANE, Record
 from .shapes import MISS, hit
 
 # Far below one level of 255, and far enough above zero that products are never denormal, which is slow.
@@ -103,8 +104,8 @@ def light_visibility(world: Record, light: Record, receiver: int, point: Vec, no
 
     ray = offset if light.is_spot else direction * depth
     visible = per_pixel(1.0)
-    # A solid is convex, so it hides just those of its own points that face away.
-    if world.shapes[receiver].kind != PLANE and world.shapes[receiver].casts_shadow:
+    # A primitive solid is convex, so it hides just those of its own points that face away.
+    if world.shapes[receiver].kind not in (PLANE, MESH) and world.shapes[receiver].casts_shadow:
         visible = where(mapped & (dot(normal, ray) > 0.0), 0.0, 1.0)
     low = lowest(where(mapped, point, MISS))
     high = highest(where(mapped, point, -MISS))
@@ -114,7 +115,11 @@ def light_visibility(world: Record, light: Record, receiver: int, point: Vec, no
     count = shapes_in_cone(world, centre, axis, sqrt(dot(half, half)), 0.0, world.blockers)
     for slot in range(count):
         index = world.blockers[slot]
-        if index != receiver and world.shapes[index].casts_shadow:
-            fraction = hit(world.shapes[index], point - ray, ray)
+        shape = world.shapes[index]
+        if shape.casts_shadow and shape.kind == MESH:
+            far = where(mapped & (visible > 0.0), 1.0 - _SHADOW_BIAS, -MISS)
+            visible = where(blocked_by_mesh(world, shape, point - ray, ray, world.near / depth, far), 0.0, visible)
+        elif shape.casts_shadow and index != receiver:
+            fraction = hit(shape, point - ray, ray)
             visible = where(mapped & (fraction < 1.0 - _SHADOW_BIAS) & (fraction * depth > world.near), 0.0, visible)
     return visible

@@ -12,10 +12,11 @@ Record: TypeAlias = Any
 TILE = 4  # Pixels along the side of the square that is rendered at once.
 MAX_SHAPES = 1024
 MAX_LIGHTS = 8  # OpenGL's fixed pipeline has no more, and MuJoCo ignores the rest.
+MAX_TRIANGLES = 2**24  # Of one mesh. Lanes hold a triangle's index as a float32.
 NONE = -1
 
 # Values of mjtGeom, mjtObj, mjtLightType and mjtCatBit. Compiled code needs them as plain constants.
-PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX = 0, 2, 3, 4, 5, 6
+PLANE, HEIGHT_FIELD, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX, MESH = range(8)
 GEOM_OBJECT, SITE_OBJECT, TENDON_OBJECT = 5, 6, 18
 SPOT = 0
 DIRECTIONAL = 1
@@ -99,9 +100,13 @@ MJ_CAMERA = _record(
 
 # What Python tells the kernels about a frame, beside the arrays.
 SETTINGS = _record(
-    size=_INT,
-    padded_size=_INT,
+    height=_INT,
+    width=_INT,
+    padded_height=_INT,
+    padded_width=_INT,
     texture_count=_INT,
+    mesh_count=_INT,
+    height_field_count=_INT,
     geom_count=_INT,
     light_count=_INT,
     first_site_label=_INT,
@@ -119,7 +124,24 @@ SETTINGS = _record(
 # along the camera's axis, so distances along them are depths.
 VIEW = _record(eye=_VEC, corner=_VEC, right=_VEC, up=_VEC)
 
-# One primitive, ready to intersect and shade.
+# A triangle of a mesh, counter-clockwise from outside: its corners' positions, unit normals and texture coordinates.
+TRIANGLE = _record(corners=(_FLOAT, (3, 3)), normals=(_FLOAT, (3, 3)), uvs=(_FLOAT, (3, 2)))
+
+# A box of a bounding-volume hierarchy. Its first child lies before its second along the axis `split`.
+NODE = _record(low=_VEC, high=_VEC, split=_INT)
+
+# Where the kernels find a mesh or a height field. `hierarchy.py` describes the arrays. With no triangles, it has not
+# been built yet.
+MESH_LAYOUT = _record(
+    triangles_at=np.int64,
+    nodes_at=np.int64,
+    triangle_count=_INT,
+    levels=_INT,
+    extent=_VEC,  # The half-sizes of a box around its origin that contains it.
+    has_uvs=_FLAG,
+)
+
+# One primitive or mesh, ready to intersect and shade. A height field's kind is MESH too.
 SHAPE = _record(
     kind=_INT,
     label=_INT,
@@ -140,6 +162,7 @@ SHAPE = _record(
     texture_scale=_VEC,
     texture_shift=_VEC,
     texture=TEXTURE,
+    mesh=MESH_LAYOUT,
 )
 
 LIGHT = _record(
@@ -188,4 +211,8 @@ WORLD = _record(
     distance=_COLUMN,
     in_tile=(_INT, MAX_SHAPES),
     blockers=(_INT, MAX_SHAPES),
+    pending_nodes=(_INT, 32),
+    # The triangle that each sample hits: on the nearest opaque mesh, and on the translucent one that is being blended.
+    opaque_triangles=(_FLOAT, 4 * TILE * TILE),
+    translucent_triangles=(_FLOAT, 4 * TILE * TILE),
 )

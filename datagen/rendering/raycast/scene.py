@@ -9,11 +9,21 @@ import numpy as np
 from ...core.errors import PixelrollError, UsageError
 from ..mujoco_import import mujoco
 from . import records
+from .meshes import MeshTable
 from .mipmap import Mipmap
 from .textures import atlas, skybox_id
 
-_SUPPORTED = (records.PLANE, records.SPHERE, records.CAPSULE, records.ELLIPSOID, records.CYLINDER, records.BOX)
-_NAMES = {'HFIELD': 'a height field', 'SDF': 'a signed distance field'}
+_NAMES = {'SDF': 'a signed distance field'}
+
+
+class UnsupportedSceneError(UsageError):
+    """The scene has something that the ray caster cannot render faithfully.
+
+    Attributes:
+        cause: that thing, such as 'a skin'.
+    """
+
+    cause = ''
 
 
 def _view(structs: Any, count: int, dtype: np.dtype, last_array: str) -> np.ndarray:
@@ -36,7 +46,7 @@ def _view(structs: Any, count: int, dtype: np.dtype, last_array: str) -> np.ndar
 class Scene:
     """One model as one camera sees it. The arrays are views of memory that this object owns."""
 
-    def __init__(self, model: Any, size: int, camera_id: int) -> None:
+    def __init__(self, model: Any, size: tuple[int, int], camera_id: int) -> None:
         self.model = model
         self._scene = mujoco.MjvScene(model, records.MAX_SHAPES + 1)  # A full list shows that there were too many.
         self._option = mujoco.MjvOption()
@@ -51,14 +61,14 @@ class Scene:
         self._map = model.vis.map
         self._stat = model.stat
         self._haze_rgb = model.vis.rgba.haze[:3]
-        self._sizes = size, records.padded(size), model.ntex
+        self._sizes = *size, *map(records.padded, size), model.ntex, model.nmesh, model.nhfield
 
         self.geoms = _view(self._scene.geoms, self._scene.maxgeom, records.MJ_GEOM, 'texrepeat')
         self.lights = _view(self._scene.lights, records.MAX_LIGHTS, records.MJ_LIGHT, 'specular')
         self.eyes = _view(self._scene.camera, 2, records.MJ_CAMERA, 'distortion')
         self._eye_positions = self.eyes['pos']
         self.settings = np.zeros(1, records.SETTINGS)
-        self.addresses = [array.ctypes.data for array in (self.settings, self.geoms, self.lights, self.eyes)]
+        self._meshes = MeshTable(model)
         self._first_labels = 1 + model.ngeom, 1 + model.ngeom + model.nsite
         self._skybox = skybox_id(model)
         self.has_sky = self._skybox is not None
@@ -74,9 +84,16 @@ class Scene:
         skipped = None if self._skybox in self.model.mat_texid else self._skybox
         return atlas(self.model, [None if texture == skipped else texture for texture in range(self.model.ntex)])
 
-    def forget_textures(self) -> None:
-        """Drops the cached mipmaps. Reading textures takes a millisecond, which is too long to do for every frame."""
-        for name in 'sky', 'surfaces':
+    @functools.cached_property
+    def addresses(self) -> list[int]:
+        """The addresses of this scene's arrays, in the order in which `compiler.render` takes them."""
+        arrays = self.settings, self.geoms, self.lights, self.eyes, self._meshes.layouts, *self.surfaces
+        return [array.ctypes.data for array in arrays]
+
+    def forget_assets(self) -> None:
+        """Drops the mipmaps and meshes. Reading them takes a millisecond, which is too long to do for every frame."""
+        self._meshes.forget()
+        for name in 'sky', 'surfaces', 'addresses':
             self.__dict__.pop(name, None)
 
     def update(self, data: Any) -> None:
@@ -104,11 +121,17 @@ class Scene:
             self._haze_rgb,
         )
 
+    def prepare(self) -> None:
+        """Builds the meshes that the last update listed, after `check` has accepted the scene."""
+        self.check()
+        for slot in self._mesh_slots():
+            self._meshes.build(slot)
+
     def check(self) -> None:
-        """Raises UsageError if the last update listed anything that the ray caster does not support."""
+        """Raises UnsupportedSceneError if the last update listed anything that the ray caster does not support."""
         geoms = self.geoms[: self._scene.ngeom]
         lens = self.eyes[0]
-        for kind in geoms['type'][~np.isin(geoms['type'], _SUPPORTED)]:
+        for kind in geoms['type'][geoms['type'] > records.MESH]:
             name = mujoco.mjtGeom(kind).name.removeprefix('mjGEOM_')
             raise _unsupported(_NAMES.get(name, f'a {name.lower()}'))
         if lens['orthographic']:
@@ -117,10 +140,37 @@ class Scene:
             raise _unsupported('a camera with lens distortion')
         if not np.isin(self.lights[: self._scene.nlight]['type'], (records.SPOT, records.DIRECTIONAL)).all():
             raise _unsupported('a point or image light')
-        used = geoms['texid'][(geoms['matid'] >= 0) & (geoms['texid'] >= 0)]
-        if not self.surfaces.layout['levels'][used].all():
+        textured = geoms[(geoms['matid'] >= 0) & (geoms['texid'] >= 0)]
+        textures = self.surfaces.layout[textured['texid']]
+        if not textures['levels'].all():
             raise _unsupported('a texture that is not opaque RGB')
+        # OpenGL cannot bind a cube texture to such a mesh, and shows whichever flat one it used last.
+        if (textures['is_cube'] & (textured['type'] == records.MESH) & (textured['texcoord'] != 0)).any():
+            raise _unsupported('a cube texture on a mesh with texture coordinates')
+        for slot in self._mesh_slots():
+            if not 0 < self._meshes.triangle_count(slot) < records.MAX_TRIANGLES:
+                raise _unsupported(f'a mesh with no triangles, or with {records.MAX_TRIANGLES:,} or more')
+
+    def _mesh_slots(self) -> list[int]:
+        """Returns the indices, in the table of meshes, of the meshes and height fields that the last update listed."""
+        geoms = self.geoms[: self._scene.ngeom]
+        meshes = geoms['dataid'][geoms['type'] == records.MESH] // 2  # MuJoCo numbers their convex hulls in between.
+        height_fields = geoms['dataid'][geoms['type'] == records.HEIGHT_FIELD] + self.model.nmesh
+        return np.union1d(meshes, height_fields).tolist()
 
 
-def _unsupported(what: str) -> UsageError:
-    return UsageError(f"This scene has {what}, which the ray caster cannot render; use `renderer='gl'`.")
+def find_obstacle(physics: Any, camera_id: int) -> str | None:
+    """Returns what keeps the ray caster from rendering a camera's current view, such as 'a skin', or else None."""
+    scene = Scene(physics.model.ptr, (1, 1), camera_id)
+    try:
+        scene.update(physics.data.ptr)
+        scene.check()
+    except UnsupportedSceneError as error:
+        return error.cause
+    return None
+
+
+def _unsupported(cause: str) -> UnsupportedSceneError:
+    error = UnsupportedSceneError(f"This scene has {cause}, which the ray caster cannot render; use `renderer='gl'`.")
+    error.cause = cause
+    return error

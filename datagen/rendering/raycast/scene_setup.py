@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .culling import set_bounds
-from .lanes import Vec, dot, inlined, kernel, put, sqrt, unit, vec
+from .lanes import Vec, cross, dot, inlined, kernel, put, sqrt, unit, vec
 from .mipmap import MAX_LEVELS
 from .records import (
     BOX,
@@ -14,10 +14,11 @@ from .records import (
     DECOR,
     DIRECTIONAL,
     GEOM_OBJECT,
+    HEIGHT_FIELD,
+    MESH,
     NONE,
     PLANE,
     SITE_OBJECT,
-    SPHERE,
     SPOT,
     TENDON_OBJECT,
     Record,
@@ -35,33 +36,29 @@ _FACETED_BALL = 0.993
 
 
 @inlined
-def _cross(a: Vec, b: Vec) -> Vec:
-    return vec(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
-
-
-@inlined
 def _axis(geom: Record, column: int) -> Vec:
     """Returns one of a geom's three axes, in world coordinates."""
     return vec(geom.mat[0, column], geom.mat[1, column], geom.mat[2, column])
 
 
 @kernel
-def _set_camera(world: Record, size: int, eyes: np.ndarray) -> None:
+def _set_camera(world: Record, settings: Record, eyes: np.ndarray) -> None:
     """Sets the camera's rays and clipping depths. MuJoCo lists two eyes, and renders from between them."""
     lens = eyes[0]
     forward = unit(vec(lens.forward))
-    right = unit(_cross(forward, vec(lens.up)))
-    up = _cross(right, forward)
+    right = unit(cross(forward, vec(lens.up)))
+    up = cross(right, forward)
     height = (lens.frustum_top - lens.frustum_bottom) / lens.frustum_near
-    width = np.float32(2 * lens.frustum_width / lens.frustum_near) if lens.frustum_width else height
+    aspect = settings.width / settings.height
+    width = np.float32(2 * lens.frustum_width / lens.frustum_near if lens.frustum_width else height * aspect)
     left = (lens.frustum_center + eyes[1].frustum_center) / 2 / lens.frustum_near - width / 2
     put(world.camera.eye, (vec(lens.pos) + vec(eyes[1].pos)) * 0.5)
     put(world.camera.corner, forward + right * left + up * (lens.frustum_bottom / lens.frustum_near))
-    put(world.camera.right, right * (width / size))
-    put(world.camera.up, up * (height / size))
+    put(world.camera.right, right * (width / settings.width))
+    put(world.camera.up, up * (height / settings.height))
     world.near = lens.frustum_near
     world.far = lens.frustum_far
-    world.pixel_width = max(width, height) / size
+    world.pixel_width = max(width / settings.width, height / settings.height)
 
 
 @kernel
@@ -78,11 +75,11 @@ def _set_light(light: Record, source: Record, settings: Record) -> None:
     cutoff = math.radians(float(source.cutoff))
     light.cos_cutoff = math.cos(cutoff)
     light.exponent = source.exponent
-    up = _cross(direction, vec(-1.0, 0.0, 0.0))
+    up = cross(direction, vec(-1.0, 0.0, 0.0))
     if dot(up, up) <= 0.01:
-        up = _cross(direction, vec(0.0, 1.0, 0.0))
+        up = cross(direction, vec(0.0, 1.0, 0.0))
     put(light.map_up, unit(up))
-    put(light.map_right, _cross(direction, unit(up)))
+    put(light.map_right, cross(direction, unit(up)))
     spot_reach = math.tan(min(cutoff * settings.shadow_scale, _WIDEST_SHADOW))
     light.map_reach = spot_reach if light.is_spot else settings.shadow_clip
 
@@ -170,7 +167,10 @@ def _set_texture(shape: Record, geom: Record, texture: Record) -> None:
     for axis in range(2):
         size = geom.size[axis] if geom.size[axis] > 0 else 1.0
         repeats = geom.texrepeat[axis] * (size if geom.texuniform else 1.0)
-        if geom.type == PLANE:  # Its coordinates are metres. A finite plane's texture starts at its top left corner.
+        if shape.kind == MESH and not shape.mesh.has_uvs:  # The texture is projected along z.
+            shape.texture_scale[axis] = repeats / size * (-0.5 if axis else 0.5)
+            shape.texture_shift[axis] = 0.5
+        elif geom.type == PLANE:  # Its coordinates are metres. A finite plane's texture starts at its top left corner.
             shape.texture_scale[axis] = repeats / size * (-0.5 if axis else 0.5)
             shape.texture_shift[axis] = (repeats / 2) % 1 if min(geom.size[0], geom.size[1]) > 0 else 0.5
         else:
@@ -187,8 +187,29 @@ def _label(geom: Record, settings: Record) -> int:
     return settings.first_tendon_label + geom.objid if geom.objtype == TENDON_OBJECT else 0
 
 
+@inlined
+def _mesh_slot(geom: Record, settings: Record) -> int:
+    """Returns the index of a geom's mesh or height field among the layouts. MuJoCo numbers convex hulls in between."""
+    return geom.dataid >> 1 if geom.type == MESH else settings.mesh_count + geom.dataid
+
+
+@inlined
+def _set_mesh(shape: Record, layout: Record) -> None:
+    """Makes the shape a mesh, whose size is that of its bounding box."""
+    shape.kind = MESH
+    put(shape.size, vec(layout.extent))
+    own = shape.mesh
+    own.triangles_at = layout.triangles_at
+    own.nodes_at = layout.nodes_at
+    own.triangle_count = layout.triangle_count
+    own.levels = layout.levels
+    own.has_uvs = layout.has_uvs
+
+
 @kernel
-def _set_shape(world: Record, shape: Record, geom: Record, settings: Record, textures: np.ndarray) -> None:
+def _set_shape(
+    world: Record, shape: Record, geom: Record, settings: Record, textures: np.ndarray, meshes: np.ndarray
+) -> None:
     """Fills a shape's pose, size, material and texture from one of MuJoCo's geoms."""
     shape.kind = geom.type
     shape.label = _label(geom, settings)
@@ -196,7 +217,9 @@ def _set_shape(world: Record, shape: Record, geom: Record, settings: Record, tex
     put(shape.x_axis, _axis(geom, 0))
     put(shape.y_axis, _axis(geom, 1))
     put(shape.z_axis, _axis(geom, 2))
-    if geom.type in (CAPSULE, CYLINDER):
+    if geom.type in (MESH, HEIGHT_FIELD):
+        _set_mesh(shape, meshes[_mesh_slot(geom, settings)])
+    elif geom.type in (CAPSULE, CYLINDER):
         put(shape.size, vec(geom.size) * vec(_FACETED_TUBE, _FACETED_TUBE, 1.0))
     else:
         put(shape.size, vec(geom.size) * (1.0 if geom.type in (PLANE, BOX) else _FACETED_BALL))
@@ -249,8 +272,13 @@ def _set_horizon(world: Record, settings: Record, geoms: np.ndarray) -> None:
 
 
 @kernel
-def can_render(geoms: np.ndarray, lights: np.ndarray, lens: Record, textures: np.ndarray) -> bool:
-    """Returns whether the ray caster supports this scene. It runs every frame; `Scene.check` explains a refusal."""
+def can_render(
+    settings: Record, geoms: np.ndarray, lights: np.ndarray, lens: Record, textures: np.ndarray, meshes: np.ndarray
+) -> bool:
+    """Returns whether the ray caster supports this scene and has its meshes.
+
+    It runs every frame. After a refusal, `Scene.prepare` builds the meshes or explains what is unsupported.
+    """
     drawable = lens.orthographic == 0 and lens.projection == 0
     for index in range(len(lens.distortion)):
         drawable &= lens.distortion[index] == 0
@@ -258,23 +286,33 @@ def can_render(geoms: np.ndarray, lights: np.ndarray, lens: Record, textures: np
         drawable &= lights[index].type in (SPOT, DIRECTIONAL)
     for index in range(len(geoms)):
         geom = geoms[index]
-        drawable &= geom.type == PLANE or SPHERE <= geom.type <= BOX
+        drawable &= PLANE <= geom.type <= MESH
+        if geom.type in (MESH, HEIGHT_FIELD):
+            slot = _mesh_slot(geom, settings)
+            drawable &= geom.dataid >= 0 and slot < len(meshes) and meshes[slot].triangle_count > 0
         if geom.matid >= 0 and geom.texid >= 0:
             drawable &= geom.texid < len(textures) and textures[geom.texid].levels > 0
+            drawable &= not (drawable and geom.type == MESH and geom.texcoord != 0 and textures[geom.texid].is_cube)
     return drawable
 
 
 @kernel
 def set_up_world(
-    world: Record, settings: Record, geoms: np.ndarray, lights: np.ndarray, eyes: np.ndarray, textures: np.ndarray
+    world: Record,
+    settings: Record,
+    geoms: np.ndarray,
+    lights: np.ndarray,
+    eyes: np.ndarray,
+    textures: np.ndarray,
+    meshes: np.ndarray,
 ) -> None:
     """Fills all of `world` for one frame: the camera, lights, sorted shapes, bounds, mirror and horizon."""
-    _set_camera(world, settings.size, eyes)
+    _set_camera(world, settings, eyes)
     _set_lights(world, settings, lights)
     _sort(world, geoms)
     world.shape_count = len(geoms)
     for index in range(world.shape_count):
-        _set_shape(world, world.shapes[index], geoms[world.order[index]], settings, textures)
+        _set_shape(world, world.shapes[index], geoms[world.order[index]], settings, textures, meshes)
         set_bounds(world.bounds, index, world.shapes[index])
     _set_mirror(world, geoms)
     _set_horizon(world, settings, geoms)

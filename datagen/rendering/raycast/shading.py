@@ -47,7 +47,7 @@ class Lighting(NamedTuple):
 
 
 @kernel
-def _texture(world: Record, shape: Record, coordinates: Vec, right: Vec, up: Vec, wanted: Mask) -> Vec:
+def texture_colour(world: Record, shape: Record, coordinates: Vec, right: Vec, up: Vec, wanted: Mask) -> Vec:
     """Returns the texture's colour, from 0 to 255, at coordinates that change by `right` and `up` per pixel."""
     scale = vec(shape.texture_scale)
     coordinates, right, up = coordinates * scale, right * scale, up * scale
@@ -117,7 +117,7 @@ def shade_plane(world: Record, index: int, view: Record, centres: Vec, wanted: M
         colour += contribution
     if shape.textured:
         coordinates = vec(local.x, local.y, 0.0)
-        texel = _texture(world, shape, coordinates, step_right(coordinates), step_up(coordinates), wanted)
+        texel = texture_colour(world, shape, coordinates, step_right(coordinates), step_up(coordinates), wanted)
         return minimum(colour * texel, 255.0)
     return minimum(colour, 1.0) * 255.0
 
@@ -163,7 +163,7 @@ def _solid_texture(world: Record, shape: Record, view: Record, centres: Vec, dep
             flat_coordinates(shape, point, point + right) - coordinates,
             flat_coordinates(shape, point, point + up) - coordinates,
         )
-    return _texture(world, shape, coordinates, right, up, depth > 0.0)
+    return texture_colour(world, shape, coordinates, right, up, depth > 0.0)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .backdrop import haze_opacity, sky_colour, sky_depth
+from .backdrop import haze_depth, haze_opacity, sky_colour, sky_depth
 from .culling import shapes_in_cone
 from .lanes import (
     PIXELS,
@@ -20,13 +20,16 @@ from .lanes import (
     load_samples,
     per_pixel,
     per_sample,
+    store,
     store_tile,
     sum_samples,
     unit,
     vec,
     where,
 )
-from .records import BOX, NONE, PLANE, TILE, Record
+from .mesh_hits import nearest_triangle
+from .mesh_shading import shade_mesh
+from .records import BOX, MESH, NONE, PLANE, TILE, Record
 from .shading import Lighting, shade_plane, shade_solid
 from .shapes import height_above, hit
 
@@ -37,6 +40,10 @@ _SAMPLE_X = np.repeat(np.array([-1, 3, -3, 1], np.float32) / 8, PIXELS)
 _SAMPLE_Y = np.repeat(np.array([-3, -1, 1, 3], np.float32) / 8, PIXELS)
 # From a tile's centre to its farthest sample, in pixels, with a little to spare.
 _TILE_RADIUS = 2.55
+# How much deeper than one translucent layer of a mesh the next must be, in proportion.
+_NEXT_LAYER = 1.00001
+# OpenGL's sky and haze are polygons inside the round ones. This is their mean radius at MuJoCo's default quality.
+_FACETED_RING = 0.996
 
 
 @inlined
@@ -75,16 +82,30 @@ def _list_shapes(world: Record, view: Record, left: int, bottom: int, skip: int)
     return kept
 
 
+@inlined
+def _hit(world: Record, shape: Record, eye: Vec, rays: Vec, near: Floats, far: Floats, triangles: np.ndarray) -> Floats:
+    """Returns the depth at which each ray enters any shape, or MISS.
+
+    A mesh is searched only from `near` to `far`, and the samples that hit it get their triangle in `triangles`.
+    """
+    if shape.kind != MESH:
+        return hit(shape, eye, rays)
+    distance, found = nearest_triangle(world, shape, eye, rays, near, far)
+    store(triangles, 0, where(found >= 0.0, found, load_samples(triangles, 0)))
+    return distance
+
+
 @kernel
 def _nearest(world: Record, count: int, eye: Vec, rays: Vec, near: Floats, depth: Floats) -> tuple[Floats, Floats]:
     """Intersects the rays with the first `count` shapes of `world.in_tile`, between the depths `near` and `depth`.
 
-    Returns each sample's nearest shape and its depth; or NONE and `depth` where nothing is hit.
+    Returns each sample's nearest shape and its depth; or NONE and `depth` where nothing is hit. Where that shape is a
+    mesh, `world.opaque_triangles` holds the triangle.
     """
     hit_shape = per_sample(NONE)
     for slot in range(count):
         index = world.in_tile[slot]
-        distance = hit(world.shapes[index], eye, rays)
+        distance = _hit(world, world.shapes[index], eye, rays, near, depth, world.opaque_triangles)
         closer = (distance >= near) & (distance <= depth)
         hit_shape, depth = where(closer, index, hit_shape), where(closer, distance, depth)
     return hit_shape, depth
@@ -97,6 +118,9 @@ def _shade(
     """Returns the colour of the shape `index` at each pixel, from 0 to 255."""
     if world.shapes[index].kind == PLANE:
         return shade_plane(world, index, view, centres, sum_samples(where(covered, 1.0, 0.0)) > 0.0, lighting)
+    if world.shapes[index].kind == MESH:
+        triangles = world.opaque_triangles if index < world.opaque_count else world.translucent_triangles
+        return shade_mesh(world, index, view, centres, where(covered, load_samples(triangles, 0), NONE), lighting)
     return shade_solid(world, index, view, centres, rays, depth, covered, lighting)
 
 
@@ -107,22 +131,37 @@ def _blend(
     """Alpha-blends translucent shapes. Returns the colour that they add to each sample, and the fraction they transmit.
 
     MuJoCo renders them twice, from near to far and then back, so each shape is in both the `inner` and the `outer`
-    layer.
+    layer. A ray may enter a mesh several times, and each time counts as another shape.
     """
     inner = outer = per_sample(vec(0.0, 0.0, 0.0))
     transmitted = per_sample(1.0)
     for slot in slots:
         index = world.in_tile[slot]
-        distance = hit(world.shapes[index], vec(view.eye), rays)
-        covered = (distance >= near) & (distance <= depth)
-        if bits(covered):
-            alpha = where(covered, world.shapes[index].alpha, 0.0)
+        shape = world.shapes[index]
+        start = near
+        while True:
+            distance = _hit(world, shape, vec(view.eye), rays, start, depth, world.translucent_triangles)
+            covered = (distance >= start) & (distance <= depth)
+            if not bits(covered):
+                break
+            alpha = where(covered, shape.alpha, 0.0)
             colour = _shade(world, index, view, centres, rays, distance, covered, Lighting(world.light_count, tint))
             layer = where(covered, colour * alpha, 0.0)
             inner = inner * (1.0 - alpha) + layer
             outer = outer + layer * transmitted
             transmitted = transmitted * (1.0 - alpha)
+            if shape.kind != MESH or not bits(covered & (distance * _NEXT_LAYER > start)):
+                break
+            start = distance * _NEXT_LAYER
     return outer + inner * transmitted, transmitted * transmitted
+
+
+@inlined
+def _count_opaque(world: Record, count: int) -> int:
+    """Returns how many of the first `count` shapes of `world.in_tile` are opaque. Those come first."""
+    while count and world.in_tile[count - 1] >= world.opaque_count:
+        count -= 1
+    return count
 
 
 @kernel
@@ -145,9 +184,7 @@ def _trace(
         translucent shapes and haze.
     """
     rays = _sample_rays(view, centres, settings.multisample)
-    opaque = count
-    while opaque and world.in_tile[opaque - 1] >= world.opaque_count:
-        opaque -= 1
+    opaque = _count_opaque(world, count)
     hit_shape, depth = _nearest(world, opaque, vec(view.eye), rays, near, far)
 
     colour = per_pixel(vec(0.0, 0.0, 0.0))
@@ -215,26 +252,27 @@ def _render_shapes(world: Record, settings: Record, left: int, bottom: int, cent
 
 @kernel
 def render_pixels(world: Record, settings: Record, sky_address: int, sky: Record, pixels: np.ndarray) -> None:
-    """Renders the frame into `pixels`, the flat bytes of a [padded_size, padded_size, 3] image, top row first.
+    """Renders the frame into `pixels`, the flat bytes of a [padded_height, padded_width, 3] image, top row first.
 
-    The square is padded to whole tiles, and the requested image is at its bottom left.
+    The image is padded to whole tiles, and the requested one is at its bottom left.
     """
-    side = settings.padded_size
-    for bottom in range(0, side, TILE):
-        for left in range(0, side, TILE):
+    height, width = settings.padded_height, settings.padded_width
+    for bottom in range(0, height, TILE):
+        for left in range(0, width, TILE):
             centres = _centre_rays(world.camera, left, bottom)
             colour, sky_weight = _render_shapes(world, settings, left, bottom, centres)
             if settings.has_sky and bits(sky_weight > 0.0):
                 colour += sky_colour(world.camera, sky_address, sky, centres, sky_weight > 0.0) * sky_weight
-            store_tile(pixels, 3 * ((side - 1 - bottom) * side + left), -3 * side, clamp(colour + 0.5, 0.0, 255.0))
+            store_tile(pixels, 3 * ((height - 1 - bottom) * width + left), -3 * width, clamp(colour + 0.5, 0.0, 255.0))
 
 
 @kernel
-def render_labels(world: Record, side: int, labels: np.ndarray) -> None:
-    """Fills the flat [side, side] `labels` with each pixel's nearest shape, even a translucent one."""
+def render_labels(world: Record, settings: Record, labels: np.ndarray) -> None:
+    """Fills the flat, padded `labels` with each pixel's nearest shape, even a translucent one."""
     view = world.camera
-    for bottom in range(0, side, TILE):
-        for left in range(0, side, TILE):
+    height, width = settings.padded_height, settings.padded_width
+    for bottom in range(0, height, TILE):
+        for left in range(0, width, TILE):
             count = _list_shapes(world, view, left, bottom, np.int32(NONE))
             rays = per_sample(_centre_rays(view, left, bottom))
             hit_shape, _ = _nearest(world, count, vec(view.eye), rays, per_sample(world.near), per_sample(world.far))
@@ -242,4 +280,27 @@ def render_labels(world: Record, side: int, labels: np.ndarray) -> None:
             for slot in range(count):
                 index = world.in_tile[slot]
                 label = where(first_sample(hit_shape) == index, world.shapes[index].label, label)
-            store_tile(labels, (side - 1 - bottom) * side + left, -side, label)
+            store_tile(labels, (height - 1 - bottom) * width + left, -width, label)
+
+
+@kernel
+def render_depths(world: Record, settings: Record, depths: np.ndarray) -> None:
+    """Fills `depths` with what OpenGL's depth buffer holds, in metres: tile after tile, from the bottom left.
+
+    That is the depth of each pixel's first sample. Translucent shapes leave none, but the sky and the haze do.
+    """
+    view = world.camera
+    at = 0
+    for bottom in range(0, settings.padded_height, TILE):
+        for left in range(0, settings.padded_width, TILE):
+            count = _count_opaque(world, _list_shapes(world, view, left, bottom, np.int32(NONE)))
+            ray = first_sample(_sample_rays(view, _centre_rays(view, left, bottom), settings.multisample))
+            far = per_pixel(world.far)
+            if settings.has_sky:
+                far = sky_depth(world, ray)
+                if world.horizon != NONE:
+                    far = haze_depth(world, settings.haze_width, ray, far)
+                far *= _FACETED_RING
+            _, depth = _nearest(world, count, vec(view.eye), per_sample(ray), per_sample(world.near), per_sample(far))
+            store(depths, at, first_sample(depth))
+            at += PIXELS

@@ -10,11 +10,20 @@ MAX_SIZE = 4096
 MAX_LABELS = 255
 
 
-def check_size(size: Any) -> int:
-    """Returns an image's side as an int. Raises UsageError unless it is a whole number from 1 to MAX_SIZE."""
-    size = int(size) if isinstance(size, numbers.Integral) and not isinstance(size, bool) else size
-    require_int('The image size', size, 1, MAX_SIZE)
-    return size
+def check_size(size: Any) -> tuple[int, int]:
+    """Returns an image's (height, width), given as such a pair or as the side of a square.
+
+    Raises:
+        UsageError: unless each is a whole number from 1 to MAX_SIZE.
+    """
+    height, width = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
+    return _check_side(height), _check_side(width)
+
+
+def _check_side(side: Any) -> int:
+    side = int(side) if isinstance(side, numbers.Integral) and not isinstance(side, bool) else side
+    require_int('The image size', side, 1, MAX_SIZE)
+    return side
 
 
 def find_camera(model: Any, camera_id: Any) -> int:
