@@ -1,1 +1,1 @@
-"""The DeepMind Control Suite."""
+"""dm_control's tasks: the DeepMind Control Suite, and a user's own."""

@@ -1,6 +1,7 @@
 """Loads a task from dm_control, without OpenGL."""
 
 import contextlib
+import functools
 import importlib
 import logging
 from collections.abc import Iterator
@@ -12,18 +13,33 @@ from . import named_index
 
 def load_task(task: TaskInfo) -> Any:
     """Returns dm_control's own environment for `task`."""
-    with _without_compiler_warnings():
+    with without_compiler_warnings():
         # Imported only now, after `named_index` has loaded MuJoCo without OpenGL.
         inner = importlib.import_module('dm_control.suite').load(task.domain, task.task)
     named_index.remember_names(inner.physics)
     if task.key == 'quadruped-escape':
-        # Its reset uploads the terrain to a GL context, and makes one just for that unless told there is none.
-        inner.physics.__class__ = type('Physics', (type(inner.physics),), {'contexts': None})
+        hide_gl_contexts(inner.physics)
     return inner
 
 
+def hide_gl_contexts(physics: Any) -> None:
+    """Makes `physics.contexts` None.
+
+    A task with random terrain uploads it to a GL context at each reset, and makes one just for that unless there is
+    none. Our renderers read the terrain from the model.
+    """
+    own = physics.__class__  # Not `type`, since Composer gives a weak proxy.
+    if own.contexts is not None:
+        physics.__class__ = _without_contexts(own)
+
+
+@functools.lru_cache(maxsize=16)
+def _without_contexts(physics_class: type) -> type:
+    return type(physics_class.__name__, (physics_class,), {'contexts': None})
+
+
 @contextlib.contextmanager
-def _without_compiler_warnings() -> Iterator[None]:
+def without_compiler_warnings() -> Iterator[None]:
     """Hides MuJoCo's warnings of deprecated attributes in dm_control's own models, which no user can act on."""
 
     def keep(record: logging.LogRecord) -> bool:

@@ -12,6 +12,7 @@ from ...core.config import EnvConfig
 from ...core.errors import require
 from ...core.tasks import PublishedReturns, TaskDefaults, TaskInfo
 from ..env import Env
+from . import fallback
 
 CONTROL_STEPS = 1000  # Simulator steps in every Control Suite episode.
 CONTROL_TASKS = {
@@ -36,6 +37,7 @@ CONTROL_TASKS = {
 }
 _ACTION_REPEATS = {'cartpole': 8, 'reacher': 4, 'cheetah': 4, 'ball_in_cup': 4, 'hopper': 4}
 _CAMERAS = {'quadruped': 2}  # Quadruped's camera 0 is so far off that the agent is a speck.
+_NEEDS_OPENGL = {'dog': 'a skin'}  # What a domain has that the ray caster cannot render.
 
 # The returns of random actions, over only ten episodes, and DrQ's at 500,000 simulator steps, from its authors' logs.
 _PUBLISHED = {
@@ -99,6 +101,11 @@ class ControlSuite:
             published=_PUBLISHED.get(key),
             eval_episodes=10,
         )
+
+    def after_dry_run(self, config: EnvConfig) -> EnvConfig:
+        """Returns `config` with a renderer that can render the task."""
+        obstacle = _NEEDS_OPENGL.get(config.task.domain)
+        return fallback.with_opengl(config, obstacle) if obstacle else config
 
     def open(self, config: EnvConfig) -> Env:
         from .control_env import ControlEnv  # Loads MuJoCo, which reading a dataset must not.
