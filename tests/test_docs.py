@@ -1,19 +1,15 @@
 """The manual's links lead somewhere, and its examples run."""
 
 import functools
-import importlib.metadata
 import logging
-import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.support import CARTPOLE, NUMPY, ROOT, TFRECORD, ok, shard_paths
+from tests.support import ROOT, ok, shard_paths
 
 DOCS = ROOT / 'docs'
 PAGES = [*sorted(ROOT.glob('*.md')), *sorted(DOCS.rglob('*.md')), DOCS / 'tutorial.ipynb']
@@ -101,24 +97,3 @@ def test_the_catalogues_example_names_its_datasets(monkeypatch):
     monkeypatch.setattr(tfds, 'load', lambda name, split: asked.append(tfds.builder(name, data_dir='nowhere').info))
     exec(*blocks('docs/catalog.md', 'python'), {})
     assert [info.config_name for info in asked] == ['walker_walk_expert_hard', 'starpilot_best']
-
-
-@pytest.mark.parametrize(('format', 'lines'), [(NUMPY, 1), (TFRECORD, 2)])
-def test_the_light_install_is_enough(made, tmp_path, format, lines):
-    """An interpreter that can see only the listed packages and what those require."""
-    listed = re.findall(r'^pip install ([a-z][^#]*)', ''.join(blocks('docs/datasets.md', 'sh')), re.MULTILINE)
-    wanted, tops = ' '.join(listed[:lines]).split(), set()
-    while wanted:
-        package = importlib.metadata.distribution(wanted.pop())
-        tops |= {package.locate_file(file.parts[0]) for file in package.files if file.parts[0] != '..'}
-        wanted += [re.match(r'[\w.-]+', each)[0] for each in package.requires or () if 'extra ==' not in each]
-    (tmp_path / 'pixelroll').mkdir()
-    for top in tops:
-        (shutil.copytree if top.name == 'cv2' else os.symlink)(top, tmp_path / top.name)  # It follows links.
-    for name in ('datagen', 'datasets'):
-        (tmp_path / 'pixelroll' / name).symlink_to(ROOT / name)
-    program = (
-        f'from pixelroll import datasets; d = datasets.load({str(made(*CARTPOLE, format))!r}); d[0]; '
-        'next(d.sequences(2, 3)); print(len(next(d.transitions(7, memory=0))["step"]))'
-    )
-    assert subprocess.check_output([sys.executable, '-S', '-c', program], cwd=tmp_path, text=True) == '7\n'

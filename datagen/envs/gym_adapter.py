@@ -148,9 +148,8 @@ def _box(spec: specs.Array) -> spaces.Box:
 
 
 def _action_space(spec: specs.BoundedArray) -> spaces.Space[Any]:
-    if isinstance(spec, specs.DiscreteArray):
-        return spaces.Discrete(spec.num_values)
-    if gym_specs.is_multi_discrete(spec):
-        low, high = gym_specs.bounds(spec)
-        return spaces.MultiDiscrete(high - low + 1, start=low)
-    return _box(spec)
+    choices = gym_specs.choices(spec)
+    if choices is None:
+        return _box(spec)
+    count, start = choices
+    return spaces.MultiDiscrete(count, start=start) if spec.shape else spaces.Discrete(count, start=start)

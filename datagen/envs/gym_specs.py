@@ -31,9 +31,15 @@ def arguments(config: EnvConfig) -> dict[str, Any]:
     return {'env_name': config.env_name} | changed
 
 
-def is_multi_discrete(spec: specs.Array) -> bool:
-    """Returns whether an action of `spec` is several integers, each from a range of its own."""
-    return isinstance(spec, specs.BoundedArray) and np.issubdtype(spec.dtype, np.integer) and spec.shape != ()
+def choices(spec: specs.Array) -> tuple[Any, Any] | None:
+    """Returns how many values a discrete action can take and the first of them, or None for any other action.
+
+    For an action of one integer, a `Discrete` space, both are ints. For a `MultiDiscrete` space both are lists.
+    """
+    if not (isinstance(spec, specs.BoundedArray) and np.issubdtype(spec.dtype, np.integer)):
+        return None
+    low, high = bounds(spec)
+    return (high.astype(np.int64) - low + 1).tolist(), low.tolist()
 
 
 def bounds(spec: specs.Array) -> tuple[np.ndarray, np.ndarray]:

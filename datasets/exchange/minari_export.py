@@ -100,12 +100,13 @@ def _observation_space(column: Column) -> dict[str, Any]:
 
 def _action_space(spec: specs.Array) -> dict[str, Any]:
     """Returns the Gymnasium space of the actions in Minari's JSON form. It is the one that `GymEnv` has."""
-    if isinstance(spec, specs.DiscreteArray):
-        return {'type': 'Discrete', 'dtype': 'int64', 'start': 0, 'n': spec.num_values}
-    if gym_specs.is_multi_discrete(spec):
-        low, high = gym_specs.bounds(spec)
-        return {'type': 'MultiDiscrete', 'dtype': 'int64', 'start': low.tolist(), 'nvec': (high - low + 1).tolist()}
-    return _box(spec)
+    choices = gym_specs.choices(spec)
+    if choices is None:
+        return _box(spec)
+    count, start = choices
+    if spec.shape:
+        return {'type': 'MultiDiscrete', 'dtype': 'int64', 'start': start, 'nvec': count}
+    return {'type': 'Discrete', 'dtype': 'int64', 'start': start, 'n': count}
 
 
 def _box(spec: specs.Array) -> dict[str, Any]:

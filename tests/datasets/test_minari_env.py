@@ -18,6 +18,35 @@ from tests.support import CARTPOLE, NUMPY, STARPILOT
 SHORT = ('--policy=random', '--num_episodes=1', NUMPY)
 CONTROL = ('--env_name=pixels-dm-cartpole-swingup', '--action_repeat=250', *SHORT)
 
+DIALS = """
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Dials(gymnasium.Env):
+    def __init__(self, actions):
+        self.action_space = actions
+        image = spaces.Box(0, 255, (32, 32, 3), np.uint8)
+        self.observation_space = spaces.Dict(image=image, top=image, noise=spaces.Box(0, 1, (2,)))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.observe(), {}
+
+    def step(self, action):
+        return self.observe(), float(np.sum(action)), False, False, {}
+
+    def observe(self):
+        image, top = self.np_random.integers(256, size=(2, 32, 32, 3), dtype=np.uint8)
+        return {'image': image, 'top': top, 'noise': self.np_random.random(2, np.float32)}
+
+
+for name, actions in (('Dials', spaces.MultiDiscrete([3, 4], start=[-1, 0])), ('Dial', spaces.Discrete(3, start=-1))):
+    if f'{name}-v0' not in gymnasium.registry:
+        gymnasium.register(f'{name}-v0', Dials, max_episode_steps=6, kwargs={'actions': actions})
+"""
+
 
 @pytest.fixture
 def export(tmp_path):
@@ -100,6 +129,27 @@ def test_a_users_code_runs_only_once_the_caller_names_it(made, export):
         exported.recover_environment(env_name=DOT)
     assert not {'dot_suite', 'stripes'} & sys.modules.keys()
     assert_replays(exported, exported.recover_environment(**mine))
+
+
+@pytest.mark.usefixtures('outside_modules')
+@pytest.mark.parametrize(
+    ('name', 'actions'),
+    [
+        ('Dials', gymnasium.spaces.MultiDiscrete([3, 4], start=[-1, 0])),
+        ('Dial', gymnasium.spaces.Discrete(3, start=-1)),
+    ],
+)
+def test_a_gymnasium_environment_keeps_its_actions_and_its_images(made, export, tmp_path, name, actions):
+    (tmp_path / 'dials.py').write_text(DIALS)
+    env_name = f'gym:dials:{name}-v0'
+    exported = export(made(f'--env_name={env_name}', *SHORT))
+    assert exported.action_space == actions and set(exported.observation_space) == {'pixels', 'pixels_top', 'state'}
+    episode = exported[0]
+    np.testing.assert_array_equal(episode.rewards, episode.actions.reshape(6, -1).sum(1))
+    with pytest.raises(UsageError, match=f"pass `env_name='{env_name}'`"):
+        exported.recover_environment()
+    with exported.recover_environment(env_name=env_name) as env:
+        assert_replays(exported, env)
 
 
 def test_backgrounds_from_a_folder_are_asked_for(made, export, tmp_path):
