@@ -115,6 +115,7 @@ class Simba(tf.Module):
         entropy = -float(sample.log_prob.sum()) / count
         surplus = entropy - self._settings.target_entropy * self._action_size
         self.temperature_optimizer.step(np.array([surplus], np.float32))
+        self.log_alpha[0] = max(self.log_alpha[0], math.log(self._settings.min_temperature))
         return {'actor_loss': -alpha * entropy - q, 'temperature': alpha, 'entropy': entropy}
 
     def publish(self) -> Mapping[str, np.ndarray]:

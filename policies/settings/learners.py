@@ -70,19 +70,21 @@ class SimbaSettings:
         tau: how far the target network moves towards the critic at each update.
         actor_tau: how far the exported policy, a running average, moves towards the learning one at each update.
         target_entropy: the entropy that the temperature aims for, per dimension of the action.
+        min_temperature: the temperature never falls below this, so that the actor still explores before any reward.
         noise_correlation: between the exploration noise of one step and the next. Noise that persists explores
             further, which matters where rewards are sparse.
     """
 
-    critic_hidden: tuple[int, ...] = (128,)
+    critic_hidden: tuple[int, ...] = (64,)
     critic_steps: int = 2
-    learning_rate: float = 7e-4
+    learning_rate: float = 2e-3
     weight_decay: float = 0.01
-    tau: float = 0.02
+    tau: float = 0.05
     actor_tau: float = 0.003
     initial_temperature: float = 0.02
-    target_entropy: float = -0.5
-    noise_correlation: float = 0.0
+    target_entropy: float = -1.0
+    min_temperature: float = 0.005
+    noise_correlation: float = 0.5
 
     def __post_init__(self) -> None:
         widths(self, 'critic_hidden')
@@ -94,6 +96,7 @@ class SimbaSettings:
         within(0, 1, self, 'learning_rate', 'weight_decay', 'tau', 'actor_tau')
         within(1e-6, math.inf, self, 'initial_temperature')
         within(-100, 0.69, self, 'target_entropy')
+        within(1e-9, math.inf, self, 'min_temperature')
         within(0, 0.99, self, 'noise_correlation')
 
 

@@ -9,7 +9,8 @@ import itertools
 import pathlib
 import statistics
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from ...datagen.core.errors import PixelrollError, require
 from ...datagen.rollouts import matching
@@ -23,7 +24,8 @@ _SELECTION_SEED = 500
 _FINALISTS = 3  # The expert is the best of this many of the last checkpoints.
 _SHARE_TOLERANCE = 0.15
 _MIN_EPISODES = 5
-_MAX_EPISODES = 60
+_MAX_EPISODES = 50
+_MIN_MEASURED = 20  # The episodes behind a card's return; more if choosing the checkpoint needed more.
 _STANDARD_ERROR = 35.0
 
 
@@ -31,21 +33,23 @@ def add_expert(run: pathlib.Path, root: pathlib.Path = ROOT) -> list[pathlib.Pat
     """Adds `zoo:state` and its snapshots from a `train` folder. Returns their folders."""
     steps = checkpoint.steps_of(run)
     require(len(steps) >= _FINALISTS + len(SNAPSHOTS), f'{run} has too few checkpoints to choose snapshots from.')
-    env_name = checkpoint.read_json(run / 'run.json')['env']['env_name']
+    env = checkpoint.read_json(run / 'run.json')['env']
 
     points: dict[int, dict[str, float]] = {}
 
     def return_at(step: int) -> float:
         if step not in points:
-            returns = _returns(checkpoint.folder_of(run, step), env_name)
+            returns = _returns(checkpoint.folder_of(run, step), env)
             points[step] = {'step': step, 'mean_return': round(statistics.fmean(returns), 2), 'episodes': len(returns)}
         return points[step]['mean_return']
 
-    chosen = choose(steps, return_at, statistics.fmean(_returns('random', env_name)))
+    chosen = choose(steps, return_at, statistics.fmean(_returns('random', env)))
     folders = []
     for tier, step in chosen.items():
         curve = [points[each] for each in sorted(points) if each <= step]
-        folders.append(add(pathlib.Path(checkpoint.folder_of(run, step)), tier, root=root, curve=curve))
+        source = pathlib.Path(checkpoint.folder_of(run, step))
+        episodes = max(_MIN_MEASURED, int(points[step]['episodes']))
+        folders.append(add(source, tier, root=root, episodes=episodes, curve=curve))
     return folders
 
 
@@ -80,10 +84,10 @@ def choose(steps: Sequence[int], return_at: Callable[[int], float], random_retur
     return chosen
 
 
-def _returns(location: str, env_name: str) -> list[float]:
+def _returns(location: str, env: Mapping[str, Any]) -> list[float]:
     """Returns enough episodes' returns to know their mean well. With sparse rewards that takes many more."""
-    policy = load(location, env_name)
-    config = matching.config_for(env_name, {location: policy.spec})
+    policy = load(location, env['env_name'])
+    config = matching.config_for(env['env_name'], {location: policy.spec}, action_repeat=env['action_repeat'])
     episodes = evaluate(config, policy, location, _MAX_EPISODES, _SELECTION_SEED)
     returns = list(itertools.islice(episodes, _MIN_EPISODES))
     while len(returns) < _MAX_EPISODES and statistics.stdev(returns) / len(returns) ** 0.5 > _STANDARD_ERROR:

@@ -5,6 +5,7 @@ import pytest
 
 from pixelroll.policies.experience.collector import Collector
 from pixelroll.policies.experience.source import open_source
+from pixelroll.policies.learners.learner import Remembering
 from pixelroll.policies.training import algorithms
 from pixelroll.policies.training.loop import learn
 from pixelroll.policies.training.meters import Meters
@@ -34,6 +35,8 @@ def trained(name, toy, **changes):
         if source.steps < 0.9 * steps:
             meters.take()
         learn(source, learner, meters)
+    if isinstance(learner, Remembering):
+        learner.publish()
     return learner, meters.take()
 
 

@@ -1,14 +1,12 @@
 """What is particular to simba. test_learning.py and test_conformance.py cover what every learner owes."""
 
-import dataclasses
-import types
-
 import numpy as np
 import pytest
+import scipy.stats
 from dm_env import specs
 
 from pixelroll.policies.framework import tf
-from pixelroll.policies.learners.adam import Adam
+from pixelroll.policies.learners.backprop.gaussian import SquashedSample
 from pixelroll.policies.learners.simba import Simba
 from pixelroll.policies.settings.spaces import Spaces
 from pixelroll.policies.training import algorithms
@@ -16,44 +14,56 @@ from pixelroll.policies.zoo.add_expert import choose
 from tests.support import refused
 
 
-def test_a_fused_call_equals_its_updates_made_one_by_one():
-    preset = algorithms.find('simba').presets['cpu'].changed({'hidden': '8', 'critic_hidden': '8'})
+def learner(**changes):
+    preset = algorithms.find('simba').presets['cpu'].changed({'hidden': '8', 'critic_hidden': '8'} | changes)
     spaces = Spaces({'state': specs.Array((3,), np.float32)}, specs.BoundedArray((2,), np.float32, -1, 1))
-    settings = dataclasses.replace(preset.learner, learning_rate=0.01)
-    fused, plain, untrained = (Simba(spaces, preset.network, settings, seed=0) for _ in range(3))
-    # XLA makes other normal samples from a seed than eager TensorFlow does.
-    fused.generator = plain.generator = types.SimpleNamespace(normal=lambda shape: tf.fill(shape, 0.5))
+    return Simba(spaces, preset.network, preset.learner, seed=0)
+
+
+def test_a_sample_and_its_gradient_equal_those_of_the_exported_actors_distribution():
+    actor = learner().actor
+    actor.head = tf.identity
+    rng = np.random.default_rng(0)
+    output, noise, weights = (rng.standard_normal((6, size), np.float32) for size in (4, 2, 2))
+    with tf.GradientTape() as tape:
+        tape.watch(watched := tf.constant(output))
+        policy = actor.distribution(watched)
+        drawn = policy.mean + policy.std * noise
+        loss = tf.reduce_sum(weights * policy.action(drawn)) + 0.3 * tf.reduce_sum(policy.log_prob(drawn))
+    sample = SquashedSample(output, noise)
+    np.testing.assert_allclose(sample.action, policy.action(drawn), atol=1e-5)
+    np.testing.assert_allclose(sample.log_prob, policy.log_prob(drawn), atol=1e-4)
+    np.testing.assert_allclose(sample.output_gradient(weights, 0.3), tape.gradient(loss, watched), atol=1e-4)
+
+
+def test_the_exported_actor_is_the_one_that_learned():
+    simba = learner(actor_tau=1.0, learning_rate=0.05, noise_correlation=0.0)
     rng = np.random.default_rng(0)
 
     def column(*shape):
-        return rng.uniform(0, 1, (3, 10, *shape)).astype(np.float32)
+        return rng.uniform(0, 9, (3, 10, *shape)).astype(np.float32)
 
-    batches = {
-        'observation': {'state': column(3)},
-        'next_observation': {'state': column(3)},
-        'action': column(2),
-        'n_step_return': column(),
-        'n_step_discount': column(),
-    }
-    fused.update(batches)
-    for index in range(3):
-        plain._update(tf.nest.map_structure(lambda each, index=index: tf.constant(each[index]), batches))
-
-    assert (int(fused.critic_optimizer.count), int(fused.actor_optimizer.count)) == (6, 3)
-    for ours, theirs in zip(fused.critic.variables, plain.critic.variables, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4)
-    assert np.abs(fused.critic.head.kernel - untrained.critic.head.kernel).max() > 0.01
+    states = {name: {'state': column(3)} for name in ('observation', 'next_observation')}
+    simba.update(states | {'action': column(2) / 9, 'n_step_return': column(), 'n_step_discount': column() / 9})
+    simba.publish()
+    acted = simba.act(state := column(3)[0])
+    np.testing.assert_allclose(simba.actor(state).action_log_prob(acted['action']), acted['log_prob'], atol=1e-2)
 
 
-def test_weight_decay_shrinks_a_weight_that_has_no_gradient():
-    weight = tf.Variable(2.0)
-    Adam([weight], rate=0.1, weight_decay=0.5).apply([tf.constant(0.0)])
-    np.testing.assert_allclose(weight, 2 * (1 - 0.1 * 0.5))
+def test_exploration_noise_is_correlated_and_its_log_prob_is_that_of_the_draw():
+    simba = learner(noise_correlation=0.8)
+    simba.online.weights[:] = 0  # A mean of 0 and a std of 1, so that an action is tanh(noise).
+    first, second = (simba.act(np.zeros((4000, 3), np.float32)) for _ in range(2))
+    before, after = (np.arctanh(each['action'].astype(np.float64)) for each in (first, second))
+    assert np.corrcoef(before.ravel(), after.ravel())[0, 1] == pytest.approx(0.8, abs=0.02)
+    assert after.std() == pytest.approx(1, abs=0.03)
+    density = scipy.stats.norm.logpdf(after, 0.8 * before, 0.6) - np.log(1 - np.tanh(after) ** 2)
+    np.testing.assert_allclose(second['log_prob'], density.sum(1), atol=1e-2)
 
 
 def test_simba_refuses_pixels(tmp_path):
     message = refused('train', '--algo_name=simba', '--env_name=pixels-dm-walker-run', f'--save_dir={tmp_path}')
-    assert 'dm-walker-run' in message and not any(tmp_path.iterdir())
+    assert '--obs_type=state' in message and not any(tmp_path.iterdir())
 
 
 def test_snapshots_are_the_checkpoints_nearest_their_share_of_the_way():

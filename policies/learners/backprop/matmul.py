@@ -55,7 +55,9 @@ def _emit_tile(columns: int, context: Any, builder: Any, signature: Any, values:
 
     def load(array: Any, *indices: Any) -> Any:
         pointer = address(array, *indices)
-        return _call(builder, f'masked.load.v{columns}f32.p0', floats, pointer, _INT(4), mask, ir.Constant(floats, None))
+        return _call(
+            builder, f'masked.load.v{columns}f32.p0', floats, pointer, _INT(4), mask, ir.Constant(floats, None)
+        )
 
     sums = [cgutils.alloca_once_value(builder, load(bias, column)) for _ in rows]
     with cgutils.for_range(builder, depth) as loop:
