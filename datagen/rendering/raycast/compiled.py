@@ -95,7 +95,7 @@ def cached_code(folders: list[pathlib.Path]) -> bytes:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(lock, fcntl.LOCK_EX)
         if not (code := _read(paths)):
-            _logger.info('Compiling the ray caster for this CPU, once; it takes most of a minute.')
+            _logger.info('Compiling the ray caster for this CPU, once; it takes about half a minute.')
             code = compile_code(*host())
             _write(paths, code)
     return code

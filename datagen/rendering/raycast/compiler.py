@@ -7,6 +7,7 @@ from typing import Any
 import llvmlite.binding
 import numba
 import numpy as np
+from numba.core import codegen, registry
 
 from .compiled import ENTRY, target_machine
 from .lanes import array_at, kernel
@@ -60,6 +61,21 @@ def render(
     return True
 
 
+def _keep_numba_to_llvm_ir() -> None:
+    """Stops Numba from optimising each kernel and making machine code for it, which would take most of the time.
+
+    Numba would repeat that work inside every caller of a kernel, and none of that code would ever run. It has no option
+    for this, so this replaces some of its methods for the rest of the process.
+    """
+    target: Any = registry.cpu_target
+    target.target_context.refresh()  # Numba's own runtime does need machine code.
+    library: Any = codegen.JITCodeLibrary
+    library._optimize_functions = lambda self, module: None
+    library._optimize_final_module = lambda self: None
+    library._finalize_final_module = lambda self: setattr(self, '_finalized', True)
+    codegen.JITCPUCodegen.set_env = lambda self, env_name, env: None
+
+
 def object_code(cpu: str, features: str) -> bytes:
     """Returns `render` as an object file for a CPU. The code needs nothing but the C library."""
     signature = (numba.types.intp,) * render.py_func.__code__.co_argcount
@@ -77,4 +93,5 @@ def object_code(cpu: str, features: str) -> bytes:
 
 
 if __name__ == '__main__':
+    _keep_numba_to_llvm_ir()
     pathlib.Path(sys.argv[1]).write_bytes(object_code(*sys.argv[2:]))
