@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.config import OPTIONS, EnvConfig
-from ..core.env_names import GYM_PREFIX, SUITE_PREFIX
+from ..core.env_names import DMC_PREFIX, GYM_PREFIX, SUITE_PREFIX
 from ..core.errors import UsageError, nearest, require
 from ..core.tasks import TaskInfo
 from .control.suite import ControlSuite
@@ -125,6 +125,10 @@ def find_suite(env_name: str) -> NamedSuite:
         from .gym.suite import GymSuite  # Loads Gymnasium, which reading a dataset must not.
 
         return GymSuite(env_name)
+    if env_name.startswith(DMC_PREFIX):
+        from .control.user_suite import UserTaskSuite  # Loads MuJoCo, likewise.
+
+        return UserTaskSuite(env_name)
     for suite in BUILT_IN_SUITES:
         if suite.has_name(env_name):
             return suite

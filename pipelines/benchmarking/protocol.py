@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.core import env_names, distraction, paths
+from ...datagen.core import distraction, env_names, paths
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import UsageError, require
 from ...datagen.core.policy import Policy, PolicySpec

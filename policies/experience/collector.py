@@ -129,6 +129,9 @@ class Collector:
             actions = np.array(saved['actions'], self.spaces.action.dtype)
             for action, log_prob in zip(actions, saved.get('log_probs', [math.nan] * len(actions)), strict=True):
                 self._step_env(env, self.running[index], action, log_prob)
+                if self.running[index].ended:  # It had not ended before, so the environment has other randomness.
+                    self.running[index] = self._start(env, saved['id'])
+                    break
 
     def _start(self, env: Env, episode_id: int) -> Trajectory:
         seed = episode_seed(self._seed, Purpose.LEARNING, episode_id)

@@ -18,6 +18,7 @@ from tests.support import assert_same_episode, play
 
 # Each name has the options that keep its episodes short.
 NAMES = {'pixels-dm-cartpole-swingup': {'action_repeat': 150}, 'procgen-starpilot-5-10': {}, DOT: {}, GUESS: {}}
+NAMES['gym:CartPole-v1'] = {'action_repeat': 4}
 pytestmark = pytest.mark.usefixtures('outside_modules')
 
 

@@ -80,11 +80,12 @@ class Registration:
         # Gymnasium's own look-up would import whatever stands before a colon, and choose a version for a bare name.
         spec = gymnasium.registry.get(env_id)
         if spec is None:
-            advice = (
-                f'Importing {self.module} must call `gymnasium.register` with that id.'
-                if self.module
-                else f'If a module registers it, name that too, as gym:MODULE:{env_id}.'
-            )
+            if not self.module:
+                advice = f'If a module registers it, name that too, as gym:MODULE:{env_id}.'
+            elif self.module == '__main__':
+                advice = 'Workers cannot see what a script or notebook registers, so move it into a module of its own.'
+            else:
+                advice = f'Importing {self.module} must call `gymnasium.register` with that id.'
             raise UsageError(
                 f'Gymnasium has no environment {env_id!r}. The nearest are {nearest(env_id, gymnasium.registry)}. '
                 + advice
