@@ -58,7 +58,7 @@ def evaluate(options: EvaluateOptions) -> EvaluationResult:
     require_choice('`policy_view`', options.policy_view, ('stored', 'clean'))
     registry.describe(options.env_name)  # Refuses an unknown name before a policy is looked up for it.
     exploration = Exploration(options.greedy, options.action_noise, options.epsilon)
-    source, *others = options.policy_sources(options.env_name)
+    source, *others = options.policy_sources(options.env_name, options.action_repeat)
     require(not others, 'evaluate takes one `policy`; run it once for each.')
 
     roll_out = functools.partial(_returns, options, source, exploration)

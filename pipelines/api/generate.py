@@ -65,7 +65,7 @@ def generate(options: GenerateOptions) -> DatasetResult:
     execution = options.execution()
     partition = options.partition()
     default_name = _default_name(options.env_name)
-    sources = rebuilding.policy_sources(options, options.env_name)
+    sources = rebuilding.policy_sources(options, options.env_name, options.action_repeat)
     weights = options.policy_weights
     if not weights or ('policy_weights' in options.from_recipe and _replaces_the_mixture(options, len(sources))):
         weights = [1.0] * len(sources)

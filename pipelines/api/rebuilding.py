@@ -17,7 +17,7 @@ from .shared import PolicyOptions
 _OTHERWISE = f'To make a different dataset, copy the recipe elsewhere and delete its [{recipe.MADE_WITH}] tables.'
 
 
-def policy_sources(options: PolicyOptions, env_name: str) -> list[Source]:
+def policy_sources(options: PolicyOptions, env_name: str, action_repeat: int | None) -> list[Source]:
     """Returns the policies to roll out.
 
     A dataset's recipe can name only built-in policies. The caller gives the others again as `policy`, in the recipe's
@@ -26,8 +26,8 @@ def policy_sources(options: PolicyOptions, env_name: str) -> list[Source]:
     labels = options.recipe_policies
     needed = _needed_policies(options)
     if not needed:
-        return options.policy_sources(env_name)
-    given = [] if 'policy' in options.from_recipe else options.policy_sources(env_name)
+        return options.policy_sources(env_name, action_repeat)
+    given = [] if 'policy' in options.from_recipe else options.policy_sources(env_name, action_repeat)
     if len(given) == len(labels):
         return given
     which = 'each, in that order,' if len(needed) > 1 else 'it'
@@ -37,7 +37,10 @@ def policy_sources(options: PolicyOptions, env_name: str) -> list[Source]:
         f'holds no paths, and never imports code. Give {which} as `policy`.',
     )
     remaining = iter(given)
-    return [loading.resolve(label, env_name) if recipe.is_built_in(label) else next(remaining) for label in labels]
+    return [
+        loading.resolve(label, env_name, action_repeat=action_repeat) if recipe.is_built_in(label) else next(remaining)
+        for label in labels
+    ]
 
 
 def checker(options: Options) -> Callable[[Manifest], None] | None:

@@ -100,9 +100,9 @@ class PolicyOptions(Options):
     policy = Option(
         POLICIES,
         None,
-        'random, zoo:state, zoo:best, zoo:medium, a training run, a checkpoint, a .tflite or .onnx file, a TF-Agents '
-        'SavedModel or module:factory. In Python, also a policy object, or a function from the observation dict to an '
-        'action.',
+        'random, zoo:state, zoo:state@50, zoo:best, zoo:medium, a training run, a checkpoint, a .tflite or .onnx file, '
+        'a TF-Agents SavedModel or module:factory. In Python, also a policy object, or a function from the observation '
+        'dict to an action.',
         'zoo:state, or zoo:best where the zoo has only pixel policies',
     )
     ckpt_timesteps = Option(
@@ -113,8 +113,8 @@ class PolicyOptions(Options):
     epsilon = Option(NUMBER, 0.0, 'The probability of a uniformly random action.')
     action_noise = Option(NUMBER, 0.0, 'The std of Gaussian noise added to continuous actions before tanh or clipping.')
 
-    def policy_sources(self, env_name: str) -> list[Source]:
-        """Returns one source for each `policy`, or for each of `ckpt_timesteps`."""
+    def policy_sources(self, env_name: str, action_repeat: int | None) -> list[Source]:
+        """Returns one source for each `policy`, or for each of `ckpt_timesteps`. `action_repeat` picks in the zoo."""
         require(self.policy != [], '`policy` is an empty list; give at least one policy.')
         policies = self.policy or [zoo.default_policy(env_name)]
         require(
@@ -122,7 +122,7 @@ class PolicyOptions(Options):
             '`ckpt_timesteps` picks from one folder; give one `policy`, or each as PATH@STEP.',
         )
         steps = self.ckpt_timesteps or [None]
-        return [loading.resolve(policy, env_name, step) for policy in policies for step in steps]
+        return [loading.resolve(policy, env_name, step, action_repeat) for policy in policies for step in steps]
 
 
 class OutputOptions(Options):

@@ -260,7 +260,7 @@ def _learner_runs(
 def _policy_runs(request: Request, template: BenchmarkRun, code_digest: Callable[[str], str]) -> Iterator[BenchmarkRun]:
     """Yields a run for each policy that is trained already."""
     env = template.env
-    sources = [loading.resolve(policy, env.env_name) for policy in request.policies]
+    sources = [loading.resolve(policy, env.env_name, action_repeat=env.action_repeat) for policy in request.policies]
     for source in {source.label: source for source in sources}.values():
         policy = policies.load(source, env.env_name)
         protocol.check_policy(source.label, policy.spec, env)
