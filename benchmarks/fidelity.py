@@ -74,7 +74,8 @@ def _compare(task: str, episode: Episode, shots: dict[Shot, str], frames: int, o
     found = []
 
     def visit(shot: Shot, sky: Sky | None) -> None:
-        expected, expected_labels = episode.opengl(shot, sky), gl_server.labels(episode.physics, shot.size, shot.camera)
+        expected = episode.opengl(shot, sky)
+        expected_labels = gl_server.labels(episode.physics, shot.size, shot.size, shot.camera)
         pixels, labels = casters[shot].render_with_mask(sky)
         difference = np.abs(pixels.astype(int) - expected)
         agent = difference.mean(axis=2)[_agent(episode.physics.model, expected_labels)]

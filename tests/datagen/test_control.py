@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from pixelroll import datagen
+from pixelroll.datagen.envs import registry
+from pixelroll.datagen.envs.control import fallback
 from pixelroll.datagen.envs.control.suite import CONTROL_STEPS, CONTROL_TASKS
 from tests.support import plain_control, play
 
@@ -78,10 +80,22 @@ def test_there_is_one_render_for_each_agent_step(monkeypatch):
     assert len(play('pixels-dm-cartpole-swingup-distractor', dynamic=True)) + 1 == len(calls) == 126
 
 
-@pytest.mark.parametrize('name', ['pixels-dm-dog-stand', 'pixels-dm-quadruped-escape'])
-def test_a_scene_that_the_ray_caster_cannot_draw_names_gl(name):
-    with pytest.raises(datagen.UsageError, match="renderer='gl'"):
-        datagen.make_env(name).reset()
+def test_dog_goes_to_opengl_with_one_notice_and_only_for_frames(caplog):
+    fallback.announce.cache_clear()
+    assert registry.resolve_config('dm-dog-stand').renderer == 'raycast'  # As stored datasets of states have it.
+    assert registry.resolve_config('pixels-dm-dog-stand', renderer='gl').renderer == 'gl'
+    assert not caplog.messages
+    assert [registry.resolve_config('pixels-dm-dog-stand').renderer for _ in range(2)] == ['gl', 'gl']
+    (notice,) = caplog.messages
+    assert notice.startswith('dog-stand has a skin, which the ray caster cannot render')
+
+
+def test_each_episode_of_escape_is_ray_cast_on_its_own_terrain():
+    env = datagen.make_env('pixels-dm-quadruped-escape', frame_stack=1, image_size=32, camera_id=0)
+    assert env.config.renderer == 'raycast'
+    first, second = (env.reset(seed).observation['pixels'] for seed in (1, 2))
+    assert (first != second).any(axis=2).mean() > 0.1
+    np.testing.assert_array_equal(second, datagen.Raycaster(env.physics, 32).render())
 
 
 @pytest.mark.parametrize('action', [[0, 0], [np.nan], 'left'])

@@ -83,6 +83,36 @@ SCENES = {
     ),
 }
 
+MESHES = """
+    <mesh name="ring" builtin="supertorus" params="24 .35 1 1" scale=".25 .3 .25"/>
+    <mesh name="wedge" vertex="0 0 0 .6 0 0 0 .5 0 .1 .1 .6"/>
+    <mesh name="tent" vertex="-.3 -.3 0 .3 -.3 0 .3 .3 0 -.3 .3 0 0 0 .5" texcoord="0 0 1 0 1.5 1 0 1 .5 .4"
+          face="0 1 4 1 2 4 2 3 4 3 0 4 0 2 1 0 3 2"/>
+    <hfield name="hills" nrow="4" ncol="5" size=".5 .4 .3 .1" elevation="0 1 2 1 0 3 0 5 2 1 1 4 1 0 2 2 1 0 3 1"/>
+"""
+
+
+def meshes(material: str) -> str:
+    """A smooth mesh, a sharp one, one with texture coordinates (so never a cube texture), and a height field."""
+    return f"""
+        <geom type="mesh" mesh="ring" pos="-.6 -.4 .4" euler="50 20 0" material="{material}"/>
+        <geom type="mesh" mesh="wedge" pos="-.3 .4 .3" euler="0 10 -100" material="{material}"/>
+        <geom type="mesh" mesh="tent" pos=".5 .5 .6" euler="10 0 30" material="{material.replace('cube', 'flat')}"/>
+        <geom type="hfield" hfield="hills" pos=".5 -.4 .2" euler="10 0 20" material="{material}"/>
+    """
+
+
+MESH_SCENES = {
+    **{
+        f'{material} meshes': xml(SPOT + FLOOR + meshes(material), assets=SKYBOX + MESHES)
+        for material in ('plain', 'flat', 'flat_uniform', 'cube', 'cube_uniform', 'glowing', 'glass')
+    },
+    'meshes in many lights': xml(
+        _LIGHTS + FLOOR.replace('material', 'castshadow="false" material') + meshes('plain') + solids('glass'),
+        assets=MESHES,
+    ),
+}
+
 
 def physics_of(model: str):
     return dm_mujoco.Physics.from_xml_string(model)

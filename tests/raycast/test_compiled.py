@@ -9,7 +9,7 @@ import pytest
 
 from pixelroll.datagen import PixelrollError, Raycaster
 from pixelroll.datagen.rendering.raycast import compiled
-from tests.raycast.scenes import SCENES, physics_of, striped_sky
+from tests.raycast.scenes import MESH_SCENES, SCENES, physics_of, striped_sky
 
 
 @pytest.fixture
@@ -28,8 +28,9 @@ def compilations(monkeypatch):
 
 def test_fresh_code_draws_the_bytes_of_cached_code_even_for_another_instruction_set(monkeypatch):
     def frames():
-        for model in SCENES.values():
-            yield from Raycaster(physics_of(model)).render_with_mask()
+        for model in (SCENES | MESH_SCENES).values():
+            caster = Raycaster(physics_of(model))
+            yield from (*caster.render_with_mask(), caster.render_depth())
         yield Raycaster(physics_of(SCENES['plain'])).render(striped_sky())
 
     cached = list(frames())

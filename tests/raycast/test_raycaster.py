@@ -6,9 +6,21 @@ from PIL import Image
 
 from pixelroll.datagen import Raycaster, UsageError
 from pixelroll.datagen.rendering.mujoco_import import dm_mujoco, mujoco
-from tests.raycast.scenes import FLOOR, SCENES, SKYBOX, SPOT, load_task, physics_of, solids, striped_sky, xml
+from tests.raycast.scenes import (
+    FLOOR,
+    MESH_SCENES,
+    MESHES,
+    SCENES,
+    SKYBOX,
+    SPOT,
+    difference,
+    load_task,
+    physics_of,
+    solids,
+    striped_sky,
+    xml,
+)
 
-_TETRAHEDRON = '<mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1"/>'
 _SKIN = """
     <deformable><skin vertex="0 0 0 1 0 0 0 1 0" face="0 1 2">
       <bone body="b" bindpos="0 0 0" bindquat="1 0 0 0" vertid="0 1 2" vertweight="1 1 1"/>
@@ -29,9 +41,10 @@ def _disturb(physics, seed):
     return striped_sky(phase=seed) if seed % 2 else None
 
 
-@pytest.mark.parametrize('scene', ['ball_in_cup-catch', 'walker-walk', 'endless floor and haze'])
+@pytest.mark.parametrize('scene', ['ball_in_cup-catch', 'walker-walk', 'endless floor and haze', 'flat meshes'])
 def test_a_frame_does_not_depend_on_the_frames_before(scene):
-    physics = physics_of(SCENES[scene]) if scene in SCENES else load_task(*scene.split('-')).physics
+    models = SCENES | MESH_SCENES
+    physics = physics_of(models[scene]) if scene in models else load_task(*scene.split('-')).physics
     fresh = {}
     for seed in range(6):
         sky = _disturb(physics, seed)
@@ -69,6 +82,28 @@ def test_every_frame_is_a_new_array_of_the_size_asked(size):
     assert pixels.dtype == labels.dtype == np.uint8
     assert pixels.flags.c_contiguous and labels.flags.c_contiguous
     assert not np.shares_memory(pixels, caster.render())
+
+
+def test_a_wide_frame_shows_more_to_both_sides_of_the_square_one():
+    physics = physics_of(SCENES['plain'])
+    square, wide = Raycaster(physics, 42), Raycaster(physics, (42, 42 + 2 * 12))
+    assert difference(wide.render()[:, 12:-12], square.render()).mean() < 0.01
+    assert (wide.render_with_mask()[1][:, 12:-12] != square.render_with_mask()[1]).mean() < 0.002
+    np.testing.assert_allclose(wide.render_depth()[:, 12:-12], square.render_depth(), rtol=1e-3)
+
+
+def test_depth_is_the_distance_along_the_cameras_axis_and_passes_through_glass():
+    model = """
+        <mujoco><statistic extent="1"/><visual><map zfar="30"/></visual><worldbody>
+          <camera pos="0 0 5"/>
+          <geom type="box" size="9 1 1" pos="0 1 1"/>
+          <geom type="box" size="9 9 .1" pos="0 0 4" rgba="1 1 1 .5"/>
+        </worldbody></mujoco>
+    """
+    depth = Raycaster(physics_of(model), (10, 18)).render_depth()
+    assert depth.dtype == np.float32 and depth.flags.c_contiguous
+    np.testing.assert_allclose(depth[:5], np.full((5, 18), 5 - 2), rtol=1e-5)  # The box's top, in the upper half.
+    np.testing.assert_allclose(depth[5:], np.full((5, 18), 30), rtol=1e-5)  # The far clipping plane.
 
 
 @pytest.mark.parametrize('size', [32, 43])
@@ -117,7 +152,7 @@ def test_a_bad_camera_is_refused_with_the_choices(camera):
         Raycaster(physics_of(SCENES['plain']), camera_id=camera)
 
 
-@pytest.mark.parametrize('size', [0, -84, 84.0, '84', True, 10**6])
+@pytest.mark.parametrize('size', [0, -84, 84.0, '84', True, 10**6, (84, 0), (84, 84, 3)])
 def test_a_bad_size_is_refused(size):
     with pytest.raises(UsageError, match='image size'):
         Raycaster(physics_of(SCENES['plain']), size)
@@ -126,11 +161,7 @@ def test_a_bad_size_is_refused(size):
 @pytest.mark.parametrize(
     ('cause', 'model'),
     [
-        ('a mesh', xml('<geom type="mesh" mesh="m"/>', assets=_TETRAHEDRON)),
-        (
-            'a height field',
-            xml('<geom type="hfield" hfield="h"/>', assets='<hfield name="h" nrow="2" ncol="2" size="1 1 1 1"/>'),
-        ),
+        ('a cube texture on a mesh', xml('<geom type="mesh" mesh="tent" material="cube"/>', assets=MESHES)),
         ('a flex', xml('<flexcomp name="f" type="grid" count="2 2 1" dim="2"><edge equality="true"/></flexcomp>')),
         ('an orthographic camera', xml(FLOOR, camera='projection="orthographic"')),
         ('a camera with lens distortion', xml(FLOOR, camera='projection="fisheye"')),
@@ -147,12 +178,12 @@ def test_what_cannot_be_drawn_right_is_refused_at_once(cause, model, tmp_path, m
         Raycaster(physics_of(model))
 
 
-def test_a_hidden_mesh_is_refused_only_once_it_shows():
-    physics = physics_of(xml(FLOOR + '<geom type="mesh" mesh="m" rgba="1 1 1 0"/>', assets=_TETRAHEDRON))
+def test_a_scene_is_refused_once_it_changes_into_one_that_cannot_be_drawn():
+    physics = physics_of(xml(FLOOR + '<geom type="mesh" mesh="tent" material="flat"/>', assets=MESHES))
     caster = Raycaster(physics)
     assert caster.render().any()
-    physics.model.geom_rgba[1, 3] = 1
-    with pytest.raises(UsageError, match='a mesh'):
+    physics.model.geom_matid[1] = physics.model.name2id('cube', 'material')
+    with pytest.raises(UsageError, match='a cube texture on a mesh'):
         caster.render()
 
 
@@ -207,12 +238,18 @@ def test_it_follows_a_reloaded_model_and_draws_again_after_closing():
 
 @pytest.mark.parametrize('value', [np.nan, np.inf, 1e30])
 @pytest.mark.parametrize('field', ['geom_xpos', 'geom_xmat', 'cam_xpos', 'cam_xmat', 'light_xdir'])
-def test_a_diverged_simulation_neither_crashes_nor_lingers(field, value):
-    physics = physics_of(SCENES['flat solids'])
+@pytest.mark.parametrize(
+    'model',
+    [SCENES['flat solids'], MESH_SCENES['flat meshes'], MESH_SCENES['glass meshes']],
+    ids=['solids', 'meshes', 'glass'],
+)
+def test_a_diverged_simulation_neither_crashes_nor_lingers(model, field, value):
+    physics = physics_of(model)
     caster = Raycaster(physics)
     before = caster.render()
     array = getattr(physics.data, field)
     saved, array[:, 0] = array.copy(), value
     caster.render_with_mask(striped_sky())
+    caster.render_depth()
     array[:] = saved
     np.testing.assert_array_equal(caster.render(), before)

@@ -1,22 +1,26 @@
-"""Ties VERSION to the pixels. After raising it, `python -m tests.raycast.test_version` draws the new reference."""
+"""Ties VERSION to the pixels. After raising it, `python -m tests.raycast.test_version` draws the new references."""
 
 import pathlib
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from pixelroll.datagen import Raycaster
 from pixelroll.datagen.rendering.raycast.version import VERSION
-from tests.raycast.scenes import SCENES, difference, load_task, physics_of, striped_sky
+from tests.raycast.scenes import MESH_SCENES, SCENES, difference, load_task, physics_of, striped_sky
 
-_REFERENCE = pathlib.Path(__file__).with_name(f'version_{VERSION}.png')
+_REFERENCES = {
+    kind: pathlib.Path(__file__).with_name(f'version_{VERSION}{suffix}.png')
+    for kind, suffix in {'primitives': '', 'meshes': '_meshes'}.items()
+}
 _SIZE = 48
 
 
-def _sheet() -> np.ndarray:
+def _sheet(kind: str) -> np.ndarray:
     """Returns many scenes side by side, each above its labels."""
-    scenes = [(physics_of(model), None) for model in SCENES.values()]
-    for domain, task in ('walker', 'walk'), ('reacher', 'easy'), ('ball_in_cup', 'catch'):
+    scenes = [(physics_of(model), None) for model in (MESH_SCENES if kind == 'meshes' else SCENES).values()]
+    for domain, task in [] if kind == 'meshes' else [('walker', 'walk'), ('reacher', 'easy'), ('ball_in_cup', 'catch')]:
         physics = load_task(domain, task).physics
         physics.data.qpos[:] = 0.05
         physics.forward()
@@ -25,9 +29,10 @@ def _sheet() -> np.ndarray:
     return np.hstack([np.vstack([pixels, np.dstack([labels * 16] * 3)]) for pixels, labels in frames])
 
 
-def test_the_pixels_are_those_of_this_version():
-    reference = np.asarray(Image.open(_REFERENCE))
-    sheet = _sheet()
+@pytest.mark.parametrize('kind', _REFERENCES)
+def test_the_pixels_are_those_of_this_version(kind):
+    reference = np.asarray(Image.open(_REFERENCES[kind]))
+    sheet = _sheet(kind)
     assert sheet.shape == reference.shape, 'The scenes have changed: draw the reference again.'
     changed = difference(sheet, reference).max(axis=2)
     # On another CPU the last bits of MuJoCo's poses may differ, which can tip a rounding or a sample on an edge.
@@ -37,4 +42,5 @@ def test_the_pixels_are_those_of_this_version():
 
 
 if __name__ == '__main__':
-    Image.fromarray(_sheet()).save(_REFERENCE, optimize=True)
+    for kind, path in _REFERENCES.items():
+        Image.fromarray(_sheet(kind)).save(path, optimize=True)
