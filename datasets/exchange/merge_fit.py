@@ -67,6 +67,8 @@ def _require_same(
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return ','.join(map(str, value)) or 'none'
     return 'none' if value is None else str(value)
 
 

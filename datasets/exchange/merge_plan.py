@@ -12,7 +12,7 @@ from .. import formats
 from ..metadata.manifest import SPLITS, Manifest
 from ..metadata.origin import Origin, Part
 from ..metadata.plan import MAX_SHARDS
-from ..metadata.source import Source
+from ..metadata.source import SOURCE_METADATA, Source
 from ..reading import reader
 from ..storage.appender import SHARD_BYTES
 from ..storage.output import Output
@@ -140,10 +140,14 @@ def _digest(inputs: Sequence[Input], source_names: Sequence[Mapping[str, str]], 
 
 
 def _notes(inputs: Sequence[Input]) -> Iterator[str]:
-    """Yields what each input gave, and the notes of those that were imported."""
+    """Yields what each input gave, the notes of those that were imported, and any metadata that was replaced."""
     for each in inputs:
         note = f'{each.name} gave {each.taken.sum():,} of {each.offered:,} {_SPLIT_WORDS[each.dataset.split]} episodes.'
         yield f'{note} An earlier dataset already gave {each.duplicates:,} of the others.' if each.duplicates else note
-        origin = each.manifest.origin
-        if origin and origin.command == 'import' and each.dataset.split == 'train' and each.taken.any():
-            yield from (f'{each.name}: {line}' for line in origin.notes)
+        if each.dataset.split != 'train' or not each.taken.any():
+            continue
+        manifest = each.manifest
+        if manifest.origin and manifest.origin.command == 'import':
+            yield from (f'{each.name}: {line}' for line in manifest.origin.notes)
+        if not manifest.is_merged and (names := sorted(SOURCE_METADATA.keys() & manifest.schema.metadata.keys())):
+            yield f'{each.name}: the merge replaced its metadata {" and ".join(names)}.'

@@ -34,7 +34,7 @@ _MEANINGS = {
     'metadata.policy': 'the behaviour policy',
     'metadata.seed': "the episode's own seed",
     'metadata.level_seed': "the episode's level",
-    'metadata.source_dataset': 'the merged dataset that the episode came from',
+    'metadata.source_dataset': 'the dataset that the episode was merged from',
     'metadata.source_episode_id': 'its id there',
 }
 

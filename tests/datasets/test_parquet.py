@@ -103,7 +103,7 @@ print(json.dumps(found))
 def read_with_hugging_face(folder, tmp_path):
     """It runs outside the checkout, whose `datasets` folder would hide the library."""
     offline = {'HF_HUB_OFFLINE': '1', 'HF_HUB_DISABLE_TELEMETRY': '1', 'HF_HOME': str(tmp_path / 'hf')}
-    command = [os.environ.get('HUGGING_FACE_PYTHON', sys.executable), '-I', '-c', READ_WITH_HUGGING_FACE, folder]
+    command = [sys.executable, '-I', '-c', READ_WITH_HUGGING_FACE, folder]
     return json.loads(subprocess.check_output(command, cwd=tmp_path, env=os.environ | offline))
 
 

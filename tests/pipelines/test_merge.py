@@ -12,6 +12,7 @@ from pixelroll.datasets.storage import store as stores
 from pixelroll.datasets.storage.appender import Appender
 from tests.datasets.test_merge import as_merged, origins
 from tests.support import NUMPY, ROOT, STARPILOT, TFRECORD, assert_same_episodes, edited_manifest, ok, refused
+from tests.test_docs import blocks, run_commands
 
 SMALL = ('--env_name=pixels-dm-cartpole-swingup', '--image_size=16', '--episodes_per_shard=2')
 RANDOM = (*SMALL, '--policy=random', '--num_episodes=2', '--test_episodes=1', '--seed=1', TFRECORD)
@@ -169,3 +170,10 @@ def test_the_two_versions_of_the_distractors_are_not_mixed(tmp_path):
     with edited_manifest(new.path) as fields:
         fields['env']['distractor_version'] = 2
     assert 'distractor_version (1 and 2)' in refused('merge', old, new.path, '--name=m', f'--save_dir={tmp_path}')
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch, without_beam):
+    monkeypatch.chdir(tmp_path)
+    run_commands('docs/merge.md')
+    exec(*blocks('docs/merge.md', 'python'), {})
+    assert [len(datasets.load(f'data/{name}')) for name in ('both', 'good')] == [8, 3]
