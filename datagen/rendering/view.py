@@ -11,9 +11,7 @@ from .distractor import Camera, Distractor, Overrides, combined_overrides, repla
 if TYPE_CHECKING:
     from .sky import Sky
 
-_NEEDS_MUJOCO = (
-    'A distractor can set `camera_pose`, `colors`, `textures` and `sky` only in a MuJoCo scene; set `background` here.'
-)
+_NEEDS_MUJOCO = 'A distractor can set `background` here, and the other fields of `Overrides` only in a MuJoCo scene.'
 
 
 class Renderer(Protocol):
@@ -70,7 +68,7 @@ class View:
         self._renderer = renderer
         self._distracted = False  # Distractors have no look until they are reset.
         self._physics: Any = None
-        self._scene: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+        self._scene: tuple[np.ndarray, ...] | None = None
         self._lacks_skybox = False
         self._loaded_textures: Mapping[int, np.ndarray] | None = None
 
@@ -126,20 +124,19 @@ class View:
 
     def _draw_overridden(self, overrides: Overrides) -> dict[str, np.ndarray]:
         """Writes the camera pose and the colours into MuJoCo's arrays, renders, and restores those arrays."""
-        if overrides.camera_pose is None and overrides.colors is None:
+        if overrides.camera_pose is None and overrides.colors is None and overrides.geom_colors is None:
             return self._draw(overrides)
         if self._scene is None:
             raise UsageError(_NEEDS_MUJOCO)
-        position, orientation, colors = self._scene
-        originals = (position.copy(), orientation.copy(), colors.copy())
+        values = (*(overrides.camera_pose or (None, None)), overrides.colors, overrides.geom_colors)
+        changes = [(own, own.copy(), new) for own, new in zip(self._scene, values, strict=True) if new is not None]
         try:
-            if overrides.camera_pose is not None:
-                position[:], orientation[:] = overrides.camera_pose
-            if overrides.colors is not None:
-                colors[:] = overrides.colors
+            for own, _, new in changes:
+                own[:] = new
             return self._draw(overrides)
         finally:
-            position[:], orientation[:], colors[:] = originals
+            for own, original, _ in changes:
+                own[:] = original
 
     def _draw(self, overrides: Overrides) -> dict[str, np.ndarray]:
         camera = self.camera
@@ -202,11 +199,12 @@ class FunctionRenderer:
 _NO_OVERRIDES = Overrides()
 
 
-def _scene_arrays(physics: Any, camera: Camera) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+def _scene_arrays(physics: Any, camera: Camera) -> tuple[np.ndarray, ...] | None:
     """Returns MuJoCo's own arrays for the camera's position and rotation and the colours, or None without MuJoCo."""
     if not hasattr(getattr(physics, 'model', None), 'mat_rgba'):
         return None
-    return physics.data.cam_xpos[camera.id], physics.data.cam_xmat[camera.id], physics.model.mat_rgba
+    data = physics.data
+    return data.cam_xpos[camera.id], data.cam_xmat[camera.id], physics.model.mat_rgba, physics.model.geom_rgba
 
 
 def _has_skybox(physics: Any) -> bool:
