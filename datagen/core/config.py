@@ -143,12 +143,9 @@ class EnvConfig:
 
         Its `distractor` is the split's own, and it has no `test_distractor`.
         """
-        if split != 'test':
-            return self.with_distractor(self.distractor) if self.test_distractor else self
-        test = self.with_distractor(self.test_distractor or self.distractor)
-        # A folder's clips need no holding out if the training split shows none of them.
-        uses_whole_folder = test.background_dir and not self.has_backgrounds and self.levels is None
-        return dataclasses.replace(test, split=None if uses_whole_folder else 'test')
+        if split == 'test':
+            return dataclasses.replace(self.with_distractor(self.test_distractor or self.distractor), split='test')
+        return self.with_distractor(self.distractor) if self.test_distractor else self
 
     def with_distractor(self, distractor: str) -> 'EnvConfig':
         """Returns this environment with `distractor` in every split. It keeps the settings that apply to that one."""

@@ -1,4 +1,4 @@
-"""The colour distractor: it shifts the colour of every material in a MuJoCo scene."""
+"""The colour distractor: it shifts the colour of every material, or of every geom, in a MuJoCo scene."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 
 from ..rendering.distractor import Camera, Overrides
 from .named_parts import find_id
+
+_DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)
 
 
 class ColorDistractor:
@@ -24,7 +26,7 @@ class ColorDistractor:
         self._opacities = opacities or {}
 
     def reset(self, physics: Any, camera: Camera, rng: np.random.Generator) -> None:
-        original = physics.model.mat_rgba
+        original = self._original(physics.model)
         self._alpha = original[:, 3:].copy()
         for name, alpha in self._opacities.items():
             if (material := find_id(physics.model, 'material', name)) is not None:
@@ -48,3 +50,24 @@ class ColorDistractor:
 
     def overrides(self) -> Overrides:
         return Overrides(colors=np.concatenate([self._rgb, self._alpha], axis=1))
+
+    def _original(self, model: Any) -> np.ndarray:
+        return model.mat_rgba
+
+
+class GeomColorDistractor(ColorDistractor):
+    """Shifts the colours of the geoms that have an `rgba` of their own, or no material, in the same way."""
+
+    def reset(self, physics: Any, camera: Camera, rng: np.random.Generator) -> None:
+        super().reset(physics, camera, rng)
+        model = physics.model
+        # MuJoCo shows a material's colour only while the geom's own is the default, so those geoms must keep theirs.
+        self._shows_material = (model.geom_matid >= 0) & (model.geom_rgba == _DEFAULT_RGBA).all(axis=1)
+
+    def overrides(self) -> Overrides:
+        colors = np.concatenate([self._rgb, self._alpha], axis=1)
+        colors[self._shows_material] = _DEFAULT_RGBA
+        return Overrides(geom_colors=colors)
+
+    def _original(self, model: Any) -> np.ndarray:
+        return model.geom_rgba

@@ -1,12 +1,13 @@
 """V-D4RL's fixed distractors (Lu et al. 2023): one camera, one set of colours and one background for all episodes."""
 
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..rendering.distractor import Camera, Distractor, Overrides, combined_overrides, reset_all
+
+_SEEDS = {'fixed_easy': 1, 'fixed_medium': 2, 'fixed_hard': 3}  # Each picks another clip.
 
 
 class FixedDistractor:
@@ -19,7 +20,7 @@ class FixedDistractor:
 
     def __init__(self, distractors: Mapping[str, Distractor], mode: str) -> None:
         self._distractors = distractors
-        self._seed = zlib.crc32(mode.encode())
+        self._seed = _SEEDS[mode]
 
     def reset(self, physics: Any, camera: Camera, rng: np.random.Generator) -> None:
         reset_all(self._distractors, physics, camera, self._seed)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import require
 from ..rendering.distractor import Camera, Overrides
 from ..rendering.mujoco_import import mujoco
 from . import named_parts
@@ -33,27 +32,22 @@ class GreenScreenDistractor:
         self.clip = int(rng.integers(len(clips)))
         self._length = len(clips[self.clip])
         self.frame = 0
-        self._colors = _without_floor(physics.model) if self._hides_floor else None
+        self._scene = _without_floor(physics.model) if self._hides_floor else Overrides()
 
     def advance(self, simulator_steps: int) -> None:
         self.frame = (self.frame + 1) % self._length
 
     def overrides(self) -> Overrides:
-        return Overrides(colors=self._colors, background=self._backgrounds.picture(self.clip, self.frame, *self._shape))
+        return self._scene._replace(background=self._backgrounds.picture(self.clip, self.frame, *self._shape))
 
 
-def _without_floor(model: Any) -> np.ndarray:
-    """Returns the model's [materials, 4] colours, with the floor's material made invisible.
-
-    In a model that does not use the Control Suite's floor, the materials of its planes are taken for the floor's.
-    """
+def _without_floor(model: Any) -> Overrides:
+    """Returns the colours that make the floor invisible: the Control Suite's floor material, or else every plane."""
     floor = named_parts.find_id(model, 'material', named_parts.FLOOR)
-    materials = model.geom_matid[model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE] if floor is None else np.array([floor])
-    require(
-        (materials >= 0).all(),
-        'video_hard hides the floor through its material, and a plane of this model has none; give it one, or use '
-        "`distractor='video_easy'`.",
-    )
-    colors = model.mat_rgba.copy()
-    colors[materials, 3] = 0
-    return colors
+    if floor is not None:
+        colors = model.mat_rgba.copy()
+        colors[floor, 3] = 0
+        return Overrides(colors=colors)
+    geom_colors = model.geom_rgba.copy()
+    geom_colors[model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE, 3] = 0
+    return Overrides(geom_colors=geom_colors)

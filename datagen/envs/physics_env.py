@@ -178,9 +178,7 @@ class PhysicsEnv(Env):
         """
         distractors = self._make_distractors(config)
         moves = config.dynamic if config.distraction.takes_dynamic else config.distraction.video
-        return View(
-            camera, distractors, self._open_renderer(camera, config), moves, *([extra_views] if extra_views else [])
-        )
+        return View(camera, distractors, self._open_renderer(camera, config), moves, extra_views)
 
     def _make_distractors(self, config: EnvConfig) -> Mapping[str, Distractor]:
         """Returns new distractors for one view, by the names that choose their random streams."""

@@ -45,6 +45,7 @@ class Overrides(NamedTuple):
         background: an [H, W, 3] uint8 picture that replaces every pixel that shows no object.
         textures: by a texture's id in the model, uint8 texels of that texture's shape to show in its place. Loading
             textures takes milliseconds, so return the same mapping object for as long as they stay the same.
+        geom_colors: [geoms, 4] RGBA in place of `geom_rgba`, which colours the geoms that have no material.
     """
 
     camera_pose: tuple[Sequence[float], Sequence[float]] | None = None
@@ -52,6 +53,7 @@ class Overrides(NamedTuple):
     sky: 'Sky | np.ndarray | None' = None
     background: np.ndarray | None = None
     textures: Mapping[int, np.ndarray] | None = None
+    geom_colors: np.ndarray | None = None
 
 
 class Distractor(Protocol):

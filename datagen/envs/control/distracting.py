@@ -1,11 +1,12 @@
 """Builds the built-in distractors that a config asks for, with Distracting Control's settings for each domain."""
 
+from ...core import env_names
 from ...core.config import EnvConfig
 from ...distractors import named_parts
 from ...distractors.background import BackgroundDistractor
 from ...distractors.backgrounds.library import Backgrounds, Selection
 from ...distractors.camera import CameraDistractor
-from ...distractors.color import ColorDistractor
+from ...distractors.color import ColorDistractor, GeomColorDistractor
 from ...distractors.fixed import FixedDistractor
 from ...distractors.green_screen import GreenScreenDistractor
 from ...distractors.palette import PaletteDistractor
@@ -43,6 +44,8 @@ class BuiltInDistractors:
         if wanted.color or fades_floor:  # At a scale of 0, it only sets the floor's opacity.
             opacities = {named_parts.FLOOR: _GROUND_ALPHA[domain]} if fades_floor else {}
             distractors['color'] = ColorDistractor(wanted.color, config.distractor_version, opacities)
+        if wanted.color and env_names.is_outside(config.env_name):  # Unlike the suite's, its model may lack materials.
+            distractors['geom_color'] = GeomColorDistractor(wanted.color)
         if wanted.has_backgrounds:
             distractors['background'] = BackgroundDistractor(self._backgrounds(config), from_start=wanted.fixed)
         return distractors
