@@ -53,7 +53,7 @@ class _Member:
     def pick(self, file: BinaryIO, first: int, picked: Sequence[int], out: np.ndarray) -> None:
         """Fills `out` with the picked rows, which are counted from row `first`."""
         low, high = min(picked), max(picked) + 1
-        if high - low <= len(picked) or (high - low) * out.strides[0] <= _SPAN_BYTES:
+        if high - low <= len(picked) or (high - low) * (out.nbytes // len(out)) <= _SPAN_BYTES:
             out[:] = self.read(file, first + low, first + high)[[row - low for row in picked]]
             return
         for slot, row in enumerate(picked):

@@ -162,7 +162,7 @@ def test_a_dask_scheduler_without_workers_ends_the_run_and_the_old_dataset_stays
 @pytest.mark.parametrize('kind', synthetic.KINDS[:2])
 def test_a_first_batch_downloads_a_twentieth_of_the_bytes_and_the_returns_a_hundredth(s3, tmp_path, kind):
     path = synthetic.stored(tmp_path, list(thousand_episodes(kind)), kind, per_shard=25)
-    s3.fs.put(path, f'{s3.url}/d', recursive=True)
+    s3.fs.put(path, f'{s3.url}/d', recursive=True, batch_size=1)
     s3.relay.received.clear()
     np.testing.assert_array_equal(datasets.load(f'{s3.url}/d').returns, datasets.load(path).returns)
     assert 0 < sum(s3.relay.received) <= 0.01 * size_of(path)  # HTTP headers included.

@@ -55,6 +55,10 @@ class Table:
                 return
             self._caches[name] = ColumnCache(columns[name], starts)
 
+    def is_reserved(self, name: str) -> bool:
+        """Returns whether `reserve` chose to cache this column."""
+        return name in self._caches
+
     def column(self, name: str, episode: int) -> np.ndarray:
         """Returns all of one episode's rows of a column."""
         if name in self._caches and self._caches[name].stored[episode]:
@@ -76,14 +80,18 @@ class Table:
             else:
                 column = self.schema.columns[name]
                 found[name] = np.empty((*picked.shape, *column.shape), column.dtype)
-                on_disk[name] = picked.tolist()
-        if not on_disk:
-            return found
+                on_disk[name] = picked
+        if on_disk:
+            self.read_into(found, episodes, on_disk)
+        return found
+
+    def read_into(self, out: Mapping[str, np.ndarray], episodes: np.ndarray, wanted: Mapping[str, np.ndarray]) -> None:
+        """Reads what `gather` would return from the shards, into the [B, K, ...] arrays of `out`."""
+        on_disk = {name: picked.tolist() for name, picked in wanted.items()}
         for shard, samples in self._by_shard(episodes):
             with shard.opened() as (file, index):
                 for (sample, position), (name, picked) in itertools.product(samples, on_disk.items()):
-                    index.read(file, name, position, picked[sample], found[name][sample])
-        return found
+                    index.read(file, name, position, picked[sample], out[name][sample])
 
     def _is_cached(self, name: str, episodes: np.ndarray) -> bool:
         """Returns whether a column's cache has all these episodes. While `caching`, it stores any that it lacks."""

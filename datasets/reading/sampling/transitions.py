@@ -131,6 +131,10 @@ class Transitions:
         rows = np.maximum(steps[..., None] - np.arange(depth)[::-1], 0).reshape(len(steps), -1)
         shape = column.shape if depth == 1 else (*column.shape[:-1], depth * column.shape[-1])
         seen = np.empty((2, len(steps), steps.shape[2], *shape), column.dtype)
+        if depth == 1 and steps.shape[2] == 1 and not self._table.is_reserved(name):
+            # Single rows need no rearranging, so they are decoded straight into the batch.
+            self._table.read_into({name: seen[:, :, 0].swapaxes(0, 1)}, episodes, {name: rows})
+            return seen
         stride = max(1, _SLICE_BYTES // (rows.shape[1] * column.row_bytes))
         for part in np.split(np.argsort(episodes), range(stride, len(steps), stride)):
             found = self._table.gather(episodes[part], {name: rows[part]})[name]
