@@ -132,7 +132,7 @@ def _content_digest(dataset: Dataset, index: int) -> bytes:
     digest = hashlib.sha256()
     for name, array in sorted(columns_of(dataset[index]).items()):
         if not name.startswith('n_step_'):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
     return digest.digest()[:16]
 
 

@@ -42,7 +42,7 @@ def write(store: Store, splits: Mapping[str, Dataset], folder: pathlib.Path) -> 
     toml = recipe.to_toml(manifest)
     if toml:
         (folder / recipe.FILE_NAME).write_bytes(toml)
-    card = parquet_card.render(name, manifest, splits, written, toml and toml.decode())
+    card = parquet_card.render(name, manifest, splits, written, toml.decode() if toml else None)
     (folder / 'README.md').write_text(card, encoding='utf-8', errors='replace')
 
 
@@ -80,8 +80,9 @@ def _write_file(path: pathlib.Path, episodes: Iterable[pa.Table], schema: Schema
         path,
         columns,
         compression='zstd',
-        use_dictionary=metadata,
-        write_statistics=[*metadata, 'step', 'reward'],  # With these, a reader's filter skips row groups.
+        use_dictionary=metadata,  # pyright: ignore[reportArgumentType]
+        # With statistics, a reader's filter skips whole row groups.
+        write_statistics=[*metadata, 'step', 'reward'],  # pyright: ignore[reportArgumentType]
         write_page_index=True,
     ) as writer:
         pending = columns.empty_table()

@@ -47,6 +47,9 @@ def write(
     - Floats become float32, except `physics`, which is float64. Integers become int32, except uint8 observations.
     - Metadata values must be int, bool or str. `final_observation_valid` is True unless it is given.
 
+    Written episodes cannot be replayed or re-rendered. To store a selection from a dataset so that they can, use
+    `merge`.
+
     Args:
         episodes: the training split. A `Dataset`, or a selection from one, also supplies the defaults of
             `n_step_returns` and `discount` and, if it is a training split, its environment.

@@ -72,5 +72,6 @@ def merge(options: MergeOptions) -> DatasetResult:
     """
     require(options.save_dir, '`save_dir` is empty; give a folder or a URL.')
     require(options.name is not None, 'Give `name`, for the new dataset.')
-    arguments = {'save_dir': options.save_dir} | options.pick([*_Filters.declared(), *_Output.declared()])
+    arguments = options.pick([*_Filters.declared(), *_Output.declared()])
+    arguments['save_dir'] = options.save_dir
     return DatasetResult.of(reader.store_of(merging.merge(options.paths, **arguments)))

@@ -177,3 +177,15 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch, without_beam):
     run_commands('docs/merge.md')
     exec(*blocks('docs/merge.md', 'python'), {})
     assert [len(datasets.load(f'data/{name}')) for name in ('both', 'good')] == [8, 3]
+
+
+def test_gymnasium_datasets_merge_travel_as_parquet_and_verify(made, tmp_path):
+    flags = ('--env_name=gym:CartPole-v1', '--obs_type=state', '--policy=random', '--num_episodes=2', NUMPY)
+    first, second = (datasets.load(made(*flags, f'--seed={seed}')) for seed in (1, 2))
+    merged = datasets.merge([first, second], name='m', save_dir=tmp_path)
+    restored = pipelines.import_dataset(
+        pipelines.export(merged, tmp_path / 'hub', format='parquet'), name='restored', save_dir=tmp_path
+    )
+    assert_same_episodes(datasets.load(restored), as_merged(('d', first), ('d_2', second)))
+    result = pipelines.verify(restored, replay='all')
+    assert (result.num_replayed, result.notes) == (4, ())
