@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from dm_env import specs
 
+from ...datagen.core.cameras import is_frames_key
 from ...datagen.core.choices import Choices, is_discrete
 from ...datagen.envs.env import Env
 
@@ -40,8 +41,11 @@ class Spaces:
 
     @classmethod
     def of(cls, env: Env) -> Self:
-        """Returns an environment's spaces."""
-        return cls(env.observation_spec(), env.action_spec())
+        """Returns an environment's spaces. Only `pixels` is a stack, because no policy sees another camera."""
+        observations = env.observation_spec()
+        others = {key: spec for key, spec in observations.items() if is_frames_key(key) and key != 'pixels'}
+        single = {key: specs.Array((*spec.shape[:2], 3), spec.dtype, key) for key, spec in others.items()}
+        return cls(observations | single, env.action_spec())
 
     @property
     def seen(self) -> Literal['pixels', 'state']:

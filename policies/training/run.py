@@ -132,6 +132,10 @@ class Run:
         if self.record:
             require_choice('format', self.record, tuple(formats.FORMATS))
             require(
+                (self.settings.flat().get('episode_steps') or self.env.max_steps) >= self.env.max_steps,
+                '`record` keeps whole episodes; leave `episode_steps` out.',
+            )
+            require(
                 not self.mix_distractors and not self.algorithm.distilled,
                 '`record` cannot be used with `mix_distractors` or distillation, because a dataset has a single '
                 'distractor setting. Remove `record`.',

@@ -122,6 +122,18 @@ class Fragile(Walk):
         return action
 
 
+class TwoCameras(Walk):
+    action_space = spaces.Box(2, 5, (1,))
+    observation_space = spaces.Dict({key: spaces.Box(0, 255, LEVELS.shape, np.uint8) for key in ('front', 'wrist')})
+
+    def move(self, action):
+        assert self.action_space.contains(action), action
+        return 0
+
+    def observe(self):
+        return {'front': picture(self.steps), 'wrist': picture(-self.steps)}
+
+
 class Rewarding(Walk):
     """Pays for the action [2, -1] alone."""
 
@@ -139,5 +151,5 @@ for name, ends in {'Terminates': (5, None), 'Truncates': (None, 5), 'Both': (7, 
     gymnasium.register(
         f'{name}-v0', Walk, max_episode_steps=7, kwargs={'terminate_at': ends[0], 'truncate_at': ends[1]}
     )
-for each in (Walk, Painted, NoisyPainted, Unseeded, SeedsItself, Remembers, Fragile, Rewarding):
+for each in (Walk, Painted, NoisyPainted, Unseeded, SeedsItself, Remembers, Fragile, TwoCameras, Rewarding):
     gymnasium.register(f'{each.__name__}-v0', f'{__name__}:{each.__name__}', max_episode_steps=7)

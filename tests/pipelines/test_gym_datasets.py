@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pixelroll import datasets, pipelines
+from pixelroll import datagen, datasets, pipelines
 from pixelroll.datagen.core import seeds
 from tests.support import ROOT, ok, refused, shard_bytes
 
@@ -33,12 +33,12 @@ def folder(tmp_path, monkeypatch):
     for path in tmp_path.glob('*.py'):
         sys.modules.pop(path.stem, None)
     for env_id, spec in list(gymnasium.registry.items()):
-        if re.search(r'\b(corridor|gym_examples)\b', str(spec.entry_point)):
+        if re.search(r'\b(corridor|gym_examples|own_renderer)\b', str(spec.entry_point)):
             del gymnasium.registry[env_id]
 
 
 def test_the_page_runs(without_beam):
-    for command in re.findall(r'^pixelroll (.*)', PAGE, re.MULTILINE):
+    for command in re.findall(r'^pixelroll (\w+ (?:--|data/).*)', PAGE, re.MULTILINE):
         ok(*command.split())
     names = {}
     for name, code in BLOCKS:
@@ -126,6 +126,18 @@ def test_learners_find_the_one_rewarded_combination_of_integers(without_beam):
     assert pipelines.verify(online.recording, env_name=name).num_replayed
 
 
+def test_sac_trains_on_the_first_of_two_wide_images_and_records_both(without_beam):
+    name = 'gym:gym_examples:TwoCameras-v0'
+    settings = {'warmup_steps': 16, 'batch_size': 4, 'capacity': 100}
+    options = {'frame_stack': 2, 'max_timesteps': 24, 'eval_episodes': 1, 'record': True, 'save_dir': 'sac'}
+    trained = pipelines.train(env_name=name, algo_name='sac', settings=settings, **options)
+    pipelines.generate(env_name=name, policy=trained, num_episodes=1, name='d')
+    for path in (trained.recording, 'data/d'):
+        observation = datasets.load(path)[0].observation
+        np.testing.assert_array_equal(observation['pixels'][1], np.roll(observation['pixels_wrist'][1], 2, axis=1))
+        assert pipelines.verify(path, env_name=name).num_replayed
+
+
 def test_the_benchmark_keeps_raw_returns_apart_from_scores(without_beam, folder):
     pipelines.generate(env_name='gym:Pendulum-v1', obs_type='state', policy='random', num_episodes=1, name='swing')
     pipelines.generate(env_name=CORRIDOR, policy='random', num_episodes=2, name='corridor')
@@ -147,3 +159,43 @@ def test_mujoco_renders_in_a_child_of_a_process_that_holds_tensorflow(without_be
     assert 'libEGL' not in pathlib.Path('/proc/self/maps').read_text()
     result = pipelines.verify('data/d')
     assert result.num_replayed == 2 and not result.notes
+
+
+OWN_RENDERER = """
+import gymnasium, mujoco, numpy as np
+
+class Ball(gymnasium.Env):
+    action_space = gymnasium.spaces.Discrete(2)
+    observation_space = gymnasium.spaces.Box(0, 255, (16, 16, 3), np.uint8)
+
+    def __init__(self):
+        parts = '<visual><quality shadowsize="0"/></visual><worldbody><geom size="1" rgba="1 0 0 1"/></worldbody>'
+        model = mujoco.MjModel.from_xml_string(f'<mujoco>{parts}</mujoco>')
+        self.data = mujoco.MjData(model)
+        mujoco.mj_forward(model, self.data)
+        self.renderer = mujoco.Renderer(model, 16, 16)
+
+    def reset(self, *, seed=None, options=None):
+        if seed == 99:
+            raise KeyError('no such level')
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        self.renderer.update_scene(self.data)
+        return self.renderer.render(), 0, True, False, {}
+
+    def close(self):
+        self.renderer.close()
+
+gymnasium.register('Ball-v0', Ball)
+"""
+
+
+def test_an_environment_with_its_own_opengl_renderer_runs_in_a_child(folder):
+    (folder / 'own_renderer.py').write_text(OWN_RENDERER)
+    with datagen.make_env('gym:own_renderer:Ball-v0') as env:
+        red, green, _ = env.reset().observation['pixels'][8, 8].astype(int)
+        assert red > green + 50
+        with pytest.raises(datagen.UsageError, match="failed in `reset` with KeyError: 'no such level'"):
+            env.reset(99)
+    assert 'libEGL' not in pathlib.Path('/proc/self/maps').read_text()

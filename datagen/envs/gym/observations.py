@@ -87,7 +87,7 @@ class ObservationLayout:
                 if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
                     if not space.contains(array.astype(space.dtype)):
                         raise ValueError(f'is {array.tolist()}, which is outside its space')
-                    array = spaces.flatten(space, array.astype(space.dtype))
+                    array = np.asarray(spaces.flatten(space, array.astype(space.dtype)))
                 state[where] = np.ravel(array)
         return {'state': state} if self._numbers else {}
 
