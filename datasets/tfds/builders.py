@@ -6,7 +6,7 @@ import os
 from typing import Any, ClassVar
 
 from ...datagen.core.errors import DataError
-from ...datagen.envs.registry import open_unstacked, resolve_config
+from ...datagen.envs.registry import open_unstacked
 from ...pipelines import catalog
 from ...pipelines.runtime.execution import Execution
 from ..metadata import manifest as manifests
@@ -14,7 +14,7 @@ from ..metadata.schema import Column, Schema
 from ..storage import recipe_file, tfds_metadata
 from ..storage.folder import open_folder
 from ..storage.output import Output
-from ..storage.store import Store, read_manifest
+from ..storage.store import INDEX, Store, read_manifest
 from . import citations
 
 tfds: Any = importlib.import_module('tensorflow_datasets')
@@ -101,7 +101,7 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
         most = download_config and download_config.max_examples_per_split
         work = self.data_path.parent / f'.unfinished-{self.version}'
         store = catalog.build(self.builder_config.entry, Output(str(work), self.name), Execution(), most)
-        for name in (*(store.name(shard.shard_id) for shard in store.listed), manifests.FILE_NAME):
+        for name in (*(store.name(shard.shard_id) for shard in store.listed), INDEX, manifests.FILE_NAME):
             tfds.core.Path(store.folder.where(name)).rename(self.data_path / name)
         folder = open_folder(self.data_path)
         recipe_file.write(Store(folder, store.manifest))
@@ -172,8 +172,8 @@ class PixelrollProcgen(_Builder):
 
 def _schema(entry: catalog.Entry) -> Schema:
     """Returns the schema of an entry's episodes. It opens no renderer, which would have to be compiled first."""
-    config = resolve_config(entry.env_name)
+    config = entry.env
     with open_unstacked(config.without_frames()) as env:
         schema = Schema.of_env(env)
-    pixels = {'observation/pixels': Column('uint8', (config.image_size, config.image_size, 3))}
+    pixels = {'observation/pixels': Column('uint8', (*config.frame_shape, 3))}
     return dataclasses.replace(schema, columns=schema.columns | pixels)

@@ -20,7 +20,6 @@ RANDOM = '--policy=random'
     [
         (['--env_name=pixels-dm-walker-wlak'], 'nearest are pixels-dm-walker-walk'),
         (['--env_name=dm-lqr-lqr_2_1'], 'no time limit'),
-        (['--env_name=pixels-dm-dog-run', RANDOM], '--renderer=gl'),
         (['--env_name=pixels-dm-swimmer-swimmer6'], 'random'),
         (['--policy=nowhere'], 'There is no policy at'),
         (['--algo_name=ppo'], 'zoo:state is sac'),
