@@ -94,6 +94,7 @@ class ReplaySource(PacedSource):
 
     def __init__(self, collector: Collector, settings: ReplaySettings, seed: int) -> None:
         self._settings = settings
+        collector.horizon = settings.episode_steps or collector.horizon
         action = collector.spaces.action
         self._hindsight = None if settings.hindsight == 'none' else Hindsight(collector.config, settings)
         scalars = dict.fromkeys(('n_step_return', 'n_step_discount'), ((), np.float32))

@@ -39,6 +39,8 @@ class ReplaySettings(PaceSettings):
         discount: gamma.
         fused_updates: how many updates the learner makes in one call, from a stack of that many batches. None if the
             learner takes one batch at a time.
+        episode_steps: the agent steps after which a training episode is cut short, as by a time limit. None if the
+            learner has no such setting.
         hindsight: where a relabelled goal comes from: the episode's `final` state, a `future` state of the episode, any
             state of the `episode`, or a `random` state in the buffer. `none` turns relabelling off.
         hindsight_share: the fraction of each batch that is relabelled.
@@ -47,12 +49,13 @@ class ReplaySettings(PaceSettings):
     n_step: int
     discount: float = 0.99
     fused_updates: int | None = None
+    episode_steps: int | None = None
     hindsight: str = 'none'
     hindsight_share: float = 0.8
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        at_least(1, self, 'n_step', 'fused_updates')
+        at_least(1, self, 'n_step', 'fused_updates', 'episode_steps')
         within(0, 1, self, 'discount', 'hindsight_share')
         require_choice('hindsight', self.hindsight, ('none', 'final', 'future', 'episode', 'random'))
 
