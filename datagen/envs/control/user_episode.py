@@ -5,6 +5,7 @@ import importlib
 import inspect
 import math
 import sys
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from dm_env import specs
 
 from ...core import lookup
 from ...core.errors import UsageError, require
-from ...rendering.mujoco_import import mujoco
+from ...rendering.mujoco_import import dm_mujoco, mujoco
 from . import loading
 
 _LONGEST_SUMMED = 10**7  # Physics steps.
@@ -56,7 +57,7 @@ class UserEpisode:
     def __init__(self, reference: str, factory: Callable[..., Any], seed: int) -> None:
         self._reference = reference
         with loading.without_compiler_warnings():
-            self._inner = inner = lookup.call(reference, functools.partial(factory, random=seed))
+            self._inner = inner = self._call(functools.partial(factory, random=seed))
             self._is_composer = _is_composer(inner)
             require(
                 self._is_composer or isinstance(inner, importlib.import_module('dm_control.rl.control').Environment),
@@ -66,14 +67,14 @@ class UserEpisode:
             loading.hide_gl_contexts(inner.physics)
             if self._is_composer:  # Its reset compiles a new Physics.
                 inner.add_extra_hook('after_compile', lambda physics, random_state: loading.hide_gl_contexts(physics))
-            self.observation = lookup.call(reference, inner.reset).observation
+            self.observation = self._call(inner.reset).observation
         self.physics: Any = inner.physics
         self.is_over = False
         self.terminated = False
 
     def step(self, action: np.ndarray) -> float:
         """Takes one of the task's steps, and returns its reward."""
-        time_step = lookup.call(self._reference, self._inner.step, action.copy())  # A task may write into it.
+        time_step = self._call(self._inner.step, action.copy())  # A task may write into it.
         self.observation = time_step.observation
         self.is_over = time_step.last()
         self.terminated = self.is_over and time_step.discount == 0
@@ -119,7 +120,7 @@ class UserEpisode:
 
     def action_spec(self) -> specs.BoundedArray:
         """Returns the task's action spec. Raises UsageError unless it is a vector of floats with finite bounds."""
-        spec = lookup.call(self._reference, self._inner.action_spec)
+        spec = self._call(self._inner.action_spec)
         require(
             isinstance(spec, specs.BoundedArray) and spec.dtype.kind == 'f' and len(spec.shape) == 1 and spec.shape[0],
             f'The action spec of {self._reference} must be a BoundedArray of one or more floats, as a model with '
@@ -150,6 +151,19 @@ class UserEpisode:
         ticks = steps * inner._n_sub_steps
         on_time = ticks <= _LONGEST_SUMMED and np.full(ticks, self.physics.timestep()).cumsum()[-1] >= inner._time_limit
         return steps if on_time else steps + 1
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls the user's code, and turns an exception into a one-line `UsageError`."""
+        try:
+            return lookup.call(self._reference, function, *arguments)
+        except UsageError as error:
+            frames = traceback.walk_tb(error.__cause__.__traceback__) if error.__cause__ else ()
+            if any(frame.f_code is dm_mujoco.Physics.render.__code__ for frame, _ in frames):
+                raise UsageError(
+                    f'{self._reference} calls physics.render, but pixelroll renders the frames itself. Turn off the '
+                    "task's camera observations, and choose cameras with `camera_id` and `extra_cameras`."
+                ) from error.__cause__
+            raise
 
 
 def _is_composer(environment: Any) -> bool:
