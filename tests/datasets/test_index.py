@@ -286,6 +286,21 @@ def test_the_index_has_the_same_bytes_however_the_dataset_came_about(tmp_path, m
         assert tree(other) == tree(whole), other
 
 
+@pytest.mark.usefixtures('without_beam')
+def test_merging_importing_and_packaging_leave_a_right_index(copied, tmp_path):
+    source = copied(*STARPILOT, support.NUMPY)
+    totals = datasets.load(source).returns.tolist()
+    ok('merge', source, '--max_episodes=3', '--name=merged', f'--save_dir={tmp_path}')
+    ok('export', source, tmp_path / 'export', '--format=parquet')
+    ok('import', tmp_path / 'export', '--name=imported', f'--save_dir={tmp_path}')
+    ok('package', source)
+    for name, count in (('merged', 3), ('imported', 7), ('d', 7)):
+        assert index_file.verify(stores.find(tmp_path / name)) == []
+        dataset = datasets.load(tmp_path / name)
+        assert len(dataset) == count and dataset.returns.tolist() == [each.reward.sum() for each in dataset]
+    assert dataset.returns.tolist() == totals
+
+
 def test_an_unfinished_dataset_and_a_test_split_are_read_without_a_warning(tmp_path, caplog):
     path = synthetic.stored(tmp_path, EPISODES[:6], test=EPISODES[6:])
     assert datasets.load(path, 'test').returns.tolist() == RETURNS[6:]

@@ -74,7 +74,7 @@ def test_a_policy_that_fails_after_some_shards_leaves_the_old_dataset(made, copi
     ok(*command(path, *flags))  # It can play only two episodes, so it must have kept the first two.
     assert len(datasets.load(path)) == 4
     shards = [f'1.0.0/d-train-0000{n}.npz' for n in range(4)]
-    assert sorted(tree(path)) == ['1.0.0', *shards, '1.0.0/manifest.json', '1.0.0/recipe.toml']
+    assert sorted(tree(path)) == ['1.0.0', *shards, '1.0.0/index.bin', '1.0.0/manifest.json', '1.0.0/recipe.toml']
 
 
 def test_rerender_keeps_the_old_dataset_too(made, copied, monkeypatch):
