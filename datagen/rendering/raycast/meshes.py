@@ -37,7 +37,10 @@ class MeshTable:
         if slot < model.nmesh:
             return int(model.mesh_facenum[slot])
         field = slot - model.nmesh
-        return 2 * int(model.hfield_nrow[field] + 2) * int(model.hfield_ncol[field] + 2)
+        return (
+            2 * int(model.hfield_nrow[field] + 2) * int(model.hfield_ncol[field] + 2)
+            + 2 * model.vis.quality.numquads**2
+        )
 
     def build(self, slot: int) -> None:
         """Fills the layout of one mesh or height field, unless it is filled already."""
@@ -77,27 +80,32 @@ def mesh_triangles(
     return triangles
 
 
-def height_field_triangles(heights: np.ndarray, size: np.ndarray) -> np.ndarray:
+def height_field_triangles(heights: np.ndarray, size: np.ndarray, bottom_cells: np.ndarray) -> np.ndarray:
     """Returns the TRIANGLE records of a height field's top, sides and bottom.
 
     Args:
         heights: [rows, columns] from 0 to 1. Rows run along y.
         size: its half-sizes in x and y, the height of a 1, and the depth of its base.
+        bottom_cells: one integer, the number of cells along each side of its bottom.
     """
-    rows, columns = heights.shape
-    x, y = np.meshgrid(np.linspace(-size[0], size[0], columns), np.linspace(-size[1], size[1], rows))
-    top = np.stack([x, y, heights.astype(np.float64) * size[2]], axis=-1).astype(np.float32)
-    base = top.copy()
-    base[..., 2] = -size[3]
-    grids = [
-        top,
+    top = _surface(heights.astype(np.float64) * size[2], size)
+    base = _surface(np.full(heights.shape, -size[3]), size)
+    sides = [
         np.stack([base[0], top[0]]),
         np.stack([base[:, -1], top[:, -1]]),
         np.stack([base[-1], top[-1]])[:, ::-1],
         np.stack([base[:, 0], top[:, 0]])[:, ::-1],
-        base[[-1, 0]][:, [0, -1]],
     ]
+    bottom = _surface(np.full((bottom_cells + 1, bottom_cells + 1), -size[3]), size)[::-1]
+    # Light is interpolated across each triangle, so the sides are turned to be cut along OpenGL's diagonals.
+    grids = [top, *map(np.rot90, sides), bottom]
     return _flat_triangles(np.concatenate([_grid_corners(grid) for grid in grids]))
+
+
+def _surface(z: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Returns [rows, columns, 3] points at the heights `z`, spread evenly over a height field's area."""
+    x, y = np.meshgrid(np.linspace(-size[0], size[0], z.shape[1]), np.linspace(-size[1], size[1], z.shape[0]))
+    return np.stack([x, y, z], axis=-1).astype(np.float32)
 
 
 def _grid_corners(grid: np.ndarray) -> np.ndarray:
@@ -141,7 +149,7 @@ def _height_field_arrays(model: Any, field: int) -> list[np.ndarray]:
     """Returns the arguments of `height_field_triangles` for one of the model's height fields."""
     rows, columns = model.hfield_nrow[field], model.hfield_ncol[field]
     heights = model.hfield_data[model.hfield_adr[field] :][: rows * columns]
-    return [heights.reshape(rows, columns), model.hfield_size[field]]
+    return [heights.reshape(rows, columns), model.hfield_size[field], np.array(model.vis.quality.numquads)]
 
 
 def _cached(triangles_of: Callable[..., np.ndarray], arrays: list[np.ndarray], has_uvs: bool) -> hierarchy.Hierarchy:
