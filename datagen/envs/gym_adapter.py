@@ -66,7 +66,12 @@ class GymEnv(gymnasium.Env[Any, Any]):
         self.observation_space = spaces.Dict(chosen) if isinstance(chosen, dict) else chosen
         self.action_space = _action_space(self.dm_env.action_spec())
         arguments = gym_specs.arguments(config) | {'keys': self._keys if keys else None, 'render_mode': render_mode}
-        self.spec = EnvSpec(gym_specs.env_id(config), gym_specs.ENTRY_POINT, kwargs=arguments)
+        self.spec = EnvSpec(
+            gym_specs.env_id(config),
+            gym_specs.ENTRY_POINT,
+            nondeterministic=not config.task.reproducible,
+            kwargs=arguments,
+        )
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Starts an episode, and returns its first observation and its info.
@@ -144,7 +149,7 @@ def _checked_keys(keys: Any, available: list[str]) -> str | list[str]:
 
 def _box(spec: specs.Array) -> spaces.Box:
     low, high = gym_specs.bounds(spec)
-    return spaces.Box(low, high, spec.shape, spec.dtype)
+    return spaces.Box(low, high, spec.shape, spec.dtype.type)
 
 
 def _action_space(spec: specs.BoundedArray) -> spaces.Space[Any]:

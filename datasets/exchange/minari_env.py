@@ -35,6 +35,7 @@ def spec_json(manifest: Manifest, split: str) -> str | None:
     spec = {
         'id': gym_specs.env_id(config),
         'entry_point': _ASKING_ENTRY_POINT if needs else gym_specs.ENTRY_POINT,
+        'nondeterministic': not config.task.reproducible,
         'kwargs': arguments | {'needs': needs} if needs else arguments,
         'additional_wrappers': [],
     }
