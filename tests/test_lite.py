@@ -9,11 +9,14 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import types
 import zipfile
 
 import pytest
 from packaging.requirements import Requirement
 
+from pixelroll.datagen import UsageError
+from pixelroll.datagen.core import install
 from pixelroll.pipelines.commands.table import COMMANDS
 from tests.support import CARTPOLE, FORMATS, NUMPY, ROOT
 from tests.test_docs import blocks
@@ -158,6 +161,14 @@ env.reset(seed=dataset[1].metadata['seed'])
 print(max(abs(env.step(action)[1] - reward) for action, reward in zip(dataset[1].action, dataset[1].reward)))
 """
     assert float(*printed([site, tmp_path], program, made(*CARTPOLE, NUMPY))) < 1e-5
+
+
+def test_python_3_13_is_told_why_it_has_no_control_suite(monkeypatch):
+    monkeypatch.setattr(install, 'packages', lambda: {install.LIGHT: '0.2.0'})
+    monkeypatch.setattr(install, 'has_control', lambda: False)
+    monkeypatch.setattr(install, 'sys', types.SimpleNamespace(version_info=(3, 13, 0)))
+    with pytest.raises(UsageError, match=r'takes Python 3\.11 or 3\.12: dm-control requires labmaze'):
+        install.require_control('The Control Suite')
 
 
 def test_having_both_packages_is_noticed(site, tmp_path):
