@@ -11,6 +11,8 @@ from ..metadata.schema import DECIMAL, Schema
 from ..metadata.source import SOURCE_METADATA
 
 _RERENDER = '`pixelroll rerender` can give one the frames, task or software versions of the other.'
+_KEEP_APART = 'Keep them as separate datasets.'
+_RECOMPUTE = 'Give the merge its own value of each, and the n-step fields are computed again.'
 _REWRITE = 'To merge them all the same, store one again with `datasets.write`, with the fields of the other.'
 
 
@@ -22,19 +24,23 @@ def require_fit(manifests: Mapping[str, Manifest], n_step_given: bool, discount_
         n_step_given: the caller chose the n of the n-step returns, so the datasets' own may differ.
         discount_given: the caller chose their gamma, likewise.
     """
-    has_physics = all('physics' in each.schema.columns and each.replayable for each in manifests.values())
-    remedy = _RERENDER if has_physics else 'Keep them as separate datasets.'
-    _require_same(manifests, _task, remedy)
+    can_rerender = all('physics' in each.schema.columns and each.replayable for each in manifests.values())
+    remedy = _RERENDER if can_rerender else _KEEP_APART
+    one_domain = len(set(map(_domain, manifests.values()))) == 1
+    _require_same(manifests, _task, remedy if one_domain else _KEEP_APART)
+    _require_same(manifests, lambda each: {'action_repeat': each.env and each.env.action_repeat}, _KEEP_APART)
     _require_same(manifests, _env_options, remedy)
     _require_same({path: each for path, each in manifests.items() if each.provenance}, _software, remedy)
     _require_same(manifests, _fields, _REWRITE)
     _require_same({path: each for path, each in manifests.items() if num_actions(each)}, _actions, _REWRITE)
-    if not n_step_given:
-        remedy = 'Give `n_step_returns`, and the n-step fields are computed again.'
-        _require_same(manifests, lambda each: {'n_step_returns': each.n_step}, remedy)
-    if not discount_given:
-        remedy = 'Give `discount`, and the n-step fields are computed again.'
-        _require_same(manifests, lambda each: {'discount': each.discount}, remedy)
+
+    def n_step_settings(manifest: Manifest) -> dict[str, Any]:
+        return {
+            'n_step_returns': None if n_step_given else manifest.n_step,
+            'discount': None if discount_given else manifest.discount,
+        }
+
+    _require_same(manifests, n_step_settings, _RECOMPUTE)
 
 
 def merged_schema(manifests: Mapping[str, Manifest]) -> Schema:
@@ -84,6 +90,12 @@ def _task(manifest: Manifest) -> dict[str, Any]:
     return {'suite': env.task.suite, 'task': env.task.key, 'levels': env.task.levels}
 
 
+def _domain(manifest: Manifest) -> str | None:
+    """Returns the domain within which `rerender` can relabel the episodes. A user's environment counts as its own."""
+    env = manifest.env
+    return env and (env.env_name if ':' in env.env_name else env.task.domain)
+
+
 def _env_options(manifest: Manifest) -> dict[str, Any]:
     """Returns the settings that decide what the stored steps and frames mean."""
     if manifest.env is None:
@@ -104,6 +116,7 @@ def _software(manifest: Manifest) -> dict[str, Any]:
         'rollout version': made.rollout_version,
         'ray caster version': made.raycaster_version,
         'backgrounds': backgrounds and f'{backgrounds.clips} clips, {backgrounds.digest[:12]}',
+        **manifest.held_out_clips(),
         'distractor source': made.distractor_source,
         **made.simulators,
     }

@@ -14,12 +14,11 @@ from ..metadata.origin import Origin, Part
 from ..metadata.plan import MAX_SHARDS
 from ..metadata.source import SOURCE_METADATA, Source
 from ..reading import reader
-from ..storage.appender import SHARD_BYTES
+from ..storage.appender import SHARD_BYTES, SHARD_STEPS
 from ..storage.output import Output
 from . import merge_fit
 from .merge_selection import Input
 
-_SHARD_STEPS = 5000
 _SPLIT_WORDS = {'train': 'training', 'test': 'test'}
 
 
@@ -55,7 +54,7 @@ def plan(
     longest = max(int(reader.table_of(each.dataset).lengths[each.taken].max(initial=0)) for each in inputs)
     formats.require_fits(output.shard_format, schema, longest, "give `format='numpy'`")
     step_bytes = sum(column.row_bytes for column in schema.columns.values())
-    max_steps = min(_SHARD_STEPS, max(1, SHARD_BYTES // step_bytes))
+    max_steps = min(SHARD_STEPS, max(1, SHARD_BYTES // step_bytes))
     shards = [shard for split in SPLITS for shard in _shards(inputs, split, episodes_per_shard, max_steps)]
     require(len(shards) <= MAX_SHARDS, f'That makes over {MAX_SHARDS:,} shards; raise `episodes_per_shard`.')
     parts = tuple(part for part, _ in shards)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.core import paths, returns
+from ...datagen.core import paths
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import DataError, UsageError, require, require_int
 from ...datagen.core.progress import Progress
@@ -21,7 +21,7 @@ from ..storage import lifecycle
 from ..storage import store as stores
 from ..storage.output import Output
 from ..storage.store import Store
-from . import merge_fit, merge_plan, merge_selection
+from . import merge_fit, merge_plan, merge_selection, n_step_fields
 from .merge_plan import MergePlan
 from .merge_selection import Input
 
@@ -103,6 +103,7 @@ def merge(
     if max_episodes is not None:
         for split in SPLITS:
             merge_selection.limit([each for each in inputs if each.dataset.split == split], int(max_episodes))
+    _warn_of_emptied_inputs(inputs)
     store = _write(inputs, merge_plan.plan(inputs, manifests, output, episodes_per_shard), output)
     return reader.load(store.folder.location)
 
@@ -166,6 +167,13 @@ def _require_training_episodes(given: Sequence[Dataset], inputs: Sequence[Input]
     )
 
 
+def _warn_of_emptied_inputs(inputs: Sequence[Input]) -> None:
+    """Warns of each source's split that gives nothing, since the merge is then not the mixture that it seems to be."""
+    for each in inputs:
+        if not each.taken.any() and not each.duplicates:
+            _log.warning('The merge takes no episode from the %s split of %s.', each.dataset.split, each.name)
+
+
 def _write(inputs: Sequence[Input], plan: MergePlan, output: Output) -> Store:
     """Writes those of the planned shards that are missing or damaged, and returns the finished dataset."""
     store = lifecycle.begin(output.folder(), plan.manifest, output.overwrite)
@@ -218,7 +226,4 @@ def _converted(episode: Episode, new_id: int, old: Manifest, names: Mapping[str,
     source, source_id = old.source_of(episode.metadata)
     added = {'episode_id': new_id, SOURCE_NAME: names[source.name], SOURCE_EPISODE_ID: source_id}
     episode = dataclasses.replace(episode, metadata={**episode.metadata, **added})
-    if (old.n_step, old.discount) == (new.n_step, new.discount):
-        return episode
-    n_step_return, n_step_discount = returns.n_step(episode.reward, episode.discount, new.n_step, new.discount)
-    return dataclasses.replace(episode, n_step_return=n_step_return, n_step_discount=n_step_discount)
+    return n_step_fields.converted(episode, old, new)

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...datagen.core import returns
 from ...datagen.core.episode import Episode
 from ...datagen.core.errors import DataError, require
 from ...datagen.core.progress import Progress
@@ -22,7 +21,7 @@ from ..storage import store as stores
 from ..storage.folder import sha256_of
 from ..storage.output import Output
 from ..storage.store import Store
-from . import parquet_listing, parquet_rows
+from . import n_step_fields, parquet_listing, parquet_rows
 from .parquet_listing import SplitFiles
 
 FORMAT = 'parquet'
@@ -126,7 +125,7 @@ def _write_shards(export: Export, store: Store) -> Iterator[Shard]:
             if problem := store.shard_format.size_problem(old.schema, len(episode)):
                 raise DataError(f"{problem}; give `format='numpy'`.")
             lengths.append(len(episode))
-            yield _with_n_step(episode, old, store.manifest)
+            yield n_step_fields.converted(episode, old, store.manifest)
         if (len(lengths), sum(lengths)) != (shard.episodes, shard.steps):
             raise contradiction
 
@@ -140,13 +139,6 @@ def _write_shards(export: Export, store: Store) -> Iterator[Shard]:
                 bar.update_to(done)
             if next(episodes, None) is not None:
                 raise contradiction
-
-
-def _with_n_step(episode: Episode, old: Manifest, new: Manifest) -> Episode:
-    if (old.n_step, old.discount) == (new.n_step, new.discount):
-        return episode
-    n_step_return, n_step_discount = returns.n_step(episode.reward, episode.discount, new.n_step, new.discount)
-    return dataclasses.replace(episode, n_step_return=n_step_return, n_step_discount=n_step_discount)
 
 
 def _episodes(path: pathlib.Path, manifest: Manifest) -> Iterator[Episode]:

@@ -11,6 +11,7 @@ from . import store as stores
 from .folder import Folder
 from .store import Store
 
+SHARD_STEPS = 5000  # A shard should end once it has this many steps, unless the user chose its size.
 SHARD_BYTES = 2**28  # A shard should end once its episodes have this many bytes, before compression.
 
 

@@ -12,11 +12,9 @@ from ..metadata.plan import MAX_SHARDS
 from ..metadata.schema import columns_of
 from . import lifecycle, replacement
 from . import store as stores
-from .appender import SHARD_BYTES, Appender
+from .appender import SHARD_BYTES, SHARD_STEPS, Appender
 from .output import Output
 from .store import Store
-
-_SHARD_STEPS = 5000
 
 
 def require_free(output: Output) -> None:
@@ -66,7 +64,7 @@ def _append_all(appender: Appender, episodes: Iterator[Episode], split: str, epi
             steps += len(episode)
             size += sum(array.nbytes for array in columns_of(episode).values())
             yield episode
-            large = steps >= _SHARD_STEPS or size >= SHARD_BYTES
+            large = steps >= SHARD_STEPS or size >= SHARD_BYTES
             if count == episodes_per_shard or (episodes_per_shard is None and large):
                 return
             try:

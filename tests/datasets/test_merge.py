@@ -86,6 +86,17 @@ def test_filters_combine_and_apply_to_both_splits(tmp_path):
         assert_same_episodes(datasets.load(tmp_path / 'm', split), as_merged(('a', kept)))
 
 
+def test_a_source_or_a_test_split_that_is_filtered_out_is_named(tmp_path, caplog):
+    a = stored(tmp_path, noise(0, 3), name='a', test=noise(10, 1))
+    b = stored(tmp_path, noise(20, 1), name='b')
+    with caplog.at_level(logging.WARNING, 'pixelroll'):
+        datasets.merge([a, b], name='m', save_dir=tmp_path, where=lambda each: each['episode_id'] > 0)
+    assert caplog.messages == [
+        'The merge takes no episode from the train split of b.',
+        'The merge takes no episode from the test split of a.',
+    ]
+
+
 def test_a_limit_keeps_each_sources_share(tmp_path):
     paths = [stored(tmp_path, noise(0, 9), name='a'), stored(tmp_path, noise(10, 3), name='b')]
     out = ok('merge', *paths, '--name=m', f'--save_dir={tmp_path}', '--max_episodes=5')
@@ -145,7 +156,7 @@ def test_a_test_episode_that_another_source_trains_on_is_refused(tmp_path):
 def test_other_n_step_settings_are_refused_or_computed_again(tmp_path):
     a = stored(tmp_path, noise(0, 1), name='a')  # With n=2 and gamma=0.9.
     b = datasets.write(noise(10, 1), name='b', save_dir=tmp_path, format='numpy', n_step_returns=3, discount=0.5)
-    with pytest.raises(UsageError, match=r'n_step_returns \(2 and 3\)'):
+    with pytest.raises(UsageError, match=r'(?=.*n_step_returns \(2 and 3\))(?=.*discount \(0.9 and 0.5\))'):
         datasets.merge([a, b], name='m', save_dir=tmp_path)
     with pytest.raises(UsageError, match=r'discount \(0.9 and 0.5\)'):
         datasets.merge([a, b], name='m', save_dir=tmp_path, n_step_returns=2)

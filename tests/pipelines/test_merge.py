@@ -118,8 +118,9 @@ def test_episodes_keep_the_machine_that_simulated_them(sources, tmp_path):
 @pytest.mark.parametrize(
     ('edit', 'said'),
     [
-        (lambda fields: fields['env'].update(env_name='pixels-dm-cartpole-balance'), 'env_name (pixels-dm-cartpole-sw'),
-        (lambda fields: fields['env'].update(action_repeat=4), 'action_repeat (8 and 4)'),
+        (lambda fields: fields['env'].update(env_name='pixels-dm-cartpole-balance'), '-balance). `pixelroll rerender`'),
+        (lambda fields: fields['env'].update(env_name='pixels-dm-walker-run'), 'walker-run). Keep them as separate'),
+        (lambda fields: fields['env'].update(action_repeat=4), 'action_repeat (8 and 4). Keep them as separate'),
         (lambda fields: fields['env'].update(distractor='easy'), 'distractor (none and easy)'),
         (lambda fields: fields['env'].update(renderer='gl'), 'renderer (raycast and gl)'),
         (lambda fields: fields['provenance'].update(raycaster_version=0), 'ray caster version ('),
