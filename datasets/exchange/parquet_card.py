@@ -48,9 +48,10 @@ steps = datasets.load_dataset('USER/REPO', split='{split}', streaming=True)
 for row in steps:
     if not row['is_last']:
         print(row['episode_id'], row['action'], row['reward'])
-```
+```"""
 
-To sample transitions, replay the episodes or render them again, convert the files back with pixelroll:
+_IMPORT = """\
+To sample batches of transitions or sequences, convert the files back with pixelroll:
 
 ```sh
 pixelroll import hf://datasets/USER/REPO --name={name}
@@ -77,10 +78,12 @@ def render(
         f'Episodes for offline reinforcement learning{where}, exported by pixelroll.',
         _table(['split', 'episodes', 'steps', 'mean return', 'lowest', 'highest'], _statistics(splits)),
         '## Loading',
-        _USAGE.format(split=files[0].split, name=manifest.name),
+        _USAGE.format(split=files[0].split),
+        *([_IMPORT.format(name=manifest.name)] if 'train' in splits else []),  # `import` needs a training split.
         '## Columns',
         'An episode of T steps has T+1 rows, in order. Its last row holds the final observation. That row is not a '
         'transition: its action and reward are 0, so leave it out wherever you use those.',
+        *_missing_finals(splits),
         _table(['column', 'type', 'meaning'], _columns(manifest)),
         '## How it was made',
         *_origin(manifest, toml),
@@ -104,6 +107,15 @@ def _statistics(splits: Mapping[str, Dataset]) -> Iterator[list[str]]:
         returns = dataset.returns
         summary = (f'{value:,.2f}' for value in (returns.mean(), returns.min(), returns.max()))
         yield [split, f'{len(dataset):,}', f'{dataset.num_steps:,}', *summary]
+
+
+def _missing_finals(splits: Mapping[str, Dataset]) -> Iterator[str]:
+    """Yields a warning if some episodes' last rows hold no real observation, as in Procgen."""
+    if count := sum(len(dataset.select(final_observation_valid=False)) for dataset in splits.values()):
+        yield (
+            f'**The final observation is missing in {count:,} of the episodes.** Their last row holds a placeholder, '
+            'and their `metadata.final_observation_valid` is false. Do not predict it or bootstrap from it.'
+        )
 
 
 def _columns(manifest: Manifest) -> Iterator[list[str]]:

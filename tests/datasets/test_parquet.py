@@ -225,6 +225,14 @@ def test_an_import_keeps_another_dataset_and_ignores_no_flag(exported, tmp_path,
     assert tree(tmp_path / 'd') == before
 
 
+def test_the_card_counts_missing_final_observations_and_offers_only_an_import_that_works(source, exported, tmp_path):
+    card = (exported / 'README.md').read_text()
+    assert 'missing in 2 of the episodes' in card and 'pixelroll import' in card  # Training episodes 0 and 3.
+    ok('export', source, tmp_path / 'hub', '--format=parquet', '--split=test')
+    card = (tmp_path / 'hub/README.md').read_text()
+    assert 'missing in' not in card and 'pixelroll import' not in card
+
+
 def test_a_datasets_own_text_stays_text_in_the_card(made, tmp_path):
     source = shutil.copytree(made(*CARTPOLE, NUMPY), tmp_path / 'd')
     path = source / '1.0.0/manifest.json'
