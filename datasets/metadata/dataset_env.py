@@ -19,7 +19,7 @@ def env_config(manifest: Manifest, of_split: str = 'train', /, **options: Any) -
         **options: as for `stored.restore_config`. A `background_dir` that only the other split needs is ignored.
 
     Raises:
-        UsageError: the dataset records no environment, or `background_dir` is not the folder that it was made with.
+        UsageError: the dataset records no environment, or `background_dir` does not suit it.
     """
     require(manifest.env, f'{manifest.name} records no environment.')
     assert manifest.env
@@ -30,16 +30,31 @@ def env_config(manifest: Manifest, of_split: str = 'train', /, **options: Any) -
     config = restore_config(stored, **options)
     recorded = manifest.provenance.backgrounds if manifest.provenance else None
     if recorded and recorded.source != 'procedural' and config.has_backgrounds:
-        require(
-            config.background_dir, f'{manifest.name} was made with backgrounds from a folder; give `background_dir`.'
-        )
-        if config.distractor == stored.distractor:
-            from ...datagen.distractors.backgrounds.library import describe_backgrounds  # Loads OpenCV and PyAV.
-
-            found = describe_backgrounds(dataclasses.replace(manifest.env, background_dir=config.background_dir))
-            require(
-                BackgroundSet(**found) == recorded,
-                f'{config.background_dir} does not hold the backgrounds that {manifest.name} was made with; give '
-                'those, or use `datagen.make_env` for others.',
-            )
+        _check_folder(manifest, recorded, config, same_distractor=config.distractor == stored.distractor)
     return config
+
+
+def _check_folder(manifest: Manifest, recorded: BackgroundSet, config: EnvConfig, same_distractor: bool) -> None:
+    """Raises UsageError unless `config.background_dir` suits a dataset that was made with a folder of backgrounds.
+
+    Under the dataset's own distractor, it must be that folder. In a test environment, it must show no training clip.
+    """
+    from ...datagen.distractors.backgrounds import library  # Loads OpenCV and PyAV.
+
+    assert manifest.env
+    require(config.background_dir, f'{manifest.name} was made with backgrounds from a folder; give `background_dir`.')
+    may_leak = config.split == 'test' and manifest.env.split is None and not config.distraction.fixed
+    if not (same_distractor or may_leak):
+        return
+    as_made = dataclasses.replace(manifest.env, background_dir=config.background_dir)
+    same_folder = BackgroundSet(**library.describe_backgrounds(as_made)) == recorded
+    require(
+        same_folder or not same_distractor,
+        f'{config.background_dir} does not hold the backgrounds that {manifest.name} was made with; give those, or use '
+        '`datagen.make_env` for others.',
+    )
+    require(
+        not (may_leak and same_folder and library.share_clips(as_made, config)),
+        f"{manifest.name} was made without a test split, so its episodes show the clips that `split='test'` would hold "
+        'out. Generate it with `test_episodes`, or use `datagen.make_env` with other backgrounds.',
+    )

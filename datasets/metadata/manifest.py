@@ -244,7 +244,7 @@ class Manifest:
         recipe: dict[str, Any] = {'name': self.name, 'format': self.format, 'compression': self.compression}
         recipe |= {'n_step_returns': self.n_step, 'discount': self.discount}
         recipe |= self.env.options() if self.env else {}
-        recipe.pop('split', None)  # Where it matters, it shows in the backgrounds.
+        recipe.pop('split', None)  # It matters only for a folder of backgrounds, so `changes` compares it there.
         # Completion markers and checkpoints hold the recipe or its digest, and those of format version 1 have no
         # distractor_version. So the key appears only where it gives other pixels than that version did.
         if self.env and (not self.env.has_backgrounds or self.env.distractor_version == 1):
@@ -272,7 +272,18 @@ class Manifest:
         if self.env and other.env:  # A recipe leaves out version 1, which would then read as None.
             stored['distractor_version'] = self.env.distractor_version
             wanted['distractor_version'] = other.env.distractor_version
-        return changes.describe(changes.diff(stored, wanted))
+        return changes.describe(changes.diff(stored | self.held_out_clips(), wanted | other.held_out_clips()))
+
+    def held_out_clips(self) -> dict[str, bool]:
+        """Returns whether a folder of backgrounds keeps clips back for the test split, as a setting to compare.
+
+        The backgrounds' digest does not show this: it covers both splits' clips, so it can equal that of a dataset
+        whose training split shows them all. The result is empty for the built-in clips, and for a fixed mode.
+        """
+        backgrounds = self.provenance and self.provenance.backgrounds
+        if not (self.env and backgrounds) or backgrounds.source == 'procedural' or self.env.distraction.fixed:
+            return {}
+        return {'backgrounds held out for a test split': self.env.split is not None}
 
     @functools.cached_property
     def recipe_digest(self) -> str:

@@ -216,6 +216,28 @@ def test_a_test_distractor_shows_the_folders_held_out_clips(stills, tmp_path, tr
         datasets.load(tmp_path / 'd', 'test').make_env(background_dir=stills)
 
 
+def test_clips_that_training_episodes_show_never_become_held_out_ones(stills, tmp_path):
+    flags = (
+        '--policy=random',
+        '--action_repeat=1000',
+        '--image_size=16',
+        '--num_episodes=6',
+        '--distractor=video_hard',
+    )
+    flags += (f'--background_dir={stills}', f'--save_dir={tmp_path}')
+    ok('generate', *flags, '--name=all')
+    ok('generate', *flags, '--name=split', '--test_episodes=1', '--seed=1')
+    assert 3 in pixels(tmp_path / 'all')[:, 0, 0, 0, 0]  # The clip that a test split holds out.
+    assert 'held out for a test split' in refused('generate', *flags, '--name=all', '--test_episodes=1')
+    with pytest.raises(datagen.UsageError, match='held out for a test split'):
+        datasets.merge([tmp_path / 'all', tmp_path / 'split'], name='both', save_dir=tmp_path)
+    for distractor in (None, 'hard'):
+        with pytest.raises(datagen.UsageError, match='made without a test split'):
+            datasets.load(tmp_path / 'all').make_env(split='test', distractor=distractor, background_dir=stills)
+    with datasets.load(tmp_path / 'split').make_env(split='test', background_dir=stills) as env:
+        assert env.reset(0).observation['pixels'][0, 0, 0] == 3
+
+
 def test_a_users_test_distractor_runs_only_when_it_is_named_again(outside_modules, tmp_path):  # noqa: F811
     ok('generate', *SPLITS, f'--test_distractor={STRIPES}', '--name=d', f'--save_dir={tmp_path}')
     path = tmp_path / 'd'

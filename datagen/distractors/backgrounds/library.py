@@ -141,6 +141,12 @@ def describe_backgrounds(config: EnvConfig) -> dict[str, Any]:
     return open_backgrounds(train).describe(open_backgrounds(test).clips if counts_test else ())
 
 
+def share_clips(one: EnvConfig, other: EnvConfig) -> bool:
+    """Returns whether some clip can appear in both environments."""
+    first, second = ({clip.fingerprint() for clip in open_backgrounds(config).clips} for config in (one, other))
+    return not first.isdisjoint(second)
+
+
 @functools.lru_cache(maxsize=1)  # The environments of one process share the cache.
 def _built_in(count: int | None, held_out: bool) -> Backgrounds:
     return Backgrounds('procedural', procedural.clips(held_out, count))
