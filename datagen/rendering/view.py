@@ -1,6 +1,6 @@
 """`View`: one way of seeing a simulation, made of a camera, distractors and a renderer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -133,12 +133,15 @@ class View:
         try:
             for own, _, new in changes:
                 own[:] = new
-            return self._draw(overrides)
+            return self._draw(overrides, recolored=((own, original) for own, original, _ in changes if own.ndim == 2))
         finally:
             for own, original, _ in changes:
                 own[:] = original
 
-    def _draw(self, overrides: Overrides) -> dict[str, np.ndarray]:
+    def _draw(
+        self, overrides: Overrides, recolored: Iterable[tuple[np.ndarray, np.ndarray]] = ()
+    ) -> dict[str, np.ndarray]:
+        """Renders the scene as it stands. `recolored` pairs each overridden RGBA array with its original values."""
         camera = self.camera
         sky = overrides.sky
         background = overrides.background
@@ -159,6 +162,10 @@ class View:
                 pixels = np.where(labels[..., None] == 0, background, pixels)
             frames = {'pixels': pixels, 'segmentation': labels} if camera.masks else {'pixels': pixels}
         if camera.depth:
+            # A translucent shape leaves no depth. One that is only faded still shows in the frame and in the mask, so
+            # it gets its own alpha back. One that is hidden stays hidden.
+            for own, original in recolored:
+                np.maximum(own[:, 3], original[:, 3], out=own[:, 3], where=own[:, 3] > 0)
             frames['depth'] = self._renderer.render_depth()
         return frames
 

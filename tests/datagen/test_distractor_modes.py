@@ -76,6 +76,18 @@ def test_a_background_leaves_the_agents_pixels_alone(mode):
     assert (distracted['pixels'][sky] != clean['pixels'][sky]).mean() > 0.9
 
 
+def test_a_faded_floor_keeps_its_depth_and_a_hidden_one_has_none():
+    def first(distractor):
+        with open_env(CARTPOLE, distractor=distractor, depth=True) as env:
+            return env.reset(0).observation
+
+    clean = first('none')
+    floor = inside(labelled(CARTPOLE, clean['segmentation'][None], 'geom/floor'))[0]
+    assert floor.sum() > 300
+    np.testing.assert_array_equal(first('background')['depth'], clean['depth'])
+    assert (first('video_hard')['depth'][floor] > 2 * clean['depth'][floor]).all()
+
+
 def test_one_part_looks_the_same_alone_and_beside_the_others():
     together = episode('camera=0.2,color=0.2,background').observation
     np.testing.assert_array_equal(together['segmentation'], episode('camera=0.2').observation['segmentation'])
