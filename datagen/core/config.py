@@ -185,7 +185,7 @@ class EnvConfig:
         for name in ('masks', 'depth', 'extra_cameras'):
             require(self.obs_type == 'pixels' or not getattr(self, name), f"`{name}` needs `obs_type='pixels'`.")
         self._check_distractor_settings()
-        if not DISTRACTOR_SCALES.get(self.distractor) or self.test_distractor:
+        if not DISTRACTOR_SCALES.get(self.distractor):
             # Only the three levels have a version 1, so the version must not tell other configs apart.
             object.__setattr__(self, 'distractor_version', DISTRACTOR_VERSION)
 

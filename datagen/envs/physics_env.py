@@ -45,6 +45,11 @@ class PhysicsEnv(Env):
     _reuses_arrays = False
 
     def __init__(self, config: EnvConfig, physics: Any = None) -> None:
+        require(
+            config.test_distractor is None,
+            '`test_distractor` is for a dataset, and an environment has one distractor; give it as `distractor`, with '
+            "`split='test'` for held-out backgrounds.",
+        )
         super().__init__(config)
         self.physics: Any = self if physics is None else physics
         self._simulator_steps = 0

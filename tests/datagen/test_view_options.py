@@ -1,4 +1,4 @@
-"""How `distractor`, `image_size` and `extra_cameras` are read. None of this opens a simulator."""
+"""How `distractor`, `image_size` and `extra_cameras` are read."""
 
 import numpy as np
 import pytest
@@ -115,6 +115,16 @@ def test_another_distractor_drops_the_stored_settings_that_it_does_not_take():
     assert stored.restore_config(source, distractor='color_hard') == config(distractor='color_hard')
     assert stored.restore_config(source, distractor='camera') == config(distractor='camera', dynamic=True)
     assert stored.restore_config(source, distractor='camera,color,background') == source
+
+
+def test_a_test_distractor_leaves_the_training_splits_look_alone():
+    source = config(distractor='hard', distractor_version=1, split='train')
+    assert stored.rerender_config(source, test_distractor='video_hard').for_split('train') == source
+
+
+def test_an_environment_refuses_a_test_distractor_that_it_would_not_show():
+    with pytest.raises(datagen.UsageError, match='`test_distractor` is for a dataset'):
+        datagen.make_env(WALKER, test_distractor='hard')
 
 
 @pytest.mark.parametrize('option', ['distractor', 'test_distractor'])
