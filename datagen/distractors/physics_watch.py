@@ -6,13 +6,14 @@ import numpy as np
 
 _MUJOCO_INPUTS = ('qpos', 'qvel', 'act', 'ctrl', 'qfrc_applied', 'xfrc_applied', 'mocap_pos', 'mocap_quat')
 _MUJOCO_ASSETS = ('tex_', 'mesh_', 'skin_', 'bvh_', 'hfield_data')  # These can take megabytes.
+_ASSET_SAMPLES = 4096
 
 
 class PhysicsWatch:
     """Reads what decides a simulator's future, within one episode.
 
-    In MuJoCo that is the state, the applied forces, the options and the model without its assets. In any other
-    simulator it is the result of `get_state`, and the attributes that are numbers.
+    In MuJoCo that is the state, the applied forces, the options and the model, of whose textures and meshes it reads
+    a sample. In any other simulator it is the result of `get_state`, and the attributes that are numbers.
 
     Args:
         physics: the simulator, as a distractor receives it.
@@ -21,30 +22,43 @@ class PhysicsWatch:
     def __init__(self, physics: Any) -> None:
         self._physics = physics
         self._settings: Any = physics
-        self._arrays: list[np.ndarray] = []
+        self._arrays: dict[str, np.ndarray] = {}
         model: Any = getattr(physics, 'model', None)
         if hasattr(model, 'opt') and hasattr(model, 'body_mass'):
             model = getattr(model, 'ptr', model)  # dm_control wraps MuJoCo's own model.
             self._settings = model.opt
             arrays = _members(model, np.ndarray) | _members(model.opt, np.ndarray)
             arrays |= {name: getattr(physics.data, name) for name in _MUJOCO_INPUTS}
-            self._arrays = [each for name, each in arrays.items() if each.size and not name.startswith(_MUJOCO_ASSETS)]
+            self._arrays = {
+                name: _sample(each) if name.startswith(_MUJOCO_ASSETS) else each
+                for name, each in arrays.items()
+                if each.size
+            }
             self._number_names = list(_members(model.opt, int, float))
         else:
             attributes = getattr(physics, '__dict__', {})
             self._number_names = [name for name, value in attributes.items() if isinstance(value, int | float)]
-        self._float_arrays = [each for each in self._arrays if each.dtype == np.float64]
+        self._usual_arrays = [
+            each
+            for name, each in self._arrays.items()
+            if (each.dtype == np.float64 or name.endswith('rgba')) and not name.startswith(_MUJOCO_ASSETS)
+        ]
 
     def snapshot(self, thorough: bool) -> tuple[bytes, ...]:
         """Returns a value that stays equal while the simulator is unchanged.
 
         Args:
-            thorough: also read the model's integers and colours, which are most of its arrays.
+            thorough: also read the model's integers, lights and assets, which are most of its arrays.
         """
         numbers = [getattr(self._settings, name) for name in self._number_names]
         state = self._physics.get_state() if hasattr(self._physics, 'get_state') else ()
-        arrays = self._arrays if thorough else self._float_arrays
+        arrays = self._arrays.values() if thorough else self._usual_arrays
         return np.array(numbers).tobytes(), np.array(state).tobytes(), *map(np.ndarray.tobytes, arrays)
+
+
+def _sample(asset: np.ndarray) -> np.ndarray:
+    """Returns a view of evenly spaced values of a large array: enough to notice that a picture has been replaced."""
+    return asset.reshape(-1)[:: asset.size // _ASSET_SAMPLES + 1]
 
 
 def _members(struct: Any, *kinds: type) -> dict[str, Any]:

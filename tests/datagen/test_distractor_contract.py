@@ -120,6 +120,30 @@ def test_a_users_mistakes_are_named(outside_modules, source, message):
 
 
 @pytest.mark.parametrize(
+    ('field', 'message'),
+    [
+        ('colors=255 * model.mat_rgba', '`colors` of mine:make must be RGBA from 0 to 1.*got the value 255'),
+        ('geom_colors=model.geom_rgba[:, :3]', r'`geom_colors`.*of shape \(5, 4\); got shape \(5, 3\)'),
+        ('camera_pose=(np.zeros(3), np.eye(3))', 'flattened rotation matrix'),
+    ],
+)
+def test_overrides_that_do_not_fit_the_scene_are_named(outside_modules, field, message):
+    source = f"""
+import numpy as np
+from pixelroll.datagen import Overrides
+class make:
+    def reset(self, physics, *others):
+        model = physics.model
+        self.look = Overrides({field})
+    def advance(self, steps): ...
+    def overrides(self): return self.look
+"""
+    (outside_modules / 'mine.py').write_text(source)
+    with pytest.raises(datagen.UsageError, match=message):
+        datagen.make_env('pixels-dm-cartpole-swingup', distractor='mine:make').reset()
+
+
+@pytest.mark.parametrize(
     ('env_name', 'method', 'change'),
     [
         ('pixels-dm-cartpole-swingup', 'reset', 'model.opt.gravity[2] = -1'),
@@ -127,6 +151,10 @@ def test_a_users_mistakes_are_named(outside_modules, source, message):
         ('pixels-dm-cartpole-swingup', 'advance', 'model.opt.timestep = 0.02'),
         ('pixels-dm-cartpole-swingup', 'advance', 'model.body_mass[1] = 5'),
         ('pixels-dm-cartpole-swingup', 'overrides', 'data.qfrc_applied[0] = 1'),
+        ('pixels-dm-cartpole-swingup', 'reset', 'model.tex_data[:100_000] = 7'),
+        ('pixels-dm-cartpole-swingup', 'advance', 'model.mat_rgba[0, 0] = 0.123'),
+        ('pixels-dm-cartpole-swingup', 'advance', 'model.geom_contype[:] = 7'),
+        ('pixels-dm-cartpole-swingup', 'overrides', 'model.light_diffuse[:] = 0.123'),
         (DOT, 'advance', 'position[0] = 0'),
     ],
 )
