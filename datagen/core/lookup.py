@@ -12,7 +12,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
-from . import user_modules
+from . import source_files, user_modules
 from .errors import PixelrollError, UsageError, describe, require
 
 T = TypeVar('T')
@@ -62,11 +62,21 @@ def call(reference: str, function: Callable[..., T], *arguments: Any) -> T:
 
 
 def source_digest(reference: str) -> str:
-    """Returns a short digest of the file that defines the module of `module:name`, or '' if it has no file."""
+    """Returns a short digest of the module of `module:name`, or '' if it has no file.
+
+    The digest covers the module's file, and those of the user's other modules that it imports.
+
+    Raises:
+        UsageError: as `find` does, or one of those files was edited after this process imported it.
+    """
     path = getattr(_import_module(reference), '__file__', None)
     if path is None or not os.path.isfile(path):
         return ''
-    return hashlib.sha256(pathlib.Path(path).read_bytes()).hexdigest()[:12]
+    digest = hashlib.sha256(pathlib.Path(path).read_bytes())
+    for name, file in source_files.imported_by(reference.partition(':')[0]).items():
+        _require_unedited(name, reference)
+        digest.update(hashlib.sha256(file.read_bytes()).digest())
+    return digest.hexdigest()[:12]
 
 
 def _import_module(reference: str) -> ModuleType:
@@ -88,12 +98,16 @@ def import_module(module_name: str, reference: str) -> ModuleType:
         new = sorted(sys.modules.keys() - before)
         _IMPORTED_WITH[module_name] = [name for name in new if not user_modules.is_library(name)]
     for name in dict.fromkeys([*_IMPORTED_WITH.get(module_name, ()), module_name]):
-        require(
-            not user_modules.is_stale(name),
-            f'The module {name} was edited after it was imported, so this process and new workers would run different '
-            f'versions of {reference}; restart Python.',
-        )
+        _require_unedited(name, reference)
     return _run_import(module_name, reference)  # This waits if another thread is still importing the module.
+
+
+def _require_unedited(module_name: str, reference: str) -> None:
+    require(
+        not user_modules.is_stale(module_name),
+        f'The module {module_name} was edited after it was imported, so this process and new workers would run '
+        f'different versions of {reference}; restart Python.',
+    )
 
 
 def _run_import(module_name: str, reference: str) -> ModuleType:

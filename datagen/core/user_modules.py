@@ -33,18 +33,22 @@ def is_library(module_name: str | None) -> bool:
     top = str(module_name).partition('.')[0]
     if top == _PACKAGE or top in sys.builtin_module_names:
         return True
-    if top in sys.modules:
-        folders, file = (getattr(sys.modules[top], name, None) for name in ('__path__', '__file__'))
-    else:
-        spec = importlib.util.find_spec(top)
-        folders, file = (spec.submodule_search_locations, spec.origin) if spec else (None, None)
-    location = next(iter(folders or ()), file)
+    location = _location(top)
     if not location:
         return False
     if location == 'frozen' or os.path.realpath(location).startswith(_LIBRARY_FOLDERS):
         return True
     path = pathlib.Path(location)
-    return bool(_INSTALL_FOLDERS & set(path.parts)) or path.name in _installed_in(path.parent)
+    return bool(_INSTALL_FOLDERS & set(path.parts)) or any(path.name in each for each in _installed_in(path.parent))
+
+
+def installed_with(package: str) -> set[str]:
+    """Returns the top-level modules of the distribution that installed `package`. It is empty for a user's own code."""
+    location = _location(package)
+    if not location:
+        return set()
+    path = pathlib.Path(location)
+    return {name.removesuffix('.py') for names in _installed_in(path.parent) if path.name in names for name in names}
 
 
 def is_stale(module_name: str) -> bool:
@@ -66,11 +70,21 @@ def is_stale(module_name: str) -> bool:
         return True
 
 
+def _location(package: str) -> str | None:
+    """Returns the folder of a top-level package or the file of a top-level module, without importing it."""
+    if package in sys.modules:
+        folders, file = (getattr(sys.modules[package], name, None) for name in ('__path__', '__file__'))
+    else:
+        spec = importlib.util.find_spec(package)
+        folders, file = (spec.submodule_search_locations, spec.origin) if spec else (None, None)
+    return next(iter(folders or ()), file)
+
+
 @functools.cache
-def _installed_in(folder: pathlib.Path) -> set[str]:
-    """Returns the names of the files and folders that an installer put into `folder`, as `pip --target` does."""
+def _installed_in(folder: pathlib.Path) -> list[set[str]]:
+    """Returns the names of the files and folders that each distribution put into `folder`, as `pip --target` does."""
     records = (record.read_text('utf-8') for record in folder.glob('*.dist-info/RECORD'))
-    return {line.partition(',')[0].partition('/')[0] for record in records for line in record.splitlines()}
+    return [{line.partition(',')[0].partition('/')[0] for line in record.splitlines()} for record in records]
 
 
 def _edited_since_compiled(file: str, cached: str | None) -> bool:

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from pixelroll import datagen
-from pixelroll.datagen.core import lookup, user_modules
+from pixelroll.datagen.core import lookup, source_files, user_modules
 
 
 def test_a_package_in_the_current_directory_is_found_with_its_siblings(outside_modules):
@@ -59,6 +59,38 @@ def test_a_new_comment_needs_no_restart(outside_modules):
     path = outside_modules / 'stripes.py'
     path.write_text(f'# A comment.\n{path.read_text()}')
     assert lookup.find('stripes:Stripes') is stripes
+
+
+LAB = {
+    'lab/__init__.py': '',
+    'lab/task.py': 'import numpy\nfrom . import rewards\ndef make():\n    import lab.late.parts, nowhere',
+    'lab/rewards.py': 'from lab_sizes import SIZE',
+    'lab/late/__init__.py': 'raise SystemExit',
+    'lab/late/parts.py': 'from .. import task\nfrom ..wheels import WHEEL',
+    'lab/wheels.py': 'WHEEL = 1',
+    'lab/plots.py': '',
+    'lab_sizes.py': 'SIZE = 1',
+}
+
+
+@pytest.mark.parametrize('installed', [False, True])
+def test_a_digest_covers_the_users_modules_that_a_module_imports(outside_modules, monkeypatch, installed):
+    record = {'lab-1.0.dist-info/RECORD': ''.join(f'{name},,\n' for name in LAB)} if installed else {}
+    for name, text in (LAB | record).items():
+        (outside_modules / name).parent.mkdir(exist_ok=True)
+        (outside_modules / name).write_text(text)
+    monkeypatch.syspath_prepend(outside_modules)
+    user_modules.is_library.cache_clear()
+    first = lookup.source_digest('lab.task:make')
+    assert user_modules.is_library('lab_sizes') == installed
+    assert list(source_files.imported_by('lab.task')) == ['lab.late.parts', 'lab.rewards', 'lab.wheels', 'lab_sizes']
+    (outside_modules / 'lab/plots.py').write_text('COLOUR = 1')
+    assert lookup.source_digest('lab.task:make') == first
+    (outside_modules / 'lab/wheels.py').write_text('WHEEL = 2')
+    assert lookup.source_digest('lab.task:make') != first
+    (outside_modules / 'lab_sizes.py').write_text('SIZE = 20')
+    with pytest.raises(datagen.UsageError, match='lab_sizes was edited'):
+        lookup.source_digest('lab.task:make')
 
 
 def test_a_library_is_recognised_in_any_folder(tmp_path, monkeypatch):
