@@ -16,6 +16,8 @@ from pixelroll import datagen, datasets, pipelines
 from pixelroll.datagen.core import seeds
 from pixelroll.datagen.core.exploration import Exploration
 from pixelroll.datagen.envs import registry
+from pixelroll.datagen.envs.gym import child
+from pixelroll.datagen.envs.gym.registration import Registration
 from pixelroll.datagen.rollouts.actions import make_sampler
 from pixelroll.datasets.reading.spec import action_spec
 from pixelroll.policies.experience.collector import Collector
@@ -32,7 +34,7 @@ def named(name):
 def forget():
     sys.modules.pop(MODULE, None)
     for env_id in gymnasium.registry.keys() - OWN_IDS:
-        if MODULE in str(gymnasium.registry[env_id].entry_point):
+        if env_id == 'Case-v0' or MODULE in str(gymnasium.registry[env_id].entry_point):
             del gymnasium.registry[env_id]
 
 
@@ -114,6 +116,34 @@ def test_an_image_is_stored_as_the_same_bytes_however_it_comes(examples, space, 
     expected = np.array([examples.picture(step) for step in range(8)])
     np.testing.assert_array_equal(episode.observation['pixels'], expected, strict=True)
     assert list(episode.observation) == ['pixels']
+
+
+def test_a_depth_map_is_kept_unrounded_and_does_not_displace_the_colour_image(examples):
+    space = spaces.Dict(depth=spaces.Box(0, 1, (16, 16, 1)), wrist=spaces.Box(0, 255, (20, 24, 3), np.uint8))
+    depth = np.linspace(0.999, 1, 256, dtype=np.float32).reshape(16, 16, 1)  # All of these round to 255.
+    name = register(examples.Observing, space=space, observe=lambda step: {'depth': depth, 'wrist': examples.LEVELS})
+    observation = play(name).observation
+    np.testing.assert_array_equal(observation['pixels'][0], examples.LEVELS)
+    np.testing.assert_array_equal(observation['state'][0], depth.ravel())
+    assert observation['pixels_depth'].min() == 255
+
+
+def test_a_depth_map_that_is_too_large_to_keep_is_refused(examples):
+    name = register(examples.Observing, space=spaces.Box(0, 1, (200, 200)), observe=lambda step: np.zeros((200, 200)))
+    with pytest.raises(datagen.UsageError, match='give it as uint8'):
+        datagen.make_env(name)
+
+
+def test_a_reward_may_be_an_array_of_one_number(examples):
+    class Paying(examples.Walk):
+        def __init__(self, reward):
+            super().__init__()
+            self.step = lambda action: (self.buffer, reward, True, False, {})
+
+    assert play(register(Paying, reward=np.array([2.5]))).reward.tolist() == [2.5]
+    del gymnasium.registry['Case-v0']
+    with pytest.raises(datagen.UsageError, match=r'must be one number; got \[1, 2\]'):
+        play(register(Paying, reward=np.array([1, 2])))
 
 
 def test_a_rendering_is_copied_and_resized_by_area(examples):
@@ -248,6 +278,19 @@ def test_a_well_behaved_environment_gets_no_warning(caplog):
     assert not [record for record in caplog.records if record.levelname == 'WARNING']
 
 
+def test_an_environment_without_opengl_needs_no_child_process_once_mujoco_is_loaded(monkeypatch):
+    importlib.import_module('pixelroll.datagen.rendering.mujoco_import')
+    monkeypatch.setattr(child.ChildSession, '__init__', lambda *_: pytest.fail('It started a child process.'))
+    assert len(play(named('Painted'), image_size=16).reward) == 7
+
+
+def test_opengl_is_found_in_a_module_that_the_environment_imports(folder):
+    importlib.import_module('pixelroll.datagen.rendering.mujoco_import')
+    (folder / 'simulator.py').write_text('import mujoco')
+    (folder / 'robot.py').write_text(f'import simulator, {MODULE}')
+    assert Registration('gym:robot:Walk-v0').imports_opengl()
+
+
 def test_a_dataset_never_imports_its_module(folder):
     generate(named('Rewarding'))
     forget()
@@ -269,13 +312,29 @@ def test_a_bare_id_runs_only_gymnasiums_own_code(examples):
         datasets.load('data/d').make_env()
 
 
-def test_an_edited_module_does_not_extend_its_dataset(folder):
+@pytest.mark.parametrize('edited', [MODULE, 'strides'])
+def test_an_edited_module_does_not_extend_its_dataset(folder, edited):
+    (folder / 'strides.py').write_text('STRIDE = 1\n')
+    with open(f'{MODULE}.py', 'a') as file:
+        file.write('from strides import STRIDE\nWalk.move = lambda self, action: STRIDE * action\n')
     generate(named('Walk'))
     forget()
-    with open(f'{MODULE}.py', 'a') as file:
-        file.write('Walk.move = lambda self, action: -action\n')
+    del sys.modules['strides']
+    with open(f'{edited}.py', 'a') as file:
+        file.write('STRIDE = -1\n')
     with pytest.raises(datagen.UsageError, match=f'{MODULE} source'):
         generate(named('Walk'), num_episodes=4)
+
+
+@pytest.mark.filterwarnings('ignore:.*Overriding environment')
+def test_a_name_never_runs_another_modules_environment_of_the_same_id(folder):
+    (folder / 'shorter.py').write_text(
+        f"import gymnasium\ngymnasium.register('Walk-v0', '{MODULE}:Walk', max_episode_steps=2)"
+    )
+    assert len(play(named('Walk')).reward) == 7
+    assert len(play('gym:shorter:Walk-v0').reward) == 2
+    with pytest.raises(datagen.UsageError, match='shorter has registered another environment as Walk-v0'):
+        datagen.make_env(named('Walk'))
 
 
 @pytest.mark.parametrize(

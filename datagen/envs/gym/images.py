@@ -19,12 +19,14 @@ class ImageFormat:
     Attributes:
         shape: its height and width.
         channel_axis: 0 or 2, or None for a grey image with two axes.
+        is_colour: whether it has three channels.
         black: the value that is stored as 0.
         white: the value that is stored as 255.
     """
 
     shape: tuple[int, int]
     channel_axis: int | None
+    is_colour: bool
     black: float
     white: float
 
@@ -52,11 +54,11 @@ class ImageFormat:
         low = float(space.low.min())
         high = float(space.high.max())
         if space.dtype == np.uint8 or (np.issubdtype(space.dtype, np.integer) and (low, high) == (0, 255)):
-            return cls(shape, channel_axis, 0, 255)
+            return cls(shape, channel_axis, channels == 3, 0, 255)
         if not np.issubdtype(space.dtype, np.floating):
             return None
         if (low, high) in (_FLOAT_RANGES if channels == 3 else _FLOAT_RANGES[:2]):
-            return cls(shape, channel_axis, low, high)
+            return cls(shape, channel_axis, channels == 3, low, high)
         if channels == 3:
             raise ValueError(
                 f'looks like an image, but its bounds, {low:g} to {high:g}, do not tell black and white. Declare it '
@@ -97,7 +99,7 @@ def convert_rendering(image: Any) -> np.ndarray:
         return image
     white = 1 if image.dtype.kind == 'f' else 255
     try:
-        return ImageFormat((image.shape[0], image.shape[1]), 2, 0, white).convert(image)
+        return ImageFormat((image.shape[0], image.shape[1]), 2, True, 0, white).convert(image)
     except ValueError:
         raise ValueError(
             f'is {image.dtype} from {image.min():g} to {image.max():g}, and must be uint8, or floats from 0 to 1'

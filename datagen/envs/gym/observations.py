@@ -26,6 +26,9 @@ class ObservationLayout:
     Images become `pixels` and `pixels_KEY`. Other numbers are flattened into `state` as `gymnasium.spaces.flatten`
     does it, so discrete values are one-hot. Text becomes the episode's metadata `text_KEY`.
 
+    One channel of floats may be a grey picture, or a depth map or a table that rounding to 256 levels would spoil. The
+    space does not say which, so it is stored both as an image and in `state`.
+
     Args:
         space: the observation space.
         example: one observation. It shows which custom spaces, such as MiniGrid's mission, hold text.
@@ -54,6 +57,8 @@ class ObservationLayout:
             with self._naming(path, leaf):
                 if image_format := ImageFormat.of(leaf):
                     images.append((path, leaf, image_format))
+                    if not image_format.is_colour and np.issubdtype(leaf.dtype, np.floating):
+                        self._add_unrounded(path, leaf)
                 elif isinstance(leaf, _NUMERIC_SPACES):
                     self._add_numbers(path, leaf)
                 elif isinstance(leaves.value_at(example, path), str):
@@ -63,7 +68,8 @@ class ObservationLayout:
                         'is not supported. Observations can be Box, Discrete, MultiDiscrete, MultiBinary or text, or a '
                         'Dict or Tuple of those; register the environment with an ObservationWrapper that gives these'
                     )
-        for image in sorted(images, key=lambda each: leaves.name_of(each[0]) not in _MAIN_IMAGE_NAMES):
+        images.sort(key=lambda each: (leaves.name_of(each[0]) not in _MAIN_IMAGE_NAMES, not each[2].is_colour))
+        for image in images:
             key = frames_key(leaves.name_of(image[0])) if self._images else 'pixels'
             require(key not in self._images, f'In {env_name}, two images would both be stored as {key}; rename one.')
             self._images[key] = image
@@ -111,6 +117,18 @@ class ObservationLayout:
             )
         self._numbers.append((path, space, slice(start, self._state_size)))
         self.state_parts[leaves.name_of(path) or 'state'] = range(start, self._state_size)
+
+    def _add_unrounded(self, path: leaves.Path, space: Any) -> None:
+        if self._state_size + math.prod(space.shape) > _MAX_STATE_SIZE:
+            raise ValueError(
+                f'is one channel of floats, which `state` keeps unrounded, and would take it past {_MAX_STATE_SIZE:,} '
+                'numbers. Make it smaller, or give it as uint8 if 256 levels are enough'
+            )
+        self._add_numbers(path, space)
+        self.notes.append(
+            f'In {self._env_name}, {leaves.in_words("observation", path, space)} is one channel of floats, so it is '
+            'stored both as an image and, unrounded, in `state`. If it is only a picture, uint8 would save that space.'
+        )
 
     def _add_text(self, path: leaves.Path, space: Any) -> None:
         name = leaves.name_of(path) or 'observation'

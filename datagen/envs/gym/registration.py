@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium
 
-from ...core import lookup, user_modules, version
+from ...core import lookup, source_files, version
 from ...core.env_names import GYM_PREFIX
 from ...core.errors import UsageError, nearest, require
 from ...rendering import gl_switch
@@ -25,6 +25,8 @@ _PYGAME_SETTINGS = {
     'SDL_VIDEODRIVER': 'dummy',
     'SDL_NO_SIGNAL_HANDLERS': '1',
 }
+# For each id whose registration an import has replaced: the imported module, and the `EnvSpec` that it registered.
+_REPLACED: dict[str, tuple[str, Any]] = {}
 
 
 class Registration:
@@ -37,7 +39,8 @@ class Registration:
         creator: the class or function that makes the environment.
 
     Raises:
-        UsageError: the name is malformed, the module cannot be imported, or nothing is registered under the id.
+        UsageError: the name is malformed, the module cannot be imported, nothing is registered under the id, or
+            another module has replaced its registration.
     """
 
     def __init__(self, env_name: str) -> None:
@@ -49,7 +52,7 @@ class Registration:
         )
         with headless():
             if self.module:
-                lookup.import_module(self.module, env_name)
+                self._import_module()
             self.spec: Any = self._find_spec(env_id)
             self.creator = self._load_creator()
 
@@ -61,7 +64,9 @@ class Registration:
 
     def imports_opengl(self) -> bool:
         """Returns whether the environment's code imports a library that renders with OpenGL."""
-        return any(_imports_opengl(name) for name in self._modules())
+        modules = self._modules()
+        imported = [each for name in modules if _is_users(name) for each in source_files.imported_by(name)]
+        return any(map(_imports_opengl, modules + imported))
 
     def fingerprint(self) -> dict[str, str]:
         """Returns the versions of the libraries, and digests of the other files, that define the episodes."""
@@ -71,10 +76,18 @@ class Registration:
             parts = name.split('.')
             if parts[:2] == ['gymnasium', 'envs']:
                 packages += _FAMILY_LIBRARIES.get(parts[2], _PYGAME)
-            elif parts[0] != 'gymnasium' and parts[0] not in sys.stdlib_module_names:
+            elif _is_users(name):
                 digests[f'{name} source'] = lookup.source_digest(f'{name}:name')
-                packages += [parts[0]] if user_modules.is_library(name) else []
+                packages.append(parts[0])  # Its version, if it has one, stands for any compiled code.
         return {name: value for name, value in (version.installed(*packages) | digests).items() if value}
+
+    def _import_module(self) -> None:
+        """Imports `MODULE`, and notes the registrations that it replaces. Gymnasium keeps only an id's latest."""
+        before = dict(gymnasium.registry)
+        lookup.import_module(self.module, self.env_name)
+        for env_id, spec in gymnasium.registry.items():
+            if before.get(env_id, spec) is not spec:
+                _REPLACED[env_id] = (self.module, spec)
 
     def _find_spec(self, env_id: str) -> Any:
         # Gymnasium's own look-up would import whatever stands before a colon, and choose a version for a bare name.
@@ -90,6 +103,12 @@ class Registration:
                 f'Gymnasium has no environment {env_id!r}. The nearest are {nearest(env_id, gymnasium.registry)}. '
                 + advice
             )
+        replacer, replacement = _REPLACED.get(env_id, ('', None))
+        require(
+            spec is not replacement or replacer == self.module,
+            f'{replacer} has registered another environment as {env_id}, so {self.env_name} would run that one in this '
+            'process. Give the two different ids.',
+        )
         is_gymnasiums = isinstance(spec.entry_point, str) and spec.entry_point.startswith('gymnasium.envs.')
         require(
             self.module or (is_gymnasiums and not spec.additional_wrappers),
@@ -145,7 +164,15 @@ def child_settings() -> dict[str, str]:
     return _PYGAME_SETTINGS | dict(os.environ) | {'MUJOCO_GL': chosen if chosen in ('osmesa', 'glfw') else 'egl'}
 
 
+def _is_users(module_name: str) -> bool:
+    """Returns whether a module belongs to neither Python nor Gymnasium. It may be an installed one."""
+    package = module_name.partition('.')[0]
+    return package != 'gymnasium' and package not in sys.stdlib_module_names
+
+
 def _imports_opengl(module_name: str) -> bool:
+    if module_name == 'builtins':  # The module of every class's base, `object`. MuJoCo adds its exceptions to it.
+        return False
     for value in list(getattr(sys.modules.get(module_name), '__dict__', {}).values()):
         if inspect.ismodule(value):
             source = value.__name__

@@ -139,7 +139,7 @@ class Session:
             self._steps += 1
             with self._reporting('in `step`'):
                 raw, reward, terminated, truncated, _ = self._env.step(given)
-                total += np.asarray(reward, np.float64).item()
+                total += self._as_number(reward)
                 terminated = bool(terminated)
                 truncated = bool(truncated)
             if terminated or truncated:
@@ -155,6 +155,12 @@ class Session:
         """Closes the environment."""
         _OPEN.discard(self)
         self._release()
+
+    def _as_number(self, reward: Any) -> float:
+        array = np.asarray(reward)
+        if array.size != 1 or array.dtype.kind not in 'biuf':
+            raise UsageError(f'A reward of {self._name} must be one number; got {array.tolist()!r}.')
+        return float(array.item())
 
     def _observe(self, raw: Any, frames: bool) -> Observation:
         assert self._layouts
