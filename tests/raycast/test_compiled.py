@@ -3,6 +3,7 @@ import platform
 import subprocess
 import sys
 import time
+import types
 
 import numpy as np
 import pytest
@@ -80,6 +81,20 @@ def test_a_broken_compiler_is_reported_in_one_line(tmp_path, monkeypatch):
     monkeypatch.setenv('PYTHONPATH', str(tmp_path))
     with pytest.raises(PixelrollError, match=r'^The ray caster did not compile \(ImportError: half installed\).*$'):
         compiled.compile_code(*compiled.host())
+
+
+def test_the_methods_that_the_compiler_replaces_still_exist_in_numba(monkeypatch):
+    # If Numba renamed one, replacing it would do nothing, and compiling would silently take much longer.
+    from pixelroll.datagen.rendering.raycast import compiler
+
+    originals = {name: getattr(compiler.codegen, name) for name in ('JITCodeLibrary', 'JITCPUCodegen')}
+    stand_ins = {name: types.SimpleNamespace() for name in originals}
+    monkeypatch.setattr(compiler, 'codegen', types.SimpleNamespace(**stand_ins))
+    compiler._keep_numba_to_llvm_ir()
+    for name, original in originals.items():
+        assert vars(stand_ins[name])
+        for method, replacement in vars(stand_ins[name]).items():
+            assert replacement.__code__.co_argcount == getattr(original, method).__code__.co_argcount, method
 
 
 def test_each_part_imports_only_what_it_needs():
