@@ -1,6 +1,5 @@
 """Decides whether datasets can be merged: a dataset has one environment, one set of arrays and one kind of return."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -48,7 +47,7 @@ def merged_schema(manifests: Mapping[str, Manifest]) -> Schema:
     schemas = [manifest.schema for manifest in manifests.values()]
     wide = {name: kind for schema in schemas for name, kind in schema.metadata.items() if kind == DECIMAL}
     metadata = schemas[0].metadata | wide | SOURCE_METADATA
-    return dataclasses.replace(schemas[0], metadata=dict(sorted(metadata.items())))
+    return Schema(schemas[0].columns, dict(sorted(metadata.items())))
 
 
 def num_actions(manifest: Manifest) -> int | None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ class EncodedFrames:
     """One episode's frames of one observation. It takes the array's place in an `Episode`, and `np.asarray` decodes it.
 
     Attributes:
-        codec: 'png', with one piece for each frame, or 'zstd', with one piece for each chunk of frames.
+        codec: 'png' or 'zlib', with one piece for each frame, or 'zstd', with one piece for each chunk of frames.
         pieces: the stored bytes.
         shape: the decoded array's shape, [T+1, H, W, 3] or [T+1, H, W].
         decode: returns that array.
@@ -41,8 +41,13 @@ class EncodedFrames:
         return np.asarray(self.decode(), dtype)
 
 
-def flatten(episode: Episode, schema: Schema, codec: str | None) -> dict[str, np.ndarray | EncodedFrames]:
-    """Returns an episode's columns as `Schema.flatten` does, but leaves frames encoded if they are in `codec`.
+def flatten(
+    episode: Episode, schema: Schema, codecs: Mapping[str, str | None]
+) -> dict[str, np.ndarray | EncodedFrames]:
+    """Returns an episode's columns as `Schema.flatten` does, but leaves frames encoded if they can be copied.
+
+    Args:
+        codecs: the codec in which the new shard stores each column, where it uses one.
 
     Raises:
         ValueError: the episode does not fit the schema.
@@ -51,7 +56,7 @@ def flatten(episode: Episode, schema: Schema, codec: str | None) -> dict[str, np
     others = {}
     for key, frames in episode.observation.items():
         name = f'observation/{key}'
-        if _can_copy(frames, codec, schema.columns.get(name), rows(name, len(episode))):
+        if _can_copy(frames, codecs.get(name), schema.columns.get(name), rows(name, len(episode))):
             kept[name] = frames
         else:
             others[key] = frames

@@ -60,7 +60,7 @@ def _write(file: BinaryIO, episodes: Iterable[Episode], schema: Schema, compress
         for episode in episodes:
             lengths.append(len(episode))
             metadata.append(schema.encode_metadata(episode.metadata))
-            for name, array in encoded.flatten(episode, schema, 'zstd' if compress else None).items():
+            for name, array in encoded.flatten(episode, schema, dict.fromkeys(chunked, 'zstd')).items():
                 if isinstance(array, EncodedFrames):
                     chunks = array.pieces
                 elif name in chunked:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...datagen.core.episode import Episode
-from ..metadata.schema import METADATA_TYPES, Column, Schema, assemble, rows
-from . import encoded, example, png
+from ..metadata.schema import METADATA_TYPES, Schema, assemble, rows
+from . import encoded, example, rlds_items
 from .encoded import EncodedFrames
 
 Features = dict[str, example.Feature]
@@ -20,26 +20,23 @@ DISCOUNTS = ('discount', 'n_step_discount')
 def from_episode(episode: Episode, schema: Schema) -> Features:
     """Returns an episode's features, each with T+1 steps. Raises ValueError if it does not match the schema."""
     features: Features = {**_flags(episode)}
-    for name, array in encoded.flatten(episode, schema, 'png').items():
+    codecs = {name: rlds_items.codec_of(name, schema) for name in schema.columns}
+    for name, array in encoded.flatten(episode, schema, codecs).items():
         if isinstance(array, EncodedFrames):
             features[f'steps/{name}'] = list(array.pieces)
             continue
         if len(array) == len(episode):
             last = episode.truncated if name in DISCOUNTS else 0
             array = np.concatenate([array, np.full_like(array[:1], last)])
-        if schema.columns[name].is_image:
-            features[f'steps/{name}'] = list(png.encode(array))
-        elif array.dtype == np.float64:  # An Example's floats have 32 bits, so TFDS takes these as raw bytes.
-            features[f'steps/{name}'] = [row.tobytes() for row in array]
-        else:
-            features[f'steps/{name}'] = array
+        codec = codecs[name]
+        features[f'steps/{name}'] = rlds_items.encode(array, codec) if codec else array
     for name, value in schema.encode_metadata(episode.metadata).items():
         features[name] = [value.encode()] if isinstance(value, str) else np.array([value], np.int64)
     return features
 
 
 def to_episode(features: Features, schema: Schema, keep_encoded: bool = False) -> Episode:
-    """Undoes `from_episode`. With `keep_encoded`, frames are left as `EncodedFrames`.
+    """Undoes `from_episode`. With `keep_encoded`, frames and depth maps are left as `EncodedFrames`.
 
     Raises:
         ValueError: a feature is missing, or contradicts the others.
@@ -49,10 +46,11 @@ def to_episode(features: Features, schema: Schema, keep_encoded: bool = False) -
         raise ValueError('an episode has no steps')
     columns: dict[str, Any] = {}
     for name, column in schema.columns.items():
-        decode = functools.partial(_decode_column, features, f'steps/{name}', column, steps + 1)
-        if keep_encoded and column.is_image and name.startswith('observation/'):
+        decode = functools.partial(_decode_column, features, name, schema, steps + 1)
+        codec = rlds_items.codec_of(name, schema)
+        if keep_encoded and codec in ('png', 'zlib') and name.startswith('observation/'):
             frames = _take(features, f'steps/{name}', bytes)
-            columns[name] = EncodedFrames('png', frames, (len(frames), *column.shape), decode)
+            columns[name] = EncodedFrames(codec, frames, (len(frames), *column.shape), decode, np.dtype(column.dtype))
         else:
             columns[name] = decode()[: rows(name, steps)]
     metadata = to_metadata(features, schema)
@@ -87,13 +85,13 @@ def _take(features: Features, name: str, kind: type) -> Any:
     return values
 
 
-def _decode_column(features: Features, name: str, column: Column, length: int) -> np.ndarray:
-    if column.is_image:
-        values = np.array([png.decode(frame, column.shape) for frame in _take(features, name, bytes)])
-    elif column.dtype == 'float64':
-        values = np.frombuffer(b''.join(_take(features, name, bytes)), '<f8').copy()
+def _decode_column(features: Features, name: str, schema: Schema, length: int) -> np.ndarray:
+    column = schema.columns[name]
+    feature = f'steps/{name}'
+    if codec := rlds_items.codec_of(name, schema):
+        values = np.array([rlds_items.decode(item, codec, column) for item in _take(features, feature, bytes)])
     else:
-        values = _take(features, name, np.float32 if column.dtype == 'float32' else np.int64).astype(column.dtype)
+        values = _take(features, feature, np.float32 if column.dtype == 'float32' else np.int64).astype(column.dtype)
     return values.reshape(length, *column.shape)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...datagen.core.episode import Episode
 from ..metadata.schema import Column, Schema
-from . import example, png, rlds_features, tfrecord
+from . import example, rlds_features, rlds_items, tfrecord
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,12 +33,12 @@ def scan(file: BinaryIO, schema: Schema) -> 'Index':
         features = {name: example.values(record, *located[name]) for name in wanted}
         lengths.append(len(features.get('steps/is_first', ())) - 1)
         metadata.append(schema.encode_metadata(rlds_features.to_metadata(features, schema)))
-        for name, column in schema.columns.items():
+        for name in schema.columns:
             kind, spans = located.get(f'steps/{name}', (None, []))
-            if (kind, len(spans)) != _kind_and_items(column, lengths[-1] + 1) or lengths[-1] < 1:
+            if (kind, len(spans)) != _kind_and_items(name, schema, lengths[-1] + 1) or lengths[-1] < 1:
                 raise ValueError(f'a record has no steps/{name} of the right type')
             found[name].append(offset + np.array(spans, np.int64))
-    features = {name: _feature(found[name], column) for name, column in schema.columns.items()}
+    features = {name: _feature(found[name], rlds_items.codec_of(name, schema)) for name in schema.columns}
     by_name = {name: np.array([each[name] for each in metadata]) for name in schema.metadata}
     return Index(_layout(np.array(records, np.int64), features), np.array(lengths, np.int64), by_name, schema)
 
@@ -70,17 +70,16 @@ class Index:
         feature = self._features[column]
         spec = self._schema.columns[column]
         start, stop = feature.spans[position].tolist()
-        if feature.item_starts is not None and feature.item_bytes is not None:
+        if codec := rlds_items.codec_of(column, self._schema):
+            assert feature.item_starts is not None and feature.item_bytes is not None
             rows = slice(self._starts[position], self._starts[position + 1])
             items = _read_items(file, start, feature.item_starts[rows], feature.item_bytes[rows], picked)
             slots: dict[int, int] = {}
             for slot, row in enumerate(picked):
                 if slots.setdefault(row, slot) != slot:  # A repeated row is decoded only once.
                     out[slot] = out[slots[row]]
-                elif spec.is_image:
-                    out[slot] = png.decode(items[row], spec.shape)
                 else:
-                    out[slot] = _rows(np.frombuffer(items[row], '<f8'), spec)[0]
+                    out[slot] = rlds_items.decode(items[row], codec, spec)
         elif spec.dtype == 'float32':
             low, high = min(picked), max(picked) + 1
             data = _read(file, start + low * spec.row_bytes, (high - low) * spec.row_bytes)
@@ -90,16 +89,16 @@ class Index:
             out[:] = _rows(np.asarray(numbers), spec)[list(picked)]
 
 
-def _kind_and_items(column: Column, rows: int) -> tuple[int, int]:
+def _kind_and_items(name: str, schema: Schema, rows: int) -> tuple[int, int]:
     """Returns the kind of feature that holds a column, and how many items it has for that many rows."""
-    if column.is_image or column.dtype == 'float64':
+    if rlds_items.codec_of(name, schema):
         return example.BYTES, rows
-    return example.FLOATS if column.dtype == 'float32' else example.INTEGERS, 1
+    return example.FLOATS if schema.columns[name].dtype == 'float32' else example.INTEGERS, 1
 
 
-def _feature(episodes: list[np.ndarray], column: Column) -> _Feature:
+def _feature(episodes: list[np.ndarray], codec: str | None) -> _Feature:
     spans = np.array([(items[0, 0], items[-1, 1]) for items in episodes])
-    if _kind_and_items(column, 0)[0] != example.BYTES:
+    if codec is None:
         return _Feature(spans, None, None)
     sizes = np.concatenate([items[:, 1] - items[:, 0] for items in episodes])
     starts = np.concatenate([items[:, 0] - items[0, 0] for items in episodes])

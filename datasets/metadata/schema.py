@@ -53,10 +53,12 @@ class Schema:
     Attributes:
         columns: by the names of `Episode`'s fields, with `observation/pixels` for `observation['pixels']`.
         metadata: the type of each metadata value: 'int', 'bool', 'str' or 'decimal'.
+        raw_depth: TFRecords hold `observation/depth` uncompressed, as they did in format version 1.
     """
 
     columns: dict[str, Column]
     metadata: dict[str, str]
+    raw_depth: bool = False
 
     def __post_init__(self) -> None:
         for name in self.columns:

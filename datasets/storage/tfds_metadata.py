@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...datagen.core.caller_logging import unconfigured_by_libraries
+from ..formats import rlds_items
 from ..formats.tfrecord import FRAMING_BYTES
 from ..metadata import manifest as manifests
 from ..metadata.schema import Column, Schema
@@ -125,7 +126,9 @@ def features(schema: Schema) -> Any:
     steps: dict[str, Any] = dict.fromkeys(('is_first', 'is_last', 'is_terminal'), np.bool_)
     for name, column in schema.columns.items():
         group, _, leaf = name.rpartition('/')
-        (steps.setdefault(group, {}) if group else steps)[leaf] = _feature(tfds, column)
+        (steps.setdefault(group, {}) if group else steps)[leaf] = _feature(
+            tfds, column, rlds_items.codec_of(name, schema)
+        )
     kinds = {'int': np.int64, 'bool': np.bool_, 'str': tfds.features.Text()}
     metadata = {name: kinds[kind] for name, kind in schema.stored_metadata.items()}
     return tfds.features.FeaturesDict(
@@ -133,8 +136,7 @@ def features(schema: Schema) -> Any:
     )
 
 
-def _feature(tfds: Any, column: Column) -> Any:
-    if column.is_image:
+def _feature(tfds: Any, column: Column, codec: str | None) -> Any:
+    if codec == 'png':
         return tfds.features.Image(shape=(*column.shape, 1)[:3], encoding_format='png')
-    encoding = 'bytes' if column.dtype == 'float64' else 'none'
-    return tfds.features.Tensor(shape=column.shape, dtype=np.dtype(column.dtype).type, encoding=encoding)
+    return tfds.features.Tensor(shape=column.shape, dtype=np.dtype(column.dtype).type, encoding=codec or 'none')

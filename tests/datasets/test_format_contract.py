@@ -99,7 +99,8 @@ def test_encoded_frames_give_the_same_shard_and_are_not_decoded_if_they_can_be_c
     copies = [index.episode(file, position, encoded=True) for position in range(3)]
     if source == target and source[1] != 'none':
         for copy in copies:
-            copy.observation['pixels'] = dataclasses.replace(copy.observation['pixels'], decode=None)
+            for key in ('pixels', 'pixels_side', 'depth'):
+                copy.observation[key] = dataclasses.replace(copy.observation[key], decode=None)
     assert synthetic.shard_bytes(target, copies) == synthetic.shard_bytes(target, episodes)
 
 
