@@ -19,7 +19,7 @@ _PHYSICS_OPTIONS = (
 )  # fmt: skip
 _MUJOCO_OPTIONS = ('renderer', 'background_dir', 'depth')
 # Stored digests of `options()` were taken before these options existed, so it lists them only where they are set.
-_OMITTED_UNLESS_SET = ('extra_cameras', 'depth', 'test_distractor')
+_OMITTED_UNLESS_SET = ('extra_cameras', 'depth', 'test_distractor', 'game_state')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +46,7 @@ class EnvConfig:
         extra_cameras: the ids or names of further cameras, whose frames are observed as `pixels_<camera>`.
         depth: whether observations include the main camera's `depth`.
         test_distractor: the distractor of a dataset's test split, or None if that is `distractor` too.
+        game_state: whether Procgen's observations include `entities` and `grid`, which list what the frame shows.
         task: what the suite says about the task. It follows from the options, so it takes no part in comparisons.
         untrusted: the values of `user_code` that were read from a dataset, and that no caller has named again. Nothing
             imports them. `envs.stored.restore_config` returns a config that has none.
@@ -68,6 +69,7 @@ class EnvConfig:
     extra_cameras: tuple[str, ...] = ()
     depth: bool = False
     test_distractor: str | None = None
+    game_state: bool = False
     task: TaskInfo = dataclasses.field(kw_only=True, compare=False, repr=False)
     untrusted: tuple[str, ...] = dataclasses.field(default=(), kw_only=True, compare=False, repr=False)
 
@@ -163,8 +165,8 @@ class EnvConfig:
         return self.with_distractor('none')
 
     def only_pixels(self) -> 'EnvConfig':
-        """Returns the same environment without masks, depth or extra cameras, which no policy sees."""
-        return dataclasses.replace(self, masks=False, depth=False, extra_cameras=())
+        """Returns the same environment without masks, depth, extra cameras or the game state."""
+        return dataclasses.replace(self, masks=False, depth=False, extra_cameras=(), game_state=False)
 
     def without_frames(self) -> 'EnvConfig':
         """Returns the same environment with state observations only, or this config if the task has no physics.
@@ -226,7 +228,7 @@ class EnvConfig:
         require_int('action_repeat', self.action_repeat, 1, self.task.simulator_steps)
         require_int('frame_stack', self.frame_stack, 1, 32)
         require_int('camera_id', self.camera_id, 0)
-        for name in ('dynamic', 'masks', 'depth'):
+        for name in ('dynamic', 'masks', 'depth', 'game_state'):
             value = getattr(self, name)
             require(isinstance(value, bool), f'`{name}` must be true or false; got {value!r}.')
         require(

@@ -91,8 +91,9 @@ class PolicySpec:
 
     Attributes:
         algorithm: a one-word name, stored in the episodes' metadata.
-        observation: what the policy reads: 'pixels', 'state', or 'all' for whatever the environment gives. Frames are
-            uint8 RGB, [height, width, 3 * frame_stack], oldest first.
+        observation: what the policy reads: 'pixels', 'state', 'game_state' for Procgen's `entities` and `grid`, or
+            'all' for whatever the environment gives. Frames are uint8 RGB, [height, width, 3 * frame_stack], oldest
+            first.
         task: the task that it was made for, such as 'walker-walk' or 'starpilot'.
         action_repeat: the simulator steps for each of its actions.
         image_size: the side of its frames, or 'WIDTHxHEIGHT'.
@@ -104,7 +105,7 @@ class PolicySpec:
     """
 
     algorithm: str = 'custom'
-    observation: Literal['pixels', 'state', 'all'] | None = None
+    observation: Literal['pixels', 'state', 'game_state', 'all'] | None = None
     task: str | None = None
     action_repeat: int | None = None
     image_size: int | str | None = None
@@ -116,7 +117,7 @@ class PolicySpec:
 
     def __post_init__(self) -> None:
         if self.observation is not None:
-            require_choice("A policy's observation", self.observation, ('pixels', 'state', 'all'))
+            require_choice("A policy's observation", self.observation, ('pixels', 'state', 'game_state', 'all'))
         require(
             isinstance(self.algorithm, str) and isinstance(self.task, str | None),
             '`algorithm` and `task` must be strings.',

@@ -20,7 +20,8 @@ class Env(_Environment):
     """A dm_env environment whose every episode is a pure function of one seed and the actions.
 
     Observations are dicts. They hold `pixels` unless `obs_type` is 'state', a float32 vector `state` if the task has
-    one, and `segmentation` with `masks`. The time limit ends an episode with discount 1, and a termination with 0.
+    one, `segmentation` with `masks`, and `entities` and `grid` with `game_state`. The time limit ends an episode with
+    discount 1, and a termination with 0.
 
     A subclass implements `action_spec`, `_start` and `_advance`. If its state can be stored and restored, it should
     extend `PhysicsEnv` instead.

@@ -29,9 +29,9 @@ def make_env(env_name: str, seed: int = 0, **options: Any) -> Env:
             of your own `suite:MODULE:NAME[:TASK]`.
         seed: the first episode's seed. Later episodes follow from it, and `reset(seed)` starts any episode again.
         **options: any of `obs_type`, `action_repeat`, `frame_stack`, `image_size`, `camera_id`, `extra_cameras`,
-            `depth`, `masks`, `distractor`, `dynamic`, `background_dir`, `distractor_version`, `renderer` and
-            `distribution_mode`, as `generate` takes them. With `split='test'`, the levels and the backgrounds are
-            held-out ones.
+            `depth`, `masks`, `distractor`, `dynamic`, `background_dir`, `distractor_version`, `renderer`,
+            `distribution_mode` and `game_state`, as `generate` takes them. With `split='test'`, the levels and the
+            backgrounds are held-out ones.
 
     Raises:
         UsageError: the name is unknown, or an option does not apply to the task.

@@ -98,6 +98,10 @@ def check_fit(name: str, spec: PolicySpec, env: Env) -> None:
         f'{name} gives {spec.action_size} {"discrete" if spec.discrete else "continuous"} actions, but '
         f'{env.config.env_name} takes {size} {"discrete" if discrete else "continuous"} ones; {remedy}',
     )
+    require(
+        spec.observation != 'game_state' or 'game_state' in env.config.task.extra_options,
+        f"{name} reads Procgen's game state, which {env.config.env_name} does not have; {remedy}",
+    )
     if spec.observation == 'state':
         state = env.observation_spec().get('state')
         size = state.shape[0] if state else 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import returns
+from ..core import game_state, returns
 from ..core.choices import Choices, is_discrete
 from ..core.episode import Episode
 from ..core.errors import PixelrollError, UsageError, describe, require
@@ -15,6 +15,7 @@ from ..core.policy import Distribution, Policy
 from ..core.seeds import Purpose, Stream, episode_seed, generator
 from ..envs.env import Env, Observation
 from ..envs.physics_env import PhysicsEnv
+from ..envs.procgen.procgen_env import ProcgenEnv
 from ..envs.stacking import FrameStack
 from .actions import make_sampler
 from .matching import check_fit
@@ -42,6 +43,7 @@ class Actor:
         self._name = name
         self._stack = FrameStack(policy.spec.frame_stack or env.config.frame_stack)
         self._frame = self._frame_source(clean_view) if policy.spec.sees_pixels(env.config.obs_type) else None
+        self._game_state = self._game_state_source()
 
     def play(
         self,
@@ -140,10 +142,25 @@ class Actor:
     def _policy_input(self, observation: Observation, first: bool) -> Observation:
         """Returns what the policy sees of an observation. The arrays are copies, since a policy may edit them."""
         seen = {'state': observation['state'].copy()} if 'state' in observation else {}
+        if self._game_state is not None:
+            current = self._game_state(observation)
+            seen |= {key: current[key].copy() for key in game_state.KEYS}
         if self._frame is not None:
             stack = self._stack.push(self._frame(observation), first)
             seen['pixels'] = stack.copy() if self._stack.depth == 1 else stack
         return seen
+
+    def _game_state_source(self) -> Callable[[Observation], Observation] | None:
+        """Returns the function that gives the policy's game state, stored or not, or None if the policy gets none."""
+        env = self._env
+        reads = self.policy.spec.observation
+        if env.config.game_state:
+            return None if reads == 'pixels' else lambda observation: observation
+        if reads != 'game_state':
+            return None
+        assert isinstance(env, ProcgenEnv)
+        env.track_game_state()
+        return lambda observation: env.game_state()
 
     def _frame_source(self, clean_view: bool) -> Callable[[Observation], np.ndarray]:
         """Returns the function that gives the policy's frame: the stored one if it fits, or one from a second view."""

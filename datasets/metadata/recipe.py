@@ -168,7 +168,7 @@ def _env_arguments(env: EnvConfig) -> dict[str, Any]:
 
     A setting whose default depends on the policy or the release is stated even at its default, where it applies.
     """
-    named = ('obs_type', *_PICTURE_SETTINGS, 'distribution_mode', *_FRAME_SETTINGS)
+    named = ('obs_type', *_PICTURE_SETTINGS, 'distribution_mode', 'game_state', *_FRAME_SETTINGS)
     values = {'env_name': env.env_name} | _changed(env, env.default_options(), named)
     if _takes_action_repeat(env):
         values['action_repeat'] = env.action_repeat

@@ -71,6 +71,12 @@ class EnvOptions(Options):
     )
     renderer = Option(TEXT, 'raycast', "raycast, or gl for MuJoCo's own OpenGL renderer.")
     distribution_mode = Option(TEXT, 'easy', "Procgen's difficulty: easy, hard, extreme or memory.")
+    game_state = Option(
+        BOOLEAN,
+        False,
+        'In Procgen, also observe the entities and the grid of tiles that the frame shows. ppo then learns from them '
+        'and not from frames.',
+    )
     seed = Option(INTEGER, 42, 'The seed from which everything random is derived.')
 
     def env_options(self) -> dict[str, Any]:

@@ -86,6 +86,7 @@ def check_policy(name: str, spec: PolicySpec, env: EnvConfig) -> None:
 
     The policy could be given what it needs, but its score would then not be comparable with theirs.
     """
+    require(spec.observation != 'game_state', f'{name} reads the game state, and the learners pixels; choose another.')
     require(
         spec.observation in (None, 'all', env.obs_type),
         f'{name} reads {spec.observation}, and the learners {env.obs_type}; use `obs_type={spec.observation!r}`.',

@@ -69,7 +69,7 @@ class Collector:
 
     def observe(self) -> np.ndarray:
         """Returns the [N, ...] current observations that the policy reads."""
-        return np.array([each.observations[-1][self.spaces.seen] for each in self.running])
+        return np.array([self.spaces.input_of(each.observations[-1]) for each in self.running])
 
     def last_actions(self) -> np.ndarray:
         """Returns the [N, ...] actions that led to the current observations, or `no_action` at an episode's start."""

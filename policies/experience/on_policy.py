@@ -63,7 +63,8 @@ class RolloutSource:
                 discount[t, n] = episode.discounts[-1]
                 last[t, n] = episode.ended
                 if episode.ended and episode.discounts[-1]:  # A time limit, so bootstrap from the last observation.
-                    final_value[t, n] = learner.act(episode.observations[-1][collector.spaces.seen][None])['value'][0]
+                    final = collector.spaces.input_of(episode.observations[-1])
+                    final_value[t, n] = learner.act(final[None])['value'][0]
 
         rollout = {key: np.array([row[key] for row in rows]) for key in rows[0]}
         value = rollout['value']

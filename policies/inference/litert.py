@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.core import cameras
+from ...datagen.core import cameras, game_state
 from ...datagen.core.errors import UsageError, require
 from ...datagen.core.policy import Categorical, Distribution, PolicySpec, SquashedNormal
 from ...datagen.core.stderr import muted
@@ -17,11 +17,24 @@ def observation_shape(spec: PolicySpec) -> tuple[int | None, ...]:
     """Returns the shape of the one observation that a checkpoint's policy reads."""
     if spec.observation == 'pixels':
         return *cameras.frame_shape(spec.image_size), 3 * (spec.frame_stack or 1)
-    return (spec.state_size,)
+    return (game_state.PACKED_SIZE if spec.observation == 'game_state' else spec.state_size,)
+
+
+def model_input(spec: PolicySpec, observation: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Returns the array that a checkpoint's model reads, or raises `UsageError` if the observation lacks it."""
+    try:
+        return game_state.pack(observation) if spec.observation == 'game_state' else observation[str(spec.observation)]
+    except (KeyError, TypeError):
+        raise wrong_observation(spec) from None
 
 
 def wrong_observation(spec: PolicySpec) -> UsageError:
     """Returns the error for an observation that is missing, or has the wrong shape or type."""
+    if spec.observation == 'game_state':
+        return UsageError(
+            "This policy reads observation['entities'] and observation['grid']; make the environment with "
+            '`game_state=True`.'
+        )
     kind = 'uint8' if spec.observation == 'pixels' else 'float32'
     return UsageError(
         f'This policy reads observation[{spec.observation!r}], a {kind} array of shape {observation_shape(spec)}; '
@@ -100,8 +113,8 @@ class LiteRtPolicy:
         """Returns the action distribution for one observation, and the next memory."""
         interpreter, indices = self._interpreter, self._indices
         try:
-            interpreter.set_tensor(indices[self._key], observation[self._key][None])
-        except (KeyError, IndexError, TypeError, ValueError):
+            interpreter.set_tensor(indices[self._key], model_input(self.spec, observation)[None])
+        except (IndexError, TypeError, ValueError):
             raise wrong_observation(self.spec) from None
         if size := self._memory_size:
             interpreter.set_tensor(indices['last_action'], last_action(self.spec, observation, state, size)[None])

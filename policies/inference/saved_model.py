@@ -10,7 +10,7 @@ from ...datagen.core import paths
 from ...datagen.core.policy import Categorical, Distribution, SquashedNormal
 from ..extras import require_agents
 from . import checkpoint
-from .litert import last_action, observation_shape, wrong_observation
+from .litert import last_action, model_input, observation_shape, wrong_observation
 
 
 def saved_model_digest(record: checkpoint.Record) -> str:
@@ -63,8 +63,8 @@ class SavedModelPolicy:
 
     def distribution(self, observation: Mapping[str, np.ndarray], state: Any) -> tuple[Distribution, Any]:
         """Returns the action distribution for one observation, and the next memory."""
-        seen = observation.get(str(self.spec.observation))
-        if seen is None or seen.shape != observation_shape(self.spec) or seen.dtype != self._dtype:
+        seen = model_input(self.spec, observation)
+        if seen.shape != observation_shape(self.spec) or seen.dtype != self._dtype:
             raise wrong_observation(self.spec)
         kind: Any = Categorical if self.spec.discrete else SquashedNormal
         past = (state, last_action(self.spec, observation, state, self._memory_size)) if self._memory_size else ()

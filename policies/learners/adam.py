@@ -43,15 +43,15 @@ class Adam(tf.Module):
         """Returns the gradient of `loss` for each of this optimiser's variables; zero where `loss` does not use one."""
         return tape.gradient(loss, self._variables(), unconnected_gradients='zero')
 
-    def apply(self, gradients: Sequence[Tensor]) -> None:
-        """Takes one step along `gradients`, which are in the order of the variables."""
+    def apply(self, gradients: Sequence[Tensor], rate_factor: Tensor = 1.0) -> None:
+        """Takes one step along `gradients`, which are in the order of the variables, at `rate_factor` of the rate."""
         variables = self._variables()
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self._max_norm)
         count = tf.cast(self.count.assign_add(1), tf.float32)
         shared = {
             'beta1': self._beta1, 'beta2': _BETA2, 'beta1_power': self._beta1**count, 'beta2_power': _BETA2**count,
-            'lr': self._rate, 'epsilon': self._epsilon,
+            'lr': self._rate * rate_factor, 'epsilon': self._epsilon,
         }  # fmt: skip
         for variable, mean, square, gradient in zip(variables, self.means, self.squares, gradients, strict=True):
             tf.raw_ops.ResourceApplyAdam(var=variable.handle, m=mean.handle, v=square.handle, grad=gradient, **shared)

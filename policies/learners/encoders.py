@@ -7,6 +7,7 @@ import numpy as np
 from ..framework import Tensor, tf
 from ..settings.network import CONVOLUTIONS, ConvLayer
 from .attention import CenteredEncoder, PartsEncoder
+from .entities import GameStateEncoder
 from .layers import RELU_GAIN, Conv, Identity, pad_edges
 from .stems import PatchStem
 
@@ -90,7 +91,7 @@ class ImpalaEncoder(tf.Module):
         return tf.reshape(tf.nn.relu(x), [-1, self.size])
 
 
-Encoder = ConvEncoder | MotionEncoder | ImpalaEncoder | PartsEncoder | CenteredEncoder | Identity
+Encoder = ConvEncoder | MotionEncoder | ImpalaEncoder | PartsEncoder | CenteredEncoder | GameStateEncoder | Identity
 
 
 def make_encoder(rng: np.random.Generator, shape: Sequence[int], name: str, pad_frames: bool = True) -> Encoder:

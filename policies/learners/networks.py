@@ -11,6 +11,7 @@ from ..settings.network import NetworkSettings
 from ..settings.spaces import Spaces
 from .distributions import Categorical, Distribution, SquashedNormal
 from .encoders import Encoder, make_encoder
+from .entities import GameStateEncoder
 from .layers import Dense, Identity, Mlp, Projection
 
 MIN_LOG_STD = -5.0
@@ -23,6 +24,14 @@ def make_projection(rng: np.random.Generator, encoder: Encoder, settings: Networ
     if isinstance(encoder, Identity) or not settings.projection:
         return Identity(encoder.size)
     return Projection(rng, encoder.size, settings.projection)
+
+
+def _encoder(rng: np.random.Generator, spaces: Spaces, settings: NetworkSettings) -> Encoder:
+    """Returns the encoder of what the policy reads."""
+    if spaces.seen == 'game_state':
+        grid: Any = spaces.observations['grid']
+        return GameStateEncoder(rng, tile_kinds=int(grid.maximum) + 1)
+    return make_encoder(rng, spaces.input_spec.shape, settings.encoder, settings.pad_frames)
 
 
 class Actor(tf.Module):
@@ -47,8 +56,7 @@ class Actor(tf.Module):
         super().__init__()
         self._discrete = spaces.discrete
         self._fixed_std = fixed_std
-        shape = spaces.observations[spaces.seen].shape
-        self.encoder = make_encoder(rng, shape, settings.encoder, settings.pad_frames)
+        self.encoder = _encoder(rng, spaces, settings)
         self.projection = make_projection(rng, self.encoder, settings)
         self.trunk = trunk(rng, self.projection.size, settings.hidden)
         # Small weights, so that the first policy is the same wide one everywhere.

@@ -15,6 +15,8 @@ from .layers import Dense
 from .learner import Batch
 from .networks import Actor
 
+_FINAL_RATE = 0.1  # As a share of the first learning rate.
+
 
 class Ppo(tf.Module):
     """Trains a policy and a value function that share all but their last layer."""
@@ -23,7 +25,7 @@ class Ppo(tf.Module):
         super().__init__()
         rng = np.random.default_rng(seed)
         self._settings = settings
-        self.method = f'from {spaces.seen} alone'
+        self.method = f'from {spaces.seen.replace("_", " ")} alone'
         self.generator = tf.random.Generator.from_seed(seed)
         self.actor = Actor(rng, spaces, network)
         self.value = Dense(rng, self.actor.trunk.size, 1)
@@ -59,10 +61,16 @@ class Ppo(tf.Module):
             value_loss = losses.clipped_value_loss(value, batch['value'], batch['value_target'], settings.clip)
             loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
             loss += settings.last_action_weight * sum(extra.values())
-        self.optimizer.apply(self.optimizer.gradients(loss, tape))
+        self.optimizer.apply(self.optimizer.gradients(loss, tape), self._rate_factor())
         divergence = 0.5 * tf.reduce_mean(tf.square(log_prob - batch['log_prob']))
         logged = {'policy_loss': policy_loss, 'value_loss': value_loss, 'entropy': entropy}
         return logged | extra | {'approximate_kl': divergence}
+
+    def _rate_factor(self) -> Tensor:
+        """Returns the share of the learning rate that the next update uses."""
+        if not self._settings.decay_updates:
+            return 1.0
+        return tf.maximum(1 - tf.cast(self.optimizer.count, tf.float32) / self._settings.decay_updates, _FINAL_RATE)
 
     def _encode(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """Returns the encoder's features, and its auxiliary losses by name."""

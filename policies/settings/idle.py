@@ -46,6 +46,8 @@ def _shared(values: dict[str, Any], env: EnvConfig) -> Rules:
         yield _FROM_STATE, ('encoder', 'pad_frames', 'shift', 'decoder', 'frame_stack', 'mix_distractors')
         if 'decoder' not in values:  # A world model also projects its embedding of the state.
             yield _FROM_STATE, ('projection',)
+    elif env.game_state:
+        yield 'for a policy that reads the game state and not pixels', ('encoder', 'pad_frames', 'frame_stack')
     elif not any(needs_padding(values['encoder'], side) for side in env.frame_shape):
         yield (
             f'with encoder={values["encoder"]} at image_size={env.image_size}, which needs no padding',

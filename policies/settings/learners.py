@@ -180,6 +180,8 @@ class PpoSettings:
     Attributes:
         clip: how far the probability ratio may move from 1 before it is clipped.
         last_action_weight: the weight of the loss by which the `centered` encoder finds the player.
+        decay_updates: the learning rate falls linearly, as if to reach 0 after this many updates, and stays at a tenth.
+            With 0 it is constant. Only the preset for the game state has this setting.
     """
 
     learning_rate: float = 5e-4
@@ -188,7 +190,9 @@ class PpoSettings:
     value_weight: float = 0.5
     max_gradient_norm: float = 0.5
     last_action_weight: float = 0.25
+    decay_updates: int | None = None
 
     def __post_init__(self) -> None:
+        at_least(0, self, 'decay_updates')
         within(0, 1, self, 'learning_rate')
         within(0, math.inf, self, 'clip', 'entropy_weight', 'value_weight', 'max_gradient_norm', 'last_action_weight')

@@ -8,9 +8,10 @@ from typing import Literal, Self
 import numpy as np
 from dm_env import specs
 
+from ...datagen.core import game_state
 from ...datagen.core.cameras import is_frames_key
 from ...datagen.core.choices import Choices, is_discrete
-from ...datagen.envs.env import Env
+from ...datagen.envs.env import Env, Observation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,9 +49,23 @@ class Spaces:
         return cls(observations | single, env.action_spec())
 
     @property
-    def seen(self) -> Literal['pixels', 'state']:
-        """The key of the observation that the policy reads."""
+    def seen(self) -> Literal['pixels', 'state', 'game_state']:
+        """What the policy reads: the key of one observation, or 'game_state' for `entities` and `grid` together."""
+        entities = self.observations.get('entities')  # A user's environment may have another array of that name.
+        if entities is not None and entities.shape == game_state.ENTITIES_SHAPE and 'grid' in self.observations:
+            return 'game_state'
         return 'pixels' if 'pixels' in self.observations else 'state'
+
+    @property
+    def input_spec(self) -> specs.Array:
+        """The spec of the array that the policy reads."""
+        if self.seen == 'game_state':
+            return specs.Array((game_state.PACKED_SIZE,), np.float32, self.seen)
+        return self.observations[self.seen]
+
+    def input_of(self, observation: Observation) -> np.ndarray:
+        """Returns the array that the policy reads, given one observation."""
+        return game_state.pack(observation) if self.seen == 'game_state' else observation[self.seen]
 
     @property
     def discrete(self) -> bool:

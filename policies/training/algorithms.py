@@ -185,6 +185,21 @@ _ALGORITHMS = {
         'episodic.control:EpisodicControl', True, checkpoint_every=10_000, presets=episodic.PRESETS, continuous=False
     ),
 }
+# The algorithms that learn from Procgen's game state.
+_FROM_GAME_STATE = {
+    'ppo': Algorithm(
+        'ppo:Ppo',
+        discrete=True,
+        checkpoint_every=250_000,
+        presets={
+            'cpu': Preset(
+                NetworkSettings('pooled', projection=192, hidden=(128,)),
+                RolloutSettings(num_envs=64, rollout_length=32, minibatches=8, epochs=3, discount=0.99, gae_lambda=0.9),
+                PpoSettings(learning_rate=1e-3, decay_updates=12_000),
+            ),
+        },
+    ),
+}
 
 
 def _offline(
@@ -260,11 +275,15 @@ def names_that_train(encoder: str) -> list[str]:
     return list(dict.fromkeys(name for name, algorithm in entries if encoder in algorithm.attention_encoders))
 
 
-def find(name: str) -> Algorithm:
-    """Returns the online algorithm of that name, or raises `UsageError`."""
+def find(name: str, game_state: bool = False) -> Algorithm:
+    """Returns the online algorithm of that name, or with `game_state` its form for that. Raises `UsageError`."""
     require_choice('algo_name', name, all_names())
     require(name in _ALGORITHMS, f'{name} learns from a dataset; give `dataset` in place of `env_name`.')
-    return _ALGORITHMS[name]
+    require(
+        not game_state or name in _FROM_GAME_STATE,
+        f"{name} cannot learn from the game state; use `algo_name='ppo'`, or leave `game_state` out.",
+    )
+    return (_FROM_GAME_STATE if game_state else _ALGORITHMS)[name]
 
 
 def find_offline(name: str, discrete: bool) -> Algorithm:

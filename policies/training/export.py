@@ -22,9 +22,10 @@ from ..settings.spaces import Spaces
 
 def policy_spec(algorithm: str, config: EnvConfig, spaces: Spaces) -> PolicySpec:
     """Returns the spec of a policy that `algorithm` trained in the environment `config`."""
+    reads = {}
     if spaces.seen == 'pixels':
         reads = {name: getattr(config, name) for name in ('image_size', 'camera_id', 'frame_stack')}
-    else:
+    elif spaces.seen == 'state':
         reads = {'state_size': spaces.observations['state'].shape[0]}
     return PolicySpec(
         algorithm,
@@ -40,7 +41,8 @@ def policy_spec(algorithm: str, config: EnvConfig, spaces: Spaces) -> PolicySpec
 def to_litert(actor: Any, spaces: Spaces) -> bytes:
     """Converts an actor to the bytes of a `.tflite` file.
 
-    The model's input is `pixels` or `state`. Its outputs are `logits`, or `mean` and `std`. The batch size is one.
+    The model's input is `pixels`, `state`, or `game_state` as `game_state.pack` makes it. Its outputs are `logits`, or
+    `mean` and `std`. The batch size is one.
     A recurrent actor also takes `memory` and `last_action`, in the environment's units, and gives `next_memory`.
     """
 
@@ -48,7 +50,7 @@ def to_litert(actor: Any, spaces: Spaces) -> bytes:
         policy, memory = _step(actor, spaces, observation, past)
         return policy._asdict() | ({'next_memory': memory} if past else {})
 
-    seen = spaces.observations[spaces.seen]
+    seen = spaces.input_spec
     inputs = (tf.TensorSpec(seen.shape, seen.dtype, spaces.seen), *_past(actor, spaces))
     batched = (tf.TensorSpec((1, *each.shape), each.dtype, each.name) for each in inputs)
     traced = tf.function(outputs, autograph=False).get_concrete_function(*batched)
@@ -114,7 +116,7 @@ def _agents_policy(actor: Any, spaces: Spaces) -> Any:
     policy_step = agents('trajectories.policy_step').PolicyStep
     to_tensor_spec = agents('specs.tensor_spec').from_spec
     arrays = agents('specs.array_spec')
-    seen, action = spaces.observations[spaces.seen], spaces.action
+    seen, action = spaces.input_spec, spaces.action
 
     class ActorPolicy(base):
         def __init__(self) -> None:

@@ -289,7 +289,7 @@ class Schedule:
 
 
 def _algorithm(name: str, env: EnvConfig, dataset: TrainingData | None) -> algorithms.Algorithm:
-    return algorithms.find_offline(name, env.task.discrete) if dataset else algorithms.find(name)
+    return algorithms.find_offline(name, env.task.discrete) if dataset else algorithms.find(name, env.game_state)
 
 
 def _crossed(before: int, after: int, period: int) -> bool:

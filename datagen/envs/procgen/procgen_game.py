@@ -1,7 +1,7 @@
 """One level of a Procgen game, through the library's C interface.
 
 Procgen's Python wrapper imports Gym, GLFW and ModernGL, and opens the library anew for each environment without ever
-releasing it. We make an environment for every episode, so we call the six C functions ourselves.
+releasing it. We make an environment for every episode, so we call the C functions ourselves.
 """
 
 import ctypes
@@ -9,6 +9,7 @@ import functools
 import importlib.util
 import os
 import pathlib
+import threading
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _UINT8 = 1  # The library's codes for the types of options.
 _INT32 = 2
 _NO_OP = 4
 _FORCE_RESET = -1
+_MAX_STATE_BYTES = 2**20  # The size that Procgen's own wrapper allows.
 
 
 class _Option(ctypes.Structure):
@@ -35,6 +37,17 @@ class _Options(ctypes.Structure):
 
 class _Buffers(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_void_p) for name in ('observation', 'reward', 'first', 'info', 'action'))
+
+
+class _StateBuffer(threading.local):
+    """Receives saved games. All the games of one thread share it, so that it stays in the CPU's cache."""
+
+    def __init__(self) -> None:
+        self.view = memoryview(bytearray(_MAX_STATE_BYTES))
+        self.buffer = (ctypes.c_char * _MAX_STATE_BYTES).from_buffer(self.view)
+
+
+_STATE = _StateBuffer()
 
 
 @functools.cache
@@ -60,6 +73,7 @@ def library() -> ctypes.CDLL:
     lib.libenv_make.argtypes = [ctypes.c_int, _Options]
     lib.libenv_make.restype = ctypes.c_void_p
     lib.libenv_set_buffers.argtypes = [ctypes.c_void_p, ctypes.POINTER(_Buffers)]
+    lib.get_state.argtypes = [ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p, ctypes.c_int]
     for function in (lib.libenv_act, lib.libenv_observe, lib.libenv_close):
         function.argtypes = [ctypes.c_void_p]
         function.restype = None
@@ -115,6 +129,11 @@ class Game:
         self._lib.libenv_act(self._handle)
         self._lib.libenv_observe(self._handle)
         return self._reward.value, bool(self._first.value)
+
+    def save(self) -> memoryview:
+        """Returns the game's whole state as Procgen serialises it. The thread's next `save` overwrites the bytes."""
+        size = self._lib.get_state(self._handle, 0, _STATE.buffer, _MAX_STATE_BYTES)
+        return _STATE.view[:size]
 
     def close(self) -> None:
         """Frees the game. Calling it again does nothing."""

@@ -78,7 +78,7 @@ class ProcgenSuite:
             discrete=True,
             simulator_steps=_TIME_LIMITS.get(game, 1000) - 1,  # A step short of the limit, to keep a real last frame.
             terminal_frame_valid=False,
-            extra_options=('distribution_mode',),
+            extra_options=('distribution_mode', 'game_state'),
             total_levels=PROCGEN_LEVELS,
             start_level=start_level,
             num_levels=num_levels,
