@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ...datagen.core.config import DISTRACTOR_SCALES
+from ...datagen.core.config import DISTRACTOR_SCALES, EnvConfig
 from ...datagen.core.errors import PixelrollError, require, require_choice
 from ...datagen.core.policy import Policy
 from ...datagen.core.tasks import TaskInfo
@@ -23,7 +23,7 @@ from ...datagen.envs.registry import describe, env_name_of
 from ...datagen.rollouts import matching
 from ..inference.checkpoint import LITERT, RECORD, Record
 from ..inference.evaluation import evaluate
-from ..inference.loading import load
+from ..inference.litert import LiteRtPolicy
 from ..inference.zoo import ROOT, TIERS, folder_name
 
 _SEED = 1000  # Not training's default, whose evaluation episodes may have served to pick the checkpoint.
@@ -38,6 +38,7 @@ def add(
     root: pathlib.Path = ROOT,
     episodes: int | None = None,
     curve: Sequence[Mapping[str, float]] = (),
+    env: EnvConfig | None = None,
 ) -> pathlib.Path:
     """Measures a checkpoint, and copies its LiteRT file and its record into the zoo. Returns the entry's folder.
 
@@ -48,14 +49,19 @@ def add(
         root: the zoo's folder.
         episodes: how many to measure in each condition. The default is 40, or 500 for a game with levels.
         curve: the learning curve to record, in place of the one that training measured.
+        env: the task and the action repeat to list a state policy under, if not those that it was trained with.
     """
     require_choice('`tier`', tier, TIERS)
     record = Record.read(source / RECORD)
-    policy = load(source)
-    reads = 'state' if tier.startswith('state') else 'pixels'
-    require(policy.spec.observation == reads, f'The tier {tier} is for a policy that reads {reads}.')
     trained_in = record.provenance['run']['env']
+    if env:
+        record = transferred(record, env)
+        trained_in = env.options()
+    policy = LiteRtPolicy(str(source / LITERT), record)
     task = describe(trained_in['env_name'])
+    state = 'game_state' if 'game_state' in task.extra_options else 'state'
+    reads = state if tier.startswith('state') else 'pixels'
+    require(policy.spec.observation == reads, f'The tier {tier} is for a policy that reads {reads}.')
     episodes = episodes or (_LEVEL_EPISODES if task.levels else _CONTROL_EPISODES)
     conditions = _conditions(task, trained_in, reads, photographs)
     measured = [_measure(policy, env_name, options, episodes) for env_name, options in conditions]
@@ -68,6 +74,19 @@ def add(
     provenance['curve'] = list(curve) or provenance['curve']
     dataclasses.replace(record, files={LITERT: policy.digest}, provenance=provenance).write(target / RECORD)
     return target
+
+
+def transferred(record: Record, env: EnvConfig) -> Record:
+    """Returns a policy's record for a task of its domain and an action repeat. It says what the policy trained on."""
+    trained = record.spec
+    spec = dataclasses.replace(trained, task=env.task.key, action_repeat=env.action_repeat)
+    if spec == trained:
+        return record
+    require(
+        str(trained.task).partition('-')[0] == env.task.domain, f'{trained.task} is not in the domain of {spec.task}.'
+    )
+    method = f'{record.provenance["method"]}, in {trained.task} at an action repeat of {trained.action_repeat}'
+    return dataclasses.replace(record, spec=spec, provenance={**record.provenance, 'method': method})
 
 
 def _conditions(

@@ -1,55 +1,63 @@
 """Puts a training run's expert into the zoo, with three earlier checkpoints of that run as its snapshots.
 
-python -m pixelroll.policies.zoo.add_expert RUN
+python -m pixelroll.policies.zoo.add_expert RUN [--env_name=NAME] [--action_repeat=N]
 
-The checkpoints are chosen on other episodes than those that `add` then measures them on.
+The checkpoints are chosen on other episodes than those that `add` then measures them on. The two options make the run
+serve another task of its domain, or another action repeat.
 """
 
+import argparse
 import itertools
 import pathlib
 import statistics
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
+from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import PixelrollError, require
-from ...datagen.rollouts import matching
+from ...datagen.core.policy import Policy, RandomPolicy
+from ...datagen.envs.registry import resolve_config
 from ..inference import checkpoint
 from ..inference.evaluation import evaluate
-from ..inference.loading import load
+from ..inference.litert import LiteRtPolicy
 from ..inference.zoo import ROOT, SNAPSHOTS
-from .add import add
+from .add import add, transferred
 
 _SELECTION_SEED = 500
 _FINALISTS = 3  # The expert is the best of this many of the last checkpoints.
 _SHARE_TOLERANCE = 0.15
-_MIN_EPISODES = 5
-_MAX_EPISODES = 50
-_MIN_MEASURED = 20  # The episodes behind a card's return; more if choosing the checkpoint needed more.
-_STANDARD_ERROR = 35.0
+_STANDARD_ERROR = 0.035  # Of a checkpoint's mean return, as a share of the task's range of scores.
+# Numbers of episodes, as multiples of the task's `eval_episodes`: 10 in the Control Suite, and 100 in Procgen.
+_FEWEST, _MOST = 0.5, 5
+_FEWEST_ON_A_CARD = 2  # A card's return has more if choosing its checkpoint needed more.
 
 
-def add_expert(run: pathlib.Path, root: pathlib.Path = ROOT) -> list[pathlib.Path]:
+def add_expert(
+    run: pathlib.Path, root: pathlib.Path = ROOT, env_name: str | None = None, action_repeat: int | None = None
+) -> list[pathlib.Path]:
     """Adds `zoo:state` and its snapshots from a `train` folder. Returns their folders."""
     steps = checkpoint.steps_of(run)
     require(len(steps) >= _FINALISTS + len(SNAPSHOTS), f'{run} has too few checkpoints to choose snapshots from.')
-    env = checkpoint.read_json(run / 'run.json')['env']
+    trained_in = checkpoint.read_json(run / 'run.json')['env']
+    env = resolve_config(env_name or trained_in['env_name'], action_repeat=action_repeat or trained_in['action_repeat'])
 
     points: dict[int, dict[str, float]] = {}
 
     def return_at(step: int) -> float:
         if step not in points:
-            returns = _returns(checkpoint.folder_of(run, step), env)
+            folder = pathlib.Path(checkpoint.folder_of(run, step))
+            record = transferred(checkpoint.Record.read(folder / checkpoint.RECORD), env)
+            returns = _returns(LiteRtPolicy(str(folder / checkpoint.LITERT), record), env)
             points[step] = {'step': step, 'mean_return': round(statistics.fmean(returns), 2), 'episodes': len(returns)}
         return points[step]['mean_return']
 
-    chosen = choose(steps, return_at, statistics.fmean(_returns('random', env)))
+    chosen = choose(steps, return_at, statistics.fmean(_returns(RandomPolicy(), env)))
     folders = []
     for tier, step in chosen.items():
         curve = [points[each] for each in sorted(points) if each <= step]
         source = pathlib.Path(checkpoint.folder_of(run, step))
-        episodes = max(_MIN_MEASURED, int(points[step]['episodes']))
-        folders.append(add(source, tier, root=root, episodes=episodes, curve=curve))
+        episodes = max(_FEWEST_ON_A_CARD * env.task.eval_episodes, int(points[step]['episodes']))
+        folders.append(add(source, tier, root=root, episodes=episodes, curve=curve, env=env))
     return folders
 
 
@@ -84,20 +92,24 @@ def choose(steps: Sequence[int], return_at: Callable[[int], float], random_retur
     return chosen
 
 
-def _returns(location: str, env: Mapping[str, Any]) -> list[float]:
+def _returns(policy: Policy, env: EnvConfig) -> list[float]:
     """Returns enough episodes' returns to know their mean well. With sparse rewards that takes many more."""
-    policy = load(location, env['env_name'])
-    config = matching.config_for(env['env_name'], {location: policy.spec}, action_repeat=env['action_repeat'])
-    episodes = evaluate(config, policy, location, _MAX_EPISODES, _SELECTION_SEED)
-    returns = list(itertools.islice(episodes, _MIN_EPISODES))
-    while len(returns) < _MAX_EPISODES and statistics.stdev(returns) / len(returns) ** 0.5 > _STANDARD_ERROR:
+    low, high = env.task.score_range or (0, 0)
+    enough = _STANDARD_ERROR * (high - low)
+    most = _MOST * env.task.eval_episodes
+    episodes = evaluate(env, policy, 'candidate', most, _SELECTION_SEED)
+    returns = list(itertools.islice(episodes, round(_FEWEST * env.task.eval_episodes)))
+    while len(returns) < most and statistics.stdev(returns) / len(returns) ** 0.5 > enough:
         returns.append(next(episodes))
     return returns
 
 
 if __name__ == '__main__':
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument('run', type=pathlib.Path)
+    parser.add_argument('--env_name')
+    parser.add_argument('--action_repeat', type=int)
     try:
-        require(len(sys.argv) == 2, 'usage: python -m pixelroll.policies.zoo.add_expert RUN')
-        print(*add_expert(pathlib.Path(sys.argv[1])), sep='\n')
+        print(*add_expert(**vars(parser.parse_args())), sep='\n')
     except PixelrollError as error:
         sys.exit(str(error))

@@ -50,10 +50,11 @@ def test_splits_slices_and_shuffling_work(made):
 
 def test_package_turns_numpy_shards_into_the_bytes_of_a_tfrecord_run(made, copied):
     path = copied(*CARTPOLE, NUMPY)
-    originals = {name: digest for name, digest in tree(path).items() if name.endswith(('.npz', 'recipe.toml'))}
+    kept = ('.npz', 'recipe.toml', 'index.bin')  # The recipe and the index are still those of the numpy shards.
+    originals = {name: digest for name, digest in tree(path).items() if name.endswith(kept)}
     ok('package', path)
     direct = {name: digest for name, digest in tree(made(*CARTPOLE, TFRECORD)).items() if 'manifest' not in name}
-    assert (direct | originals).items() <= tree(path).items()  # The recipe still names the numpy format.
+    assert (direct | originals).items() <= tree(path).items()
     assert ids(load(path)) == list(range(5))
     ok('verify', path)
 

@@ -51,7 +51,8 @@ def _emit_tile(columns: int, context: Any, builder: Any, signature: Any, values:
     rows = [builder.select(builder.icmp_signed('<', row, height), row, last_row) for row in rows]
 
     def address(array: Any, *indices: Any) -> Any:
-        return cgutils.get_item_pointer(context, builder, *array, indices)
+        kind, value = array
+        return cgutils.get_item_pointer(context, builder, kind, value, indices)
 
     def load(array: Any, *indices: Any) -> Any:
         pointer = address(array, *indices)
