@@ -25,19 +25,6 @@ class TaskDefaults:
 
 
 @dataclasses.dataclass(frozen=True)
-class PublishedReturns:
-    """Mean episode returns that others have published for a task.
-
-    Attributes:
-        random: the return of uniformly random actions.
-        final: the return of the suite's usual baseline agent at the end of its training.
-    """
-
-    random: float
-    final: float
-
-
-@dataclasses.dataclass(frozen=True)
 class ActionSpace:
     """An environment's action spec as plain numbers, so that a manifest can store it.
 
@@ -96,7 +83,7 @@ class TaskInfo:
         start_level: the first level that this task uses.
         num_levels: how many levels this task uses, or 0 for all of them.
         score_range: the episode returns that normalise to 0 and to 1, or None if they are unknown.
-        published: the returns that others have published, if any.
+        published: the final return of a strong published agent, if there is one. An expert reaches 80% of it.
         eval_episodes: how many episodes the benchmark evaluates a policy on.
         nominal_steps: a typical episode's length in simulator steps, for sizing shards. It defaults to the time limit.
         actions: the action space of a suite from outside the package, so that its datasets can be exported without
@@ -122,7 +109,7 @@ class TaskInfo:
     start_level: int = 0
     num_levels: int = 0
     score_range: tuple[float, float] | None = None
-    published: PublishedReturns | None = None
+    published: float | None = None
     eval_episodes: int = 10
     nominal_steps: int = 0
     actions: ActionSpace | None = None

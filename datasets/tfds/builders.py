@@ -51,7 +51,8 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
     SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version(version) for version in manifests.VERSION_FOLDERS[1:]]
     RELEASE_NOTES: ClassVar = {
         '1.0.0': 'The first version.',
-        '2.0.0': 'The last step keeps its discount at a time limit. Colours are sampled as in Distracting Control.',
+        '2.0.0': 'Control Suite tiers come from the state experts. The last step keeps its discount at a time limit. '
+        'Colours are sampled as in Distracting Control.',
     }
     DESCRIPTION: ClassVar[str]
     CITATION: ClassVar[str]
@@ -153,7 +154,7 @@ class PixelrollDmc(_Builder):
     CITATION = citations.CONTROL
     DESCRIPTION = (
         'RLDS episodes of the DeepMind Control Suite from pixels, generated on first use by the policies of '
-        "pixelroll's zoo. Those act on clean frames, so the distractor levels of one task and tier differ only in "
+        "pixelroll's zoo. Those see no distractors, so the distractor levels of one task and tier differ only in "
         'their pixels. The test split has other seeds and held-out backgrounds.'
     )
 

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...datagen.envs import registry
-from .published import PUBLISHED
 
 PINS = pathlib.Path(__file__).with_name('pins.toml')
 EXPERT_SHARE = 0.8  # A policy counts as an expert from this share of the task's published return.
@@ -41,7 +40,8 @@ class PinnedTask:
 
     def is_expert(self, policy: str) -> bool:
         """Returns whether a policy comes near the task's published return."""
-        return self.policies[policy].mean_return >= EXPERT_SHARE * PUBLISHED[registry.describe(self.env_name).key]
+        published = registry.describe(self.env_name).published
+        return published is not None and self.policies[policy].mean_return >= EXPERT_SHARE * published
 
     def tiers(self) -> dict[str, Tier]:
         """Returns the task's tiers by name."""

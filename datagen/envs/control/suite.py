@@ -10,7 +10,7 @@ from typing import Any
 from ...core import version
 from ...core.config import EnvConfig
 from ...core.errors import require
-from ...core.tasks import PublishedReturns, TaskDefaults, TaskInfo
+from ...core.tasks import TaskDefaults, TaskInfo
 from ..env import Env
 from . import fallback
 
@@ -39,14 +39,29 @@ _ACTION_REPEATS = {'cartpole': 8, 'reacher': 4, 'cheetah': 4, 'ball_in_cup': 4, 
 _CAMERAS = {'quadruped': 2}  # Quadruped's camera 0 is so far off that the agent is a speck.
 _NEEDS_OPENGL = {'dog': 'a skin'}  # What a domain has that the ray caster cannot render.
 
-# The returns of random actions, over only ten episodes, and DrQ's at 500,000 simulator steps, from its authors' logs.
+# TD-MPC2's final returns from the state, from its authors' logs (Hansen et al., 2024).
 _PUBLISHED = {
-    'ball_in_cup-catch': PublishedReturns(61, 964),
-    'cartpole-swingup': PublishedReturns(120, 869),
-    'cheetah-run': PublishedReturns(13, 680),
-    'finger-spin': PublishedReturns(0, 939),
-    'reacher-easy': PublishedReturns(52, 945),
-    'walker-walk': PublishedReturns(42, 924),
+    'acrobot-swingup': 663,
+    'ball_in_cup-catch': 984,
+    'cartpole-balance': 998,
+    'cartpole-balance_sparse': 977,
+    'cartpole-swingup': 877,
+    'cartpole-swingup_sparse': 850,
+    'cheetah-run': 896,
+    'finger-spin': 991,
+    'finger-turn_easy': 982,
+    'finger-turn_hard': 977,
+    'fish-swim': 761,
+    'hopper-hop': 449,
+    'hopper-stand': 955,
+    'pendulum-swingup': 838,
+    'quadruped-run': 954,
+    'quadruped-walk': 971,
+    'reacher-easy': 987,
+    'reacher-hard': 982,
+    'walker-run': 877,
+    'walker-stand': 993,
+    'walker-walk': 981,
 }
 _NAME = re.compile(r'(?P<pixels>pixels-)?dm-(?P<domain>\w+)-(?P<task>\w+)(?P<distracted>-distractor)?')
 

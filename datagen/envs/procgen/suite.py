@@ -10,7 +10,7 @@ from typing import Any
 from ...core import version
 from ...core.config import EnvConfig
 from ...core.errors import require, require_choice
-from ...core.tasks import PublishedReturns, TaskInfo
+from ...core.tasks import TaskInfo
 from ..env import Env
 from .procgen_env import ProcgenEnv
 
@@ -35,12 +35,24 @@ _SCORE_RANGES = {
     'starpilot': (2.5, 64),
 }  # fmt: skip
 
-# The returns of random actions, and PPO's at 25 million steps on 200 easy levels, from OpenAI's train-procgen.
+# PPO's returns on 200 easy training levels after 25 million steps, from the logs of OpenAI's train-procgen.
 _PUBLISHED = {
-    'bigfish': PublishedReturns(1.1, 12.3),
-    'coinrun': PublishedReturns(3.3, 9.5),
-    'fruitbot': PublishedReturns(-2.3, 29.6),
-    'starpilot': PublishedReturns(1.5, 31.1),
+    'bigfish': 12.3,
+    'bossfight': 8.3,
+    'caveflyer': 7.2,
+    'chaser': 6.9,
+    'climber': 8.7,
+    'coinrun': 9.5,
+    'dodgeball': 5.1,
+    'fruitbot': 29.6,
+    'heist': 8.0,
+    'jumper': 8.5,
+    'leaper': 6.4,
+    'maze': 9.3,
+    'miner': 12.8,
+    'ninja': 7.5,
+    'plunder': 5.4,
+    'starpilot': 31.1,
 }
 _NAME = re.compile(r'procgen-(?P<game>\w+)-(?P<num_levels>[0-9]{1,12})-(?P<start_level>[0-9]{1,12})')
 
