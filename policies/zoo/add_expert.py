@@ -28,7 +28,7 @@ _FINALISTS = 3  # The expert is the best of this many of the last checkpoints.
 _SHARE_TOLERANCE = 0.15
 _STANDARD_ERROR = 0.035  # Of a checkpoint's mean return, as a share of the task's range of scores.
 # Numbers of episodes, as multiples of the task's `eval_episodes`: 10 in the Control Suite, and 100 in Procgen.
-_FEWEST, _MOST = 0.5, 5
+_FEWEST, _MOST = 1, 5
 _FEWEST_ON_A_CARD = 2  # A card's return has more if choosing its checkpoint needed more.
 
 
@@ -98,7 +98,7 @@ def _returns(policy: Policy, env: EnvConfig) -> list[float]:
     enough = _STANDARD_ERROR * (high - low)
     most = _MOST * env.task.eval_episodes
     episodes = evaluate(env, policy, 'candidate', most, _SELECTION_SEED)
-    returns = list(itertools.islice(episodes, round(_FEWEST * env.task.eval_episodes)))
+    returns = list(itertools.islice(episodes, _FEWEST * env.task.eval_episodes))
     while len(returns) < most and statistics.stdev(returns) / len(returns) ** 0.5 > enough:
         returns.append(next(episodes))
     return returns

@@ -74,7 +74,8 @@ LAB = {
 
 
 @pytest.mark.parametrize('installed', [False, True])
-def test_a_digest_covers_the_users_modules_that_a_module_imports(outside_modules, monkeypatch, installed):
+def test_a_digest_covers_the_users_modules_that_a_module_imports(outside_modules, monkeypatch, request, installed):
+    request.addfinalizer(user_modules.is_library.cache_clear)  # Other tests have a `lab` too, which is no library.
     record = {'lab-1.0.dist-info/RECORD': ''.join(f'{name},,\n' for name in LAB)} if installed else {}
     for name, text in (LAB | record).items():
         (outside_modules / name).parent.mkdir(exist_ok=True)

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from pixelroll import datasets, policies
+from pixelroll import datasets
 from pixelroll.datagen import DataError, UsageError
 from pixelroll.datasets.storage.store import Store
 from pixelroll.datasets.tfds import builders
 from pixelroll.pipelines import catalog
+from pixelroll.pipelines.catalog.tiers import Pin, PinnedTask
 from pixelroll.policies.inference import zoo
 from tests import support
 from tests.support import ok
@@ -30,29 +31,55 @@ def small(name, config='small', **changes):
     return {'name': entry.builder, 'builder_kwargs': {'config': builders.Config(name=config, entry=entry)}}
 
 
-def test_every_zoo_task_has_every_tier_and_pins_its_policies():
-    measured = {(each['task'], f'zoo:{each["tier"]}'): each['mean_return'] for each in zoo.entries()}
-    listed = {each['name']: each for each in json.loads(ok('list', 'datasets', '--json'))['datasets'] if 'name' in each}
-    assert {'pixelroll_dmc/walker_walk_expert_hard', 'pixelroll_procgen/starpilot_medium_best'} <= listed.keys()
-    names = {
-        f'{cls.name}/{name}'
-        for cls in (builders.PixelrollDmc, builders.PixelrollProcgen)
-        for name in cls.builder_configs
+def test_every_name_of_the_first_release_is_still_listed_and_has_a_tfds_config():
+    listed = {each['name'] for each in json.loads(ok('list', 'datasets', '--json'))['datasets'] if 'name' in each}
+    classes = (builders.PixelrollDmc, builders.PixelrollProcgen)
+    assert listed == {f'{cls.name}/{name}' for cls in classes for name in cls.builder_configs}
+    tasks = ('ball_in_cup_catch', 'cartpole_swingup', 'cheetah_run', 'finger_spin', 'reacher_easy', 'walker_walk')
+    released = {
+        f'pixelroll_dmc/{task}_{tier}_{level}'
+        for task in tasks
+        for tier in ('random', 'medium', 'medium_expert', 'expert')
+        for level in ('none', 'easy', 'medium', 'hard')
     }
-    assert names == listed.keys()
-    for task in {task for task, tier in measured if tier == 'zoo:best'}:
-        entries = [each for each in catalog.entries() if f'-{task}' in each.env_name]
-        assert len(entries) == (16 if '-' in task else 4)
-        for entry in entries[1:] if '-' not in task else entries[4::4]:
-            assert all(
-                policies.load(name, entry.env_name).digest.startswith(pin) and pin for name, pin in entry.policies
-            )
-            assert (
-                entry.expected_return[0]
-                < np.mean([measured[task, name] for name, _ in entry.policies])
-                < entry.expected_return[1]
-            )
-    assert listed['pixelroll_dmc/walker_walk_expert_hard']['band'] == [pytest.approx(0.8 * 924), None]
+    for game, top in {'bigfish': 'best', 'coinrun': 'expert', 'fruitbot': 'best', 'starpilot': 'best'}.items():
+        released |= {f'pixelroll_procgen/{game}_{tier}' for tier in ('random', 'medium', f'medium_{top}', top)}
+    assert released <= listed
+
+
+def test_every_zoo_policy_is_pinned_and_each_tiers_return_is_in_its_range():
+    cards = {(each['task'], each['action_repeat'], f'zoo:{each["tier"]}'): each for each in zoo.entries()}
+    used = set()
+    for entry in (each for each in catalog.entries() if each.distractor == 'none'):
+        assert entry.expected_return[0] < entry.mean_return < entry.expected_return[1], entry.name
+        keys = [(entry.env.task.key, entry.action_repeat, name) for name, _ in entry.policies]
+        for key, (name, digest) in zip(keys, entry.policies, strict=True):
+            assert name == 'random' or (digest and cards[key]['digest'].startswith(digest)), entry.name
+        if all(key in cards for key in keys):
+            assert entry.mean_return == pytest.approx(np.mean([cards[key]['mean_return'] for key in keys]), abs=0.11)
+        used.update(keys)
+    assert {key for key in cards if key[2] != 'zoo:state@75'} <= used
+
+
+@pytest.mark.parametrize(('mean_return', 'top'), [(785, 'expert'), (784, 'top')])  # 80% of 981 is 784.8.
+def test_a_policy_short_of_the_published_return_is_not_called_an_expert(mean_return, top):
+    returns = {'random': 40, 'zoo:state@25': 200, 'zoo:state@50': 400, 'zoo:state': mean_return}
+    task = PinnedTask('pixels-dm-walker-walk', 2, {name: Pin('', value) for name, value in returns.items()})
+    assert list(task.tiers()) == ['random', 'replay', 'medium', f'medium_{top}', top]
+
+
+def test_vd4rls_ten_sets_have_its_sizes_and_its_action_repeat(tmp_path):
+    episodes = {each.config: each.num_episodes for each in catalog.entries() if each.config.startswith('vd4rl_')}
+    sizes = {'random': 200, 'replay': 200, 'medium': 200, 'medium_expert': 400, 'expert': 200}
+    assert episodes == {
+        f'vd4rl_{task}_{tier}': sizes[tier] for task in ('walker_walk', 'cheetah_run') for tier in sizes
+    }
+
+    config = small('pixelroll_dmc/vd4rl_cheetah_run_expert', steps=500, test_episodes=0)
+    (episode,) = tfds.load(**config, data_dir=tmp_path, split='train')
+    assert episode['steps'].batch(1000).get_single_element()['observation']['pixels'].shape == (501, 84, 84, 3)
+    said = ok('verify', tmp_path / 'pixelroll_dmc/small')
+    assert '1 replayed' in said and 'not checked' not in said
 
 
 def test_the_first_load_generates_and_the_levels_differ_only_in_pixels(tmp_path):

@@ -1,19 +1,28 @@
 import json
 import pathlib
+import re
 
 import numpy as np
 import pytest
 
-from pixelroll import datagen, policies
+from pixelroll import datagen, datasets, policies
 from pixelroll.datagen.core import seeds
+from pixelroll.datagen.envs.registry import describe, env_name_of, resolve_config
 from pixelroll.datagen.rollouts import matching
 from pixelroll.datagen.rollouts.actions import Exploration
+from pixelroll.pipelines.catalog.tiers import pinned_tasks
 from pixelroll.policies.inference import zoo
 from pixelroll.policies.inference.checkpoint import Record
 from pixelroll.policies.inference.evaluation import evaluate
 from pixelroll.policies.zoo.add import add
+from tests.support import refused
 
 DOCS = pathlib.Path(__file__).parents[2] / 'docs'
+EXPERTS = [each for each in zoo.entries() if each['tier'] == 'state']
+
+
+def named(entry):
+    return f'{entry["task"]}-{entry["action_repeat"]}'
 
 
 @pytest.mark.parametrize(
@@ -30,14 +39,19 @@ def test_the_best_policies_reach_their_returns(env_name, options, episodes, leas
     assert np.mean(list(evaluate(config, policy, 'zoo:best', episodes, seed=3))) >= least
 
 
-@pytest.mark.parametrize(
-    'entry', [each for each in zoo.entries() if each['tier'] == 'state'], ids=lambda each: each['task']
-)
+@pytest.mark.parametrize('entry', EXPERTS, ids=named)
 def test_the_state_policies_are_as_good_as_they_say(entry):
     name = f'dm-{entry["task"]}'
-    policy = policies.load('zoo:state', name)
-    returns = list(evaluate(matching.config_for(name, {'zoo:state': policy.spec}), policy, 'zoo:state', 5, seed=3))
-    assert np.median(returns) > 0.9 * entry['mean_return']
+    policy = policies.load('zoo:state', name, action_repeat=entry['action_repeat'])
+    config = matching.config_for(name, {'zoo:state': policy.spec})
+    assert config.action_repeat == entry['action_repeat']
+    assert np.median(list(evaluate(config, policy, 'zoo:state', 5, seed=3))) > 0.9 * entry['mean_return']
+
+
+def test_the_action_repeat_chooses_among_a_tasks_policies(made):
+    flags = ('--env_name=dm-cheetah-run', '--num_episodes=1', '--format=numpy')
+    assert [len(datasets.load(made(*flags, *more))[0].action) for more in ((), ('--action_repeat=2',))] == [250, 500]
+    assert 'cannot act with 3' in refused('evaluate', '--env_name=dm-cheetah-run', '--action_repeat=3')
 
 
 @pytest.mark.parametrize('task', ['ball_in_cup-catch', 'cheetah-run', 'finger-spin', 'reacher-easy', 'walker-walk'])
@@ -51,25 +65,27 @@ def test_the_distilled_policies_are_as_good_as_they_say_and_the_medium_ones_midd
 def test_each_entry_is_small_and_documented():
     entries = json.loads(json.dumps(zoo.entries()))
     assert {('cartpole-swingup', 'best'), ('starpilot', 'best')} <= {(each['task'], each['tier']) for each in entries}
-    header, _, *body = (
-        [cell.strip(' `') for cell in line.split('|')[1:-1]]
-        for line in (DOCS / 'zoo.md').read_text().splitlines()
-        if line.startswith('|')
-    )
-    table = {row[0]: dict(zip(header, row, strict=True)) for row in body}
-    assert table.keys() == {entry['task'] for entry in entries}
+    shown = {}
+    for table in re.findall(r'(?m)(?:^\|.*\n)+', (DOCS / 'zoo.md').read_text()):
+        header, _, *body = ([cell.strip(' `') for cell in line.split('|')[1:-1]] for line in table.splitlines())
+        for row in (dict(zip(header, row, strict=True)) for row in body):
+            repeat = int(row.get('repeat') or describe(env_name_of(row['task'])).defaults.action_repeat)
+            columns = {name.replace('zoo:', '').replace('@', 'state@'): cell for name, cell in row.items()}
+            shown |= {(row['task'], repeat, tier): columns[tier] for tier in zoo.TIERS if tier in columns}
+    assert len(shown) == len(entries)
+    assert sum(path.stat().st_size for path in zoo.ROOT.glob('*/*/policy.*')) < 80_000_000
     for entry in entries:
-        folder = zoo.ROOT / entry['task'] / entry['tier']
+        folder = zoo.folder(f'zoo:{entry["tier"]}', env_name_of(entry['task']), entry['action_repeat'])
         assert sum(path.stat().st_size for path in folder.iterdir()) < 1_500_000
         assert Record.read(folder / 'policy.json').provenance['curve'][-1]['step'] == entry['timesteps']
         assert entry['command'].startswith('pixelroll train ') and entry['cpu_seconds'] > 0
-        shown = table[entry['task']][f'zoo:{entry["tier"]}'.replace('zoo:state@', '@')]
-        assert shown == f'{entry["mean_return"]:.{1 if entry["algorithm"] == "ppo" else 0}f}'
+        cell = shown[entry['task'], entry['action_repeat'], entry['tier']]
+        assert cell == f'{entry["mean_return"]:.{1 if entry["algorithm"] == "ppo" else 0}f}'
 
 
 def test_a_checkpoint_joins_the_zoo_with_its_returns(checkpoint, tmp_path):
     folder = add(checkpoint, 'medium', root=tmp_path, episodes=2)
-    assert folder == tmp_path / 'cartpole-swingup/medium'
+    assert folder == tmp_path / 'cartpole-swingup-repeat100/medium'
     policy = policies.load(folder)
     hard = Record.read(folder / 'policy.json').provenance['measured'][-1]
     config = matching.config_for('pixels-dm-cartpole-swingup-distractor', {'added': policy.spec})
@@ -90,10 +106,24 @@ def test_evaluation_equals_a_plain_loop_over_the_evaluation_seeds(checkpoint):
     assert list(evaluate(env.config, policy, 'tiny', 2, 9, Exploration(greedy=True))) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize('task', sorted({each['task'] for each in zoo.entries() if each['tier'] in zoo.SNAPSHOTS}))
-def test_snapshots_rise_in_order_and_the_middle_one_is_middling(task):
-    said = {each['tier']: each['mean_return'] for each in zoo.entries() if each['task'] == task}
-    assert said['state@25'] < said['state@50'] < said['state@75'] < said['state']
-    config = matching.config_for(name := f'dm-{task}', {'zoo:state@50': policies.load('zoo:state@50', name).spec})
-    random = np.mean(list(evaluate(config, policies.load('random'), 'random', 5, seed=3)))
+@pytest.mark.parametrize('entry', EXPERTS, ids=named)
+def test_snapshots_rise_in_order_and_the_middle_one_is_middling(entry):
+    said = {each['tier']: each['mean_return'] for each in zoo.entries() if named(each) == named(entry)}
+    key = (env_name_of(entry['task']), entry['action_repeat'])
+    (pins,) = (task.policies for task in pinned_tasks() if (task.env_name, task.action_repeat) == key)
+    random = pins['random'].mean_return
+    assert random < said['state@25'] < said['state@50'] < said['state@75'] < said['state']
     assert 0.35 <= (said['state@50'] - random) / (said['state'] - random) <= 0.7
+
+
+def test_a_policy_joins_the_zoo_for_another_task_of_its_domain_and_its_card_says_so(tmp_path):
+    source = zoo.folder('zoo:state', 'dm-cartpole-swingup')
+    env = resolve_config('dm-cartpole-balance', action_repeat=4)
+    folder = add(source, 'state', root=tmp_path, episodes=1, env=env)
+    record = Record.read(folder / 'policy.json')
+    assert folder == tmp_path / 'cartpole-balance-repeat4/state'
+    assert record.provenance['method'].endswith('in cartpole-swingup at an action repeat of 8')
+    (played,) = evaluate(env, policies.load(folder), 'added', 1, record.provenance['measured'][0]['seed'])
+    assert record.provenance['measured'][0]['mean_return'] == pytest.approx(played, abs=0.01)
+    with pytest.raises(datagen.UsageError, match='domain'):
+        add(source, 'state', root=tmp_path, env=resolve_config('dm-walker-walk'))
