@@ -22,7 +22,7 @@ RANDOM = '--policy=random'
         (['--env_name=dm-lqr-lqr_2_1'], 'no time limit'),
         (['--env_name=pixels-dm-swimmer-swimmer6'], 'random'),
         (['--policy=nowhere'], 'There is no policy at'),
-        (['--algo_name=ppo'], 'zoo:state is sac'),
+        (['--algo_name=ppo'], 'zoo:state is simba'),
         (['--action_repeat=4'], 'trained with --action_repeat=8'),
         (['--num_epsiodes=3'], 'nearest are --num_episodes'),
         (['--num_episodes=three'], 'not a whole number'),

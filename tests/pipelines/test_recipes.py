@@ -187,9 +187,9 @@ def test_a_checkpoint_is_given_again_and_other_weights_are_refused(tmp_path):
     mine = shutil.copytree(CHECKPOINTS / 'state', 'mine')
     original = pipelines.generate(**SMALL | {'action_repeat': 8}, policy=['random', mine], save_dir='first')
     assert str(tmp_path) not in recipe_of(original).read_text() and 'mine' not in recipe_of(original).read_text()
-    with pytest.raises(UsageError, match=r'The recipe needs sac-\d+-\w+, .* Give it as `policy`'):
+    with pytest.raises(UsageError, match=r'The recipe needs simba-\d+-\w+, .* Give it as `policy`'):
         pipelines.generate(recipe=original)
-    with pytest.raises(UsageError, match=r'made with the policy sac-.*Other weights'):
+    with pytest.raises(UsageError, match=r'made with the policy simba-.*Other weights'):
         pipelines.generate(recipe=original, policy=CHECKPOINTS / 'best')
     assert not pathlib.Path('data').exists()
 
