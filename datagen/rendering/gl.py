@@ -5,16 +5,11 @@ It runs in a child process, because Mesa crashes a process that has also loaded 
 
 import contextlib
 import os
-import socket
-import subprocess
-import sys
-import tempfile
-import weakref
-from multiprocessing.connection import Connection
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
+from ..core.child_process import CallFailedError, ChildEndedError, ChildProcess
 from ..core.errors import PixelrollError
 from .mujoco_import import mujoco
 from .raycast import viewpoint
@@ -134,28 +129,15 @@ def _watch(physics: Any) -> dict[tuple[str, str], np.ndarray]:
     return found
 
 
-class _Server:
+class _Server(ChildProcess):
     """A child process that runs the methods of `gl_server.RenderServer`. `close()` ends it."""
 
     def __init__(self) -> None:
         self._backend = backend()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the child)
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, '-P', '-m', f'{__package__}.gl_server', str(theirs.fileno()), str(os.getpid())],
-                env={**os.environ, 'MUJOCO_GL': self._backend},
-                stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=self._log,
-                pass_fds=[theirs.fileno()],
-            )
-        ours.setblocking(True)
-        self._connection = Connection(ours.detach())
-        self.close = weakref.finalize(self, _stop, self._process, self._connection, self._log, os.getpid())
+        super().__init__(f'{__package__}.gl_server', {**os.environ, 'MUJOCO_GL': self._backend})
         try:
             self._exchange('driver')
-        except _ServerError as error:
+        except CallFailedError as error:
             self.close()
             raise PixelrollError(
                 f'OpenGL did not start with {self._backend} ({error}); '
@@ -166,35 +148,12 @@ class _Server:
         """Calls a method in the child process and returns its result. Raises PixelrollError if it fails."""
         try:
             return self._exchange(method, *arguments)
-        except _ServerError as error:
+        except CallFailedError as error:
             raise PixelrollError(f'The OpenGL renderer failed ({error}); `pixelroll doctor` checks it.') from None
 
     def _exchange(self, method: str, *arguments: Any) -> Any:
         try:
-            self._connection.send((method, arguments))
-            failure, result = self._connection.recv()
-        except (EOFError, OSError):
-            status = self._process.wait()
-            self._log.seek(0)
-            lines = self._log.read().decode(errors='replace').strip().splitlines()
-            self.close()
-            raise _ServerError(lines[-1] if status > 0 and lines else f'its process ended with {status}') from None
-        except BaseException:  # After an interruption, the next request would get this one's reply.
-            self.close()
-            raise
-        if failure:
-            raise _ServerError(failure)
-        return result
-
-
-class _ServerError(Exception):
-    """What went wrong in the child, in one line."""
-
-
-def _stop(process: subprocess.Popen[bytes], connection: Connection, log: IO[bytes], owner: int) -> None:
-    """Closes the connection and the log, and kills the child process if `owner` is this process's id."""
-    connection.close()
-    log.close()
-    if os.getpid() == owner:  # A forked copy of the parent must leave the child alone.
-        process.kill()
-        process.wait()
+            return self.exchange(method, *arguments)
+        except ChildEndedError as ended:
+            said = ended.last_line if ended.status > 0 else ''
+            raise CallFailedError(said or f'its process ended with {ended.status}') from None

@@ -1,18 +1,13 @@
-"""The child process that renders for `gl.py`. Its arguments are its socket's descriptor and its parent's process id."""
+"""The child process that renders for `gl.py`."""
 
 import importlib
-import os
-import signal
-import sys
-from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
 
+from ..core.child_process import serve
 from .mujoco_import import dm_mujoco, mujoco
 from .raycast.textures import skybox_id
-
-_PARENT_CHECK_SECONDS = 0.5
 
 
 def upload_sky(physics: Any, image: np.ndarray | None) -> None:
@@ -103,25 +98,9 @@ class RenderServer:
         return np.ascontiguousarray(self._physics.render(*self._size, self._camera, depth=True), np.float32)
 
 
-def serve(connection: Connection, parent: int) -> None:
-    """Answers each (method, arguments) request with (error message, result), until the process `parent` ends."""
-    server = RenderServer()
-    # The socket alone would not show the parent's death if a fork of the parent still held it.
-    while os.getppid() == parent:
-        if not connection.poll(_PARENT_CHECK_SECONDS):
-            continue
-        try:
-            method, arguments = connection.recv()
-        except EOFError:
-            return
-        try:
-            reply = None, getattr(server, method)(*arguments)
-        except Exception as error:  # The parent reports it.
-            reply = ' '.join(f'{type(error).__name__}: {error}'.split()), None
-        connection.send(reply)
-
-
 if __name__ == '__main__':
-    # Ctrl-C reaches the whole process group. Only the parent should act on it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    serve(Connection(int(sys.argv[1])), int(sys.argv[2]))
+    server = RenderServer()
+    serve(
+        lambda method, arguments: getattr(server, method)(*arguments),
+        lambda error: ' '.join(f'{type(error).__name__}: {error}'.split()),
+    )
