@@ -1,18 +1,16 @@
-"""Writes the JSON files with which `tfds.load` reads TFRecord shards, even where pixelroll is not installed."""
+"""Writes the JSON files with which `tfds.load` reads TFRecord shards, even where pixelroll is not installed.
 
-import importlib
+It does not use TFDS, which takes as long to import as an episode takes to generate. The files are TFDS's protocol
+buffers as JSON, so their integers are strings and their empty fields are left out.
+"""
+
 import json
-import pathlib
-import tempfile
 from typing import Any
 
-import numpy as np
-
-from ...datagen.core.caller_logging import unconfigured_by_libraries
 from ..formats import rlds_items
 from ..formats.tfrecord import FRAMING_BYTES
 from ..metadata import manifest as manifests
-from ..metadata.schema import Column, Schema
+from ..metadata.schema import Schema
 from .store import TFDS_FILES, Store
 
 METADATA_FILE = 'metadata.json'  # TFDS reads it as `info.metadata`.
@@ -59,48 +57,35 @@ def metadata(manifest: manifests.Manifest) -> dict[str, Any]:
     }
 
 
-@unconfigured_by_libraries()
 def render(store: Store) -> dict[str, bytes]:
     """Returns the contents of `features.json` and `dataset_info.json` for the store, by file name."""
-    from ...datagen.core import opencv  # noqa: F401 (TFDS imports OpenCV, which would change the caller's environment)
-
-    tfds: Any = importlib.import_module('tensorflow_datasets')
     manifest = store.manifest
     version, config = _version_and_config(store)
-    with tempfile.TemporaryDirectory() as directory:
-        identity = tfds.core.DatasetIdentity(
-            name=manifest.name,
-            version=tfds.core.Version(version),
-            data_dir=directory,
-            module_name='',
-            config_name=config,
-        )
-        source = f' in {manifest.env.env_name}' if manifest.env else ''
-        info = tfds.core.DatasetInfo(
-            builder=identity,
-            description=f'RLDS episodes{source}, written by pixelroll. manifest.json says how they were made.',
-            features=features(manifest.schema),
-        )
-        info.set_file_format('tfrecord')
-        info.set_splits(splits(store, directory))
-        info.write_to_directory(directory)
-        return {name: _sorted_json(pathlib.Path(directory, name)) for name in TFDS_FILES}
+    source = f' in {manifest.env.env_name}' if manifest.env else ''
+    info = {
+        'name': manifest.name,
+        'version': version,
+        'description': f'RLDS episodes{source}, written by pixelroll. manifest.json says how they were made.',
+        'fileFormat': 'tfrecord',
+        'splits': splits(store),
+        **({'configName': config} if config else {}),
+    }
+    return {'features.json': _json_bytes(features(manifest.schema)), 'dataset_info.json': _json_bytes(info)}
 
 
-def splits(store: Store, directory: str) -> Any:
-    """Returns the `tfds.core.SplitDict` that describes the store's shards once they are in `directory`."""
-    tfds: Any = importlib.import_module('tensorflow_datasets')
-    found = []
-    for split in manifests.SPLITS:
-        if shards := [shard for shard in store.listed if shard.split == split]:
-            template = tfds.core.ShardedFileTemplate(
-                data_dir=directory, template=_TEMPLATE, dataset_name=store.manifest.name, split=split,
-                filetype_suffix='tfrecord',
-            )  # fmt: skip
-            size = sum(shard.bytes - FRAMING_BYTES * shard.episodes for shard in shards)
-            lengths = [shard.episodes for shard in shards]
-            found.append(tfds.core.SplitInfo(split, lengths, num_bytes=size, filename_template=template))
-    return tfds.core.SplitDict(found)
+def splits(store: Store) -> list[dict[str, Any]]:
+    """Returns the JSON of each split's `SplitInfo`."""
+    by_split = {split: [shard for shard in store.listed if shard.split == split] for split in manifests.SPLITS}
+    return [
+        {
+            'name': split,
+            'filepathTemplate': _TEMPLATE,
+            'numBytes': str(sum(shard.bytes - FRAMING_BYTES * shard.episodes for shard in shards)),
+            'shardLengths': [str(shard.episodes) for shard in shards],
+        }
+        for split, shards in by_split.items()
+        if shards
+    ]
 
 
 def _version_and_config(store: Store) -> tuple[str, str | None]:
@@ -111,32 +96,38 @@ def _version_and_config(store: Store) -> tuple[str, str | None]:
     return version, parent if in_catalog else None
 
 
-def _sorted_json(path: pathlib.Path) -> bytes:
-    """Returns a JSON file with its keys sorted, because protobuf orders a map's keys differently in each process."""
-    return _json_bytes(json.loads(path.read_bytes()))
-
-
 def _json_bytes(value: Any) -> bytes:
     return json.dumps(value, indent=1, sort_keys=True).encode() + b'\n'
 
 
-def features(schema: Schema) -> Any:
-    """Returns the `tfds.features.FeaturesDict` of one RLDS episode with this schema."""
-    tfds: Any = importlib.import_module('tensorflow_datasets')
-    steps: dict[str, Any] = dict.fromkeys(('is_first', 'is_last', 'is_terminal'), np.bool_)
-    for name, column in schema.columns.items():
-        group, _, leaf = name.rpartition('/')
-        (steps.setdefault(group, {}) if group else steps)[leaf] = _feature(
-            tfds, column, rlds_items.codec_of(name, schema)
-        )
-    kinds = {'int': np.int64, 'bool': np.bool_, 'str': tfds.features.Text()}
-    metadata = {name: kinds[kind] for name, kind in schema.stored_metadata.items()}
-    return tfds.features.FeaturesDict(
-        {'steps': tfds.features.Dataset(steps), 'terminated': np.bool_, 'truncated': np.bool_, **metadata}
-    )
+def features(schema: Schema) -> dict[str, Any]:
+    """Returns the JSON of the `tfds.features.FeaturesDict` of one RLDS episode with this schema."""
+    flag = _array('bool')
+    arrays = {
+        name: _array(column.dtype, column.shape, rlds_items.codec_of(name, schema))
+        for name, column in schema.columns.items()
+    }
+    steps = {name: array for name, array in arrays.items() if '/' not in name}
+    steps |= dict.fromkeys(('is_first', 'is_last', 'is_terminal'), flag)
+    if schema.observations:
+        steps['observation'] = _dict({key: arrays[f'observation/{key}'] for key in schema.observations})
+    kinds = {'int': _array('int64'), 'bool': flag, 'str': _feature('text_feature.Text', text={})}
+    episode = {name: kinds[kind] for name, kind in schema.stored_metadata.items()}
+    sequence = _feature('dataset_feature.Dataset', sequence={'feature': _dict(steps), 'length': '-1'})
+    return _dict({'steps': sequence, 'terminated': flag, 'truncated': flag, **episode})
 
 
-def _feature(tfds: Any, column: Column, codec: str | None) -> Any:
+def _array(dtype: str, shape: tuple[int, ...] = (), codec: str | None = None) -> dict[str, Any]:
+    dimensions = [str(size) for size in ((*shape, 1)[:3] if codec == 'png' else shape)]
+    fields = {'dtype': dtype, 'shape': {'dimensions': dimensions} if dimensions else {}}
     if codec == 'png':
-        return tfds.features.Image(shape=(*column.shape, 1)[:3], encoding_format='png')
-    return tfds.features.Tensor(shape=column.shape, dtype=np.dtype(column.dtype).type, encoding=codec or 'none')
+        return _feature('image_feature.Image', image=fields | {'encodingFormat': 'png'})
+    return _feature('tensor_feature.Tensor', tensor=fields | {'encoding': codec or 'none'})
+
+
+def _dict(features: dict[str, Any]) -> dict[str, Any]:
+    return _feature('features_dict.FeaturesDict', featuresDict={'features': features})
+
+
+def _feature(class_name: str, **content: Any) -> dict[str, Any]:
+    return {'pythonClassName': f'tensorflow_datasets.core.features.{class_name}', **content}

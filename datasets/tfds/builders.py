@@ -40,6 +40,19 @@ def _configs(builder: str) -> list[Any]:
     return [config(entry) for entry in catalog.entries() if entry.builder == builder]
 
 
+def _splits(store: Store, directory: str) -> Any:
+    """Returns the `tfds.core.SplitDict` that describes the store's shards once they are in `directory`."""
+    found = []
+    for split in tfds_metadata.splits(store):
+        name, lengths, size = split['name'], list(map(int, split['shardLengths'])), int(split['numBytes'])
+        template = tfds.core.ShardedFileTemplate(
+            data_dir=directory, template=split['filepathTemplate'], dataset_name=store.manifest.name, split=name,
+            filetype_suffix='tfrecord',
+        )  # fmt: skip
+        found.append(tfds.core.SplitInfo(name, lengths, num_bytes=size, filename_template=template))
+    return tfds.core.SplitDict(found)
+
+
 class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):  # pyright: ignore
     """Builds a catalogue dataset by generating it.
 
@@ -82,7 +95,7 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
         return tfds.core.DatasetInfo(
             builder=self,
             description=self.DESCRIPTION,
-            features=tfds_metadata.features(_schema(entry)),
+            features=tfds.features.FeatureConnector.from_json(tfds_metadata.features(_schema(entry))),
             citation=self.CITATION,
             metadata=tfds.core.MetadataDict(env_name=entry.env_name),
         )
@@ -112,7 +125,7 @@ class _Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=Tr
         folder.tidy()
         work.rmtree()
         self.info.set_file_format('tfrecord')
-        self.info.set_splits(tfds_metadata.splits(store, self.data_dir))
+        self.info.set_splits(_splits(store, self.data_dir))
         self.info.metadata.update(tfds_metadata.metadata(store.manifest))
 
     def _preview_path(self, episodes: int, version: str) -> Any:

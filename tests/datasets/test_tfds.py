@@ -1,14 +1,18 @@
 """The real TFDS reads what we write."""
 
 import importlib
+import json
+import pathlib
 import sys
 import types
 
 import numpy as np
 import pytest
+import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from pixelroll import datasets
+from tests.datasets import synthetic
 from tests.support import CARTPOLE, NUMPY, STARPILOT, TFRECORD, assert_same_episodes, ok, shard_paths, tree
 
 
@@ -37,6 +41,39 @@ def test_tfds_reads_the_episodes_that_the_numpy_format_holds(made, flags):
         assert np.flatnonzero(steps['is_first']).tolist() == [0]
         assert np.flatnonzero(steps['is_last']).tolist() == [last]
         assert np.flatnonzero(steps['is_terminal']).tolist() == [last] * episode.terminated
+
+
+def test_tfds_would_write_the_same_metadata(tmp_path):
+    episodes = [synthetic.episode(index, 3) for index in range(4)]
+    for episode in episodes:
+        episode.observation['depth'] = np.ones((4, 6, 4), np.float32)
+    folder = pathlib.Path(synthetic.stored(tmp_path, episodes[:3], synthetic.KINDS[0], test=episodes[3:]), '1.0.0')
+    ours = {name: json.loads((folder / name).read_text()) for name in ('features.json', 'dataset_info.json')}
+
+    def tensor(*shape, dtype=np.float32, encoding='none'):
+        return tfds.features.Tensor(shape=shape, dtype=dtype, encoding=encoding)
+
+    observation = {
+        'pixels': tfds.features.Image(shape=(6, 4, 3), encoding_format='png'),
+        'segmentation': tfds.features.Image(shape=(6, 4, 1), encoding_format='png'),
+        'depth': tensor(6, 4, encoding='zlib'),
+        'state': tensor(3),
+    }
+    steps = {'observation': observation, 'action': tensor(2), 'physics': tensor(5, dtype=np.float64, encoding='bytes')}
+    steps |= dict.fromkeys(('reward', 'discount', 'n_step_return', 'n_step_discount', 'log_prob'), np.float32)
+    steps |= dict.fromkeys(('is_first', 'is_last', 'is_terminal'), np.bool_)
+    features = {'steps': tfds.features.Dataset(steps), 'policy': tfds.features.Text()}
+    features |= dict.fromkeys(('terminated', 'truncated', 'final_observation_valid'), np.bool_)
+    features |= dict.fromkeys(('episode_id', 'seed'), np.int64)
+    tfds.features.FeaturesDict(features).save_config(tmp_path)
+    assert json.loads((tmp_path / 'features.json').read_text()) == ours['features.json']
+
+    info = tfds.builder_from_directory(folder).info
+    info.write_to_directory(tmp_path)
+    assert json.loads((tmp_path / 'dataset_info.json').read_text()) == ours['dataset_info.json']
+    records = tf.data.TFRecordDataset(info.splits['train'].filepaths)
+    assert info.splits['train'].num_bytes == sum(len(record.numpy()) for record in records)
+    assert info.splits['train'].shard_lengths == [2, 1] and info.splits['test'].shard_lengths == [1]
 
 
 def test_splits_slices_and_shuffling_work(made):
