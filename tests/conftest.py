@@ -38,6 +38,16 @@ def own_cache(tmp_path_factory):
     os.environ['XDG_CACHE_HOME'] = str(tmp_path_factory.mktemp('cache'))
 
 
+@pytest.fixture(scope='session', autouse=True)
+def dry_runs_here():
+    """Spares each dry run a new process. Commands that tests start as processes still run it in a worker."""
+    from pixelroll.pipelines.runtime.execution import Execution
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Execution, 'prepare', Execution.call)
+        yield
+
+
 @pytest.fixture(scope='session')
 def made(tmp_path_factory):
     """Runs `generate` once for each set of flags, and returns the dataset's path. Copy it before changing it.

@@ -121,3 +121,10 @@ def test_a_worker_that_runs_a_zoo_policy_loads_no_tensorflow_beam_or_opengl(made
         "CollectedEpisodes(manifest.env, (source,)).open(manifest)[1](('train', 0))"
     )
     assert 'ai_edge_litert' in loaded and not loaded & {'tensorflow', 'apache_beam', 'OpenGL'}
+
+
+def test_a_command_of_one_shard_leaves_the_simulator_to_its_worker_and_loads_no_tfds_or_beam(tmp_path):
+    words = ['generate', '--env_name=pixels-dm-cartpole-swingup', '--num_episodes=1', f'--save_dir={tmp_path}']
+    loaded = loaded_by(f'import sys; from pixelroll.pipelines import cli; sys.exit = id; cli.main({words})')
+    assert list(tmp_path.glob('*/*/dataset_info.json'))
+    assert not loaded & {'mujoco', 'llvmlite', 'ai_edge_litert', 'tensorflow_datasets', 'apache_beam'}

@@ -95,7 +95,7 @@ def generate(
     partition.check_overwrite(request.output.overwrite)
     folder = request.output.folder()
     with execution:
-        prepared = execution.call(lambda report: prepare(request))
+        prepared = execution.prepare(lambda report: prepare(request))
         manifest, episodes = prepared.manifest, prepared.episodes
         inputs = [*(source.location for source in request.sources), episodes.config.background_dir]
         preflight.check_reachable(inputs, folder.location, execution)

@@ -102,11 +102,14 @@ class Execution:
         Returns:
             The function's result.
         """
-        if not gl_switch.allowed:
-            return function(report)
-        packed = pack(function)
-        self._spare = self._spare or WorkerProcess()
-        return self._spare.call(packed, report)
+        return self._call_in_worker(function, report) if gl_switch.allowed else function(report)
+
+    def prepare(self, function: Callable[[Report], T]) -> T:
+        """Like `call`, for a function that `run` will follow.
+
+        Before a local run, even the command line calls it in the first worker, so that the simulator loads only once.
+        """
+        return self._call_in_worker(function, lambda units: None) if self.local else self.call(function)
 
     def run(
         self, job: Job, sizes: Mapping[Any, int], progress: Progress, before: int, finished: Callable[[], Sequence[Any]]
@@ -152,6 +155,11 @@ class Execution:
                 pool.drain()
             else:
                 (self._runner or _runner(())).run(packed, names, self._stall_seconds, pool)
+
+    def _call_in_worker(self, function: Callable[[Report], T], report: Report) -> T:
+        packed = pack(function)
+        self._spare = self._spare or WorkerProcess()
+        return self._spare.call(packed, report)
 
 
 def usable_cores() -> int:
