@@ -15,6 +15,7 @@ from pixelroll import datagen, policies
 from pixelroll.datagen.core.stderr import muted
 from pixelroll.datagen.envs.registry import describe
 from pixelroll.datagen.envs.stacking import FrameStack
+from pixelroll.datagen.rendering import gl_switch
 from pixelroll.datagen.rendering.sky import Sky
 from pixelroll.datasets.formats import npz, npz_rows, png
 from pixelroll.datasets.storage import lifecycle
@@ -37,6 +38,7 @@ def _timed(part: str) -> Iterator[None]:
 
 def measure(env_name: str, policy: str, format: str, folder: str) -> dict[str, float]:
     """Returns the CPU seconds per step of each part, and of the `whole` step with its checks and disk writes."""
+    gl_switch.allowed = False  # As in a worker. MuJoCo's profiler is then off for the plain simulator too.
     control = describe(env_name).uses_mujoco
     source = loading.resolve(policy, env_name)
     output = Output(folder, 'parts', format, 'png' if format == 'tfrecord' else 'zstd')

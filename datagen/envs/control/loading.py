@@ -8,18 +8,39 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.tasks import TaskInfo
-from . import named_index
+from . import named_index, rewards
 
 
 def load_task(task: TaskInfo) -> Any:
     """Returns dm_control's own environment for `task`."""
     with without_compiler_warnings():
-        # Imported only now, after `named_index` has loaded MuJoCo without OpenGL.
-        inner = importlib.import_module('dm_control.suite').load(task.domain, task.task)
+        inner = _suite().load(task.domain, task.task)
     named_index.remember_names(inner.physics)
+    rewards.use_for(inner.task)
     if task.key == 'quadruped-escape':
         hide_gl_contexts(inner.physics)
     return inner
+
+
+class _LateNdimage:
+    """Stands for `scipy.ndimage`, and imports it on first use."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module('scipy.ndimage'), name)
+
+
+def _suite() -> Any:
+    """Imports `dm_control.suite`, now that `named_index` has loaded MuJoCo without OpenGL.
+
+    A third of that import is `scipy.ndimage`, which only quadruped-escape calls. So the suite gets a stand-in for it.
+    """
+    submodules = vars(importlib.import_module('scipy'))
+    submodules.setdefault('ndimage', _LateNdimage())
+    try:
+        return importlib.import_module('dm_control.suite')
+    finally:
+        if isinstance(submodules.get('ndimage'), _LateNdimage):
+            del submodules['ndimage']
 
 
 def hide_gl_contexts(physics: Any) -> None:

@@ -14,7 +14,7 @@ from ...rendering.mujoco_import import mujoco
 from ...rendering.view import Renderer
 from ..env import Observation
 from ..physics_env import PhysicsEnv
-from . import distracting, fallback, rounding
+from . import distracting, fallback, profiler, rounding
 
 
 class MujocoEnv(PhysicsEnv):
@@ -25,6 +25,7 @@ class MujocoEnv(PhysicsEnv):
     """
 
     def __init__(self, config: EnvConfig, physics: Any, action_spec: specs.BoundedArray) -> None:
+        profiler.turn_off()
         shape = action_spec.shape
         self._action_spec = specs.BoundedArray(shape, np.float32, action_spec.minimum, action_spec.maximum, 'action')
         self.camera_names = camera_names(physics.model)
