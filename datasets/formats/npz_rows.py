@@ -23,6 +23,7 @@ _CHUNK_BYTES = 200_000  # 16 Procgen frames or 9 of 84x84: long enough to compre
 _MAX_CHUNK_FRAMES = 16
 _KINDS = {'int': 'i', 'bool': 'b', 'str': 'U'}
 _SPAN_BYTES = 2**16  # Rows that lie within this much are read together, with those between them.
+_HAS_CHECKSUM = 0b100  # A flag in the fifth byte of a zstd frame. The checksum is the last four.
 _thread = threading.local()
 
 
@@ -80,30 +81,48 @@ class _Chunks:
     def pick(
         self, file: BinaryIO, position: int, length: int, column: Column, picked: Sequence[int], out: np.ndarray
     ) -> None:
-        """Fills `out` with the picked frames of an episode, decompressing only the chunks that hold them."""
+        """Fills `out` with the picked frames of an episode, decompressing each chunk only as far as they reach."""
+        places = [divmod(row, self.frames) for row in picked]
+        counts = {index: within + 1 for index, within in sorted(places)}  # A chunk's last frame wins.
+        first = self.first.item(position)
         chunks = {}
-        for slot, row in enumerate(picked):
-            index, within = divmod(row, self.frames)
-            if index not in chunks:
-                start, stop = self.offsets[self.first[position] + index :][:2].tolist()
-                chunks[index] = self._frames(_read(file, self.start + start, stop - start), index, length, column)
+        for index, count in counts.items():
+            start, stop = self.offsets[first + index : first + index + 2].tolist()
+            chunk = _without_checksum(_read(file, self.start + start, stop - start))
+            chunks[index] = np.empty((count, *column.shape), column.dtype)
+            self._decompress(chunk, index, length, chunks[index])
+        for slot, (index, within) in enumerate(places):
             out[slot] = chunks[index][within]
 
     def _all(self, chunks: Sequence[bytes], length: int, column: Column) -> np.ndarray:
         """Decompresses every chunk of an episode that has `length` frames."""
-        return np.concatenate([self._frames(chunk, index, length, column) for index, chunk in enumerate(chunks)])
+        frames = np.empty((length, *column.shape), column.dtype)
+        for index, chunk in enumerate(chunks):
+            self._decompress(chunk, index, length, frames[index * self.frames :][: self.frames])
+        return frames
 
-    def _frames(self, chunk: bytes, index: int, length: int, column: Column) -> np.ndarray:
-        """Decompresses the `index`th chunk of an episode that has `length` frames."""
+    def _decompress(self, chunk: bytes, index: int, length: int, out: np.ndarray) -> None:
+        """Fills `out` with the first frames of the `index`th chunk of an episode that has `length` frames."""
         count = min(self.frames, length - index * self.frames)
         if not hasattr(_thread, 'decompressor'):
             _thread.decompressor = zstandard.ZstdDecompressor()
         try:
-            if zstandard.frame_content_size(chunk) != count * column.row_bytes:
+            declared = zstandard.frame_content_size(chunk) == count * (out.nbytes // len(out))
+            if not declared or _thread.decompressor.stream_reader(chunk).readinto(out) != out.nbytes:
                 raise ValueError('a chunk of frames has the wrong size')
-            return np.frombuffer(_thread.decompressor.decompress(chunk), column.dtype).reshape(count, *column.shape)
         except zstandard.ZstdError as error:
             raise ValueError(f'a chunk of frames does not decompress: {error}') from error
+
+
+def _without_checksum(chunk: bytes) -> bytes:
+    """Returns a zstd frame as if it had been written with no checksum, as RFC 8878 lays it out in section 3.1.1.
+
+    Otherwise zstd spends a sixth of its time on a hash that it can check only at the chunk's end. A sampler needs none,
+    because `CheckedFile` has checked the compressed bytes.
+    """
+    if len(chunk) < 9 or not chunk[4] & _HAS_CHECKSUM:
+        return chunk
+    return b''.join((chunk[:4], bytes([chunk[4] ^ _HAS_CHECKSUM]), memoryview(chunk)[5:-4]))
 
 
 def scan(file: BinaryIO, schema: Schema) -> 'Index':

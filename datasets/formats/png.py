@@ -1,6 +1,7 @@
 """Encodes and decodes frames as PNG, either RGB or with one channel.
 
-The encoder builds the file around libdeflate's output, which takes half the time of OpenCV's encoder.
+The encoder builds the file around libdeflate's output, which takes half the time of OpenCV's encoder. ISA-L is faster
+still, but its output depends on a memory address, so a dataset would not always rebuild byte for byte.
 """
 
 import functools

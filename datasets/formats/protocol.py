@@ -50,6 +50,8 @@ class RowIndex(EpisodeIndex, Protocol):
     def read(self, file: BinaryIO, column: str, position: int, picked: Sequence[int], out: np.ndarray) -> None:
         """Reads some rows of one column of one episode, and decodes no other column.
 
+        It need not notice damaged values, so give it a `CheckedFile` unless the shard is known to be intact.
+
         Args:
             column: a name in the schema, such as 'reward' or 'observation/pixels'.
             position: the episode's index in the shard.

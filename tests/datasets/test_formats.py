@@ -31,6 +31,24 @@ def test_numpy_alone_reads_a_numpy_shard(compression):
     assert frames == b''.join(each.observation['pixels'].tobytes() for each in EPISODES)
 
 
+def test_frames_are_read_from_any_part_of_a_chunk_that_has_several_blocks():
+    episode = synthetic.episode(0, 40, bare=True)
+    frames = episode.observation['pixels'] = np.random.default_rng(0).integers(0, 9, (41, 64, 64, 3), np.uint8)
+    file = io.BytesIO(synthetic.shard_bytes(('numpy', 'zstd'), [episode]))
+    index = npz.NumpyFormat().index_rows(file, synthetic.schema_of(episode))
+    for picked in [*([row] for row in range(41)), [15, 16], [14, 2, 2, 40, 17, 33], range(41)]:
+        index.read(file, 'observation/pixels', 0, picked, out := np.empty_like(frames[picked]))
+        np.testing.assert_array_equal(out, frames[picked])
+
+
+def test_a_whole_episodes_frames_are_checked_against_zstds_checksum():
+    kind = ('numpy', 'zstd')
+    data = bytearray(synthetic.shard_bytes(kind, EPISODES))
+    data[data.index(EPISODES[0].observation['pixels'][3].tobytes())] ^= 1  # zstd stores noise as it is.
+    with pytest.raises(ValueError, match='checksum'):
+        synthetic.read_all(kind, data, SCHEMA)
+
+
 def test_a_shard_too_large_for_memory_has_the_same_bytes(monkeypatch):
     kind = synthetic.KINDS[1]
     in_memory = synthetic.shard_bytes(kind, EPISODES)
