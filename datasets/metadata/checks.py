@@ -23,7 +23,9 @@ def first_problem(episode: Episode, manifest: Manifest) -> str | None:
         return f'step {first_row(wrong)}: discount must be 1, or 0 on the last step'
     expected = returns.n_step(episode.reward, episode.discount, manifest.n_step, manifest.discount)
     for name, values in zip(('n_step_return', 'n_step_discount'), expected, strict=True):
-        wrong = ~np.isclose(getattr(episode, name), values, rtol=1e-6, atol=1e-12)
+        if np.array_equal(stored := getattr(episode, name), values):  # `isclose` is slow for a short episode.
+            continue
+        wrong = ~np.isclose(stored, values, rtol=1e-6, atol=1e-12)
         if wrong.any():
             return f'step {first_row(wrong)}: {name} does not follow from the rewards'
     return None

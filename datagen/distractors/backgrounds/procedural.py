@@ -14,6 +14,7 @@ _FIRST_HELD_OUT = 2**32  # The test split's first seed, beyond any that distilla
 VERSION = 1  # Increase it whenever the pictures change: their digest covers this number, not their pixels.
 _FRAMES = 48
 _SCENE_SIDE = 1.5  # In frame sides.
+_SMALL_SIDE = 200  # Up to this side a scene takes 0.3 MB, so every built-in one is kept.
 
 
 class _Sprite(NamedTuple):
@@ -39,7 +40,7 @@ class ProceduralClip:
 
     def frame(self, index: int, side: int) -> np.ndarray:
         """Returns the frame at `index` as [side, side, 3] uint8 RGB."""
-        scene = _scene(self._index, side)
+        scene = (_small_scene if side <= _SMALL_SIDE else _large_scene)(self._index, side)
         x, y = (_bounce(0.5 + speed * (index - _FRAMES / 2), len(scene.picture) - side) for speed in scene.pan)
         frame = scene.picture[y : y + side, x : x + side].copy()
         for sprite in scene.sprites:
@@ -68,7 +69,6 @@ def _bounce(position: float, room: int) -> int:
     return int((1 - abs(position % 2 - 1)) * room)
 
 
-@functools.lru_cache(maxsize=8)
 def _scene(index: int, side: int) -> _Scene:
     """Generates a clip's backdrop and sprites. No random number depends on `side`, so all sizes show the same scene."""
     rng = np.random.default_rng([VERSION, index])
@@ -85,6 +85,10 @@ def _scene(index: int, side: int) -> _Scene:
     picture = np.clip(picture * grain[..., None], 0, 255).astype(np.uint8)
     sprites = [_sprite(rng, side) for _ in range(rng.integers(4, 9))]
     return _Scene(picture, sprites, pan=rng.normal(0, 0.01, 2).tolist())
+
+
+_small_scene = functools.lru_cache(maxsize=CLIPS + _HELD_OUT_CLIPS)(_scene)
+_large_scene = functools.lru_cache(maxsize=8)(_scene)
 
 
 def _sprite(rng: np.random.Generator, side: int) -> _Sprite:

@@ -60,6 +60,27 @@ def _data_folder() -> pathlib.Path:
 
 
 @functools.cache
+def _shared_options(name: str, mode: str) -> list[tuple[_Option, ctypes.Array]]:
+    """Returns the options that all of a game's levels have in common."""
+    integers = {
+        'num_levels': 1, 'distribution_mode': _MODES[mode], 'num_actions': NUM_ACTIONS, 'rand_seed': 0,
+        'num_threads': 0,
+    }  # fmt: skip
+    root = os.fsencode(_data_folder() / 'assets') + b'/'
+    as_bytes = {'env_name': name.encode(), 'resource_root': root, 'center_agent': b'\1', 'use_backgrounds': b'\1'}
+    return [_option(key, value) for key, value in (integers | as_bytes).items()]
+
+
+def _option(name: str, value: int | bytes) -> tuple[_Option, ctypes.Array]:
+    """Returns an option, and the array that it points to, which must outlive it."""
+    if isinstance(value, int):
+        kind, data = _INT32, (ctypes.c_int32 * 1)(value)
+    else:
+        kind, data = _UINT8, (ctypes.c_uint8 * len(value))(*value)
+    return _Option(name.encode(), kind, len(data), ctypes.addressof(data)), data
+
+
+@functools.cache
 def library() -> ctypes.CDLL:
     """Loads Procgen's C library, once for each process. Raises PixelrollError if it is missing or cannot load."""
     path = next((_data_folder() / 'prebuilt').glob('*env.*'))
@@ -145,16 +166,6 @@ class Game:
 
     def _make(self, name: str, level: int, mode: str) -> int:
         """Returns the library's handle of a new game."""
-        integers = {
-            'num_levels': 1, 'start_level': level, 'distribution_mode': _MODES[mode], 'num_actions': NUM_ACTIONS,
-            'rand_seed': 0, 'num_threads': 0,
-        }  # fmt: skip
-        root = os.fsencode(_data_folder() / 'assets') + b'/'
-        values: dict[str, tuple[int, ctypes.Array]] = {
-            key: (_INT32, (ctypes.c_int32 * 1)(value)) for key, value in integers.items()
-        }
-        as_bytes = {'env_name': name.encode(), 'resource_root': root, 'center_agent': b'\1', 'use_backgrounds': b'\1'}
-        for key, value in as_bytes.items():
-            values[key] = (_UINT8, (ctypes.c_uint8 * len(value))(*value))
-        items = [_Option(key.encode(), kind, len(data), ctypes.addressof(data)) for key, (kind, data) in values.items()]
+        options = [*_shared_options(name, mode), _option('start_level', level)]
+        items = [option for option, _ in options]
         return self._lib.libenv_make(1, _Options((_Option * len(items))(*items), len(items)))
