@@ -70,7 +70,8 @@ def test_tfds_would_write_the_same_metadata(tmp_path):
 
     info = tfds.builder_from_directory(folder).info
     info.write_to_directory(tmp_path)
-    assert json.loads((tmp_path / 'dataset_info.json').read_text()) == ours['dataset_info.json']
+    added = {'moduleName': 'tensorflow_datasets.core.read_only_builder', 'redistributionInfo': {}}  # By the reader.
+    assert json.loads((tmp_path / 'dataset_info.json').read_text()) == ours['dataset_info.json'] | added
     records = tf.data.TFRecordDataset(info.splits['train'].filepaths)
     assert info.splits['train'].num_bytes == sum(len(record.numpy()) for record in records)
     assert info.splits['train'].shard_lengths == [2, 1] and info.splits['test'].shard_lengths == [1]
