@@ -36,6 +36,7 @@ from ..runtime.pool import ATTEMPTS
 from . import code, protocol, superseded
 
 _RESULT = 'result.json'
+_RESCORING_FAILURE = 'rescoring_failure.json'  # The result of a failure to add to a run's scores.
 _ATTEMPTS = 'attempts.json'
 _BEGUN = 'begun.json'
 _EXTRA_INPUTS = 'eval_distractors'  # A result's key for `BenchmarkRun.extra_inputs`.
@@ -186,7 +187,8 @@ class BenchmarkRun:
             names = [*self.conditions, *self.extra_inputs()]
             is_current = self.extra_inputs().items() <= result.get(_EXTRA_INPUTS, {}).items()
             if not is_current or not result['scores'].keys() >= set(names):
-                return None
+                failure = path.with_name(_RESCORING_FAILURE)
+                return checkpoint.read_json(failure) if failure.exists() else None
             result['scores'] = {name: result['scores'][name] for name in names}
         return result
 
@@ -238,8 +240,7 @@ class BenchmarkJob:
                 if run.outdated_by(self.root):
                     superseded.keep_run(self.root, folder)
                 checkpoint.write_json(folder / _BEGUN, {'terms': run.config()})
-                result = {'terms': run.config(), **self._try(run)}
-                checkpoint.write_json(folder / _RESULT, _with_earlier_scores(result, folder / _RESULT))
+                _store({'terms': run.config(), **self._try(run)}, folder)
             report(1)
 
         return work
@@ -263,9 +264,18 @@ class BenchmarkJob:
             return {'error': describe(error), 'traceback': traceback.format_exc()}
 
 
-def _with_earlier_scores(result: dict[str, Any], path: pathlib.Path) -> dict[str, Any]:
-    """Returns a new result, with the same policy's scores under other conditions from the result at `path`."""
-    earlier = checkpoint.read_json(path) if path.exists() else {}
+def _store(result: dict[str, Any], folder: pathlib.Path) -> None:
+    """Writes a run's new result. A failure never replaces scores."""
+    earlier = checkpoint.read_json(folder / _RESULT) if (folder / _RESULT).exists() else {}
+    if 'scores' in earlier and 'scores' not in result:
+        checkpoint.write_json(folder / _RESCORING_FAILURE, result)
+    else:
+        checkpoint.write_json(folder / _RESULT, _with_earlier_scores(result, earlier))
+        (folder / _RESCORING_FAILURE).unlink(missing_ok=True)
+
+
+def _with_earlier_scores(result: dict[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a new result, with the same policy's scores under other conditions from an earlier one."""
     if 'scores' not in result or earlier.get('policy_digest') != result['policy_digest']:
         return result
     # A user's learner that finds its finished work in `save_dir` takes no time.

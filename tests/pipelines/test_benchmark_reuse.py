@@ -97,6 +97,19 @@ def test_an_edit_of_a_users_code_has_the_run_made_again_and_the_old_one_kept(ben
     assert json.loads(kept.read_text())['runs'] == [before]
 
 
+def test_a_failure_to_score_under_a_new_distractor_keeps_the_earlier_scores(benchmark, tmp_path):
+    benchmark()
+    before = runs(tmp_path / 'b')
+    (tmp_path / 'fail').touch()
+    result, calls = benchmark('--eval_distractor=camera')
+    assert result.status == 1 and calls and 'AssertionError' in runs(tmp_path / 'b')[0]['error']
+
+    result, calls = benchmark()
+    assert result.status == 0 and not calls and runs(tmp_path / 'b') == before
+    (tmp_path / 'fail').unlink()
+    assert benchmark('--eval_distractor=camera')[0].status == 0 and len(runs(tmp_path / 'b')[0]['scores']) == 2
+
+
 def test_a_policy_from_a_factory_is_scored_again_after_an_edit(benchmark, tmp_path):
     benchmark(learner='--policy=my_learner:policy')
     (before,) = runs(tmp_path / 'b')
