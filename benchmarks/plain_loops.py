@@ -58,7 +58,7 @@ class _PlainRenderer:
         pass
 
 
-def _procgen(game: str) -> Any:
+def procgen_env(game: str) -> Any:
     """Returns one of Procgen's own environments, on the 200 easy training levels."""
     from pixelroll.datagen.core.stderr import muted
 
@@ -69,7 +69,7 @@ def _procgen(game: str) -> Any:
 
 def procgen_bare(game: str, steps: int) -> float:
     """Returns the CPU seconds per step of a game under random actions, with nothing stored."""
-    env, actions = _procgen(game), np.random.default_rng(0).integers(15, size=(steps, 1))
+    env, actions = procgen_env(game), np.random.default_rng(0).integers(15, size=(steps, 1))
     start = time.process_time()
     for action in actions:
         env.act(action)
@@ -79,7 +79,7 @@ def procgen_bare(game: str, steps: int) -> float:
 
 def procgen_npz(steps: int, folder: str) -> tuple[float, float]:
     """Returns the CPU seconds and bytes per step of random starpilot, saved with `np.savez_compressed`."""
-    env = _procgen('starpilot')
+    env = procgen_env('starpilot')
     rng, path = np.random.default_rng(0), pathlib.Path(folder, 'episode.npz')
     frame, done, size, start = env.observe()[1]['rgb'][0], 0, 0, time.process_time()
     while done < steps:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.plain_loops import procgen_env
 from pixelroll import datagen, policies
 from pixelroll.datagen.core.stderr import muted
 from pixelroll.policies.framework import agents, configure, tf
@@ -47,9 +48,7 @@ def run(folder: str | os.PathLike[str], steps: int) -> float:
     time_steps, trajectories = agents('trajectories.time_step'), agents('trajectories.trajectory')
     with muted():
         policy = tf.saved_model.load(str(folder / 'policy'))
-        env = importlib.import_module('procgen').ProcgenGym3Env(
-            num=1, env_name='starpilot', num_levels=200, distribution_mode='easy', num_threads=0, rand_seed=0
-        )
+    env = procgen_env('starpilot')
     spec = _trajectory_spec(trajectories)
     # A loaded function matches its arguments against its signatures at each call; under tf.function, only once.
     act = tf.function(lambda time_step: policy.action(time_step, ()).action, autograph=False)

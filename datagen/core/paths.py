@@ -32,6 +32,11 @@ def absolute(location: str | os.PathLike[str]) -> str:
     return location.rstrip('/') if is_url(location) else os.path.abspath(os.path.expanduser(location))
 
 
+def user_cache() -> pathlib.Path:
+    """Returns pixelroll's folder within the user's cache folder. It may not exist yet."""
+    return pathlib.Path(absolute(os.environ.get('XDG_CACHE_HOME') or '~/.cache'), 'pixelroll')
+
+
 def real(location: str | os.PathLike[str]) -> str:
     """Returns `absolute(location)` with symbolic links resolved, so that two paths to one file compare equal."""
     location = absolute(location)

@@ -66,11 +66,7 @@ class TransitionFields:
 
     @functools.cached_property
     def _actions(self) -> np.ndarray:
-        """The normalized action at each observation. An episode's final observation has `no_action`."""
-        parts = []
-        for episode in range(len(self._table.ids)):
-            parts += [self.spaces.normalize(self._table.column('action', episode)), self.spaces.no_action[None]]
-        return np.concatenate(parts, dtype=self.spaces.no_action.dtype, casting='same_kind')
+        return self.spaces.action_rows(self._table.column('action', each) for each in range(len(self._table.ids)))
 
 
 class StoredSource:

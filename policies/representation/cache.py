@@ -28,8 +28,7 @@ class Cache:
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        home = os.environ.get('XDG_CACHE_HOME') or '~/.cache'
-        location = paths.absolute(folder or f'{home}/pixelroll/representations')
+        location = paths.absolute(folder or paths.user_cache() / 'representations')
         require(not paths.is_url(location), f'`cache_dir` must be a local folder; got {location}.')
         self.folder = pathlib.Path(location)
 

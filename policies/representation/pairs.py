@@ -41,12 +41,11 @@ class Pairs:
         self.observations = int((self._last[self._episodes] + 1).sum())
 
         # These have a row for each observation. So an episode's last row has no action, and its first no past reward.
-        actions, rewards = [], []
+        self._actions = spaces.action_rows(table.column('action', episode) for episode in range(len(dataset)))
+        rewards = []
         for episode in range(len(dataset)):
-            actions += [spaces.normalize(table.column('action', episode)), spaces.no_action[None]]
             reward = table.column('reward', episode)
             rewards.append(np.stack([np.r_[0, reward], np.r_[returns.returns_to_go(reward, _REWARD_DISCOUNT), 0]], 1))
-        self._actions = np.concatenate(actions, dtype=spaces.no_action.dtype, casting='same_kind')
         reward = np.concatenate(rewards)
         self._rewards = ((reward - reward.mean(0)) / (reward.std(0) + 1e-8)).astype(np.float32)
 

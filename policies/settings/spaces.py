@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, Self
 
 import numpy as np
@@ -88,6 +88,11 @@ class Spaces:
     def no_action(self) -> np.ndarray:
         """The stand-in for the action before an episode's first: zeros, or -1, whose one-hot form is zeros."""
         return np.array(-1, np.int32) if self.discrete else np.zeros(self.action.shape, np.float32)
+
+    def action_rows(self, episodes: Iterable[np.ndarray]) -> np.ndarray:
+        """Returns the normalized action at each observation, given each episode's actions. Its last has `no_action`."""
+        parts = [part for actions in episodes for part in (self.normalize(actions), self.no_action[None])]
+        return np.concatenate(parts, dtype=self.no_action.dtype, casting='same_kind')
 
     def unnormalize(self, action: np.ndarray) -> np.ndarray:
         """Maps actions from [-1, 1] to the environment's bounds, or from indices to its discrete actions."""

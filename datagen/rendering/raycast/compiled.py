@@ -20,6 +20,7 @@ from typing import Any
 import llvmlite.binding
 
 from ...core.errors import PixelrollError
+from ...core.paths import user_cache
 
 llvm: Any = llvmlite.binding
 _logger = logging.getLogger(__name__)
@@ -73,8 +74,7 @@ def host() -> tuple[str, str]:
 
 def cache_folders() -> list[pathlib.Path]:
     """Returns where compiled code is looked for. It is written to the first that allows it."""
-    home = os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')
-    return [_SOURCES / '__pycache__', pathlib.Path(home) / 'pixelroll']
+    return [_SOURCES / '__pycache__', user_cache()]
 
 
 def cache_name(sources: pathlib.Path = _SOURCES) -> str:
