@@ -187,8 +187,7 @@ class BenchmarkRun:
             names = [*self.conditions, *self.extra_inputs()]
             is_current = self.extra_inputs().items() <= result.get(_EXTRA_INPUTS, {}).items()
             if not is_current or not result['scores'].keys() >= set(names):
-                failure = path.with_name(_RESCORING_FAILURE)
-                return checkpoint.read_json(failure) if failure.exists() else None
+                return self._rescoring_failure(path.parent)
             result['scores'] = {name: result['scores'][name] for name in names}
         return result
 
@@ -199,6 +198,15 @@ class BenchmarkRun:
     def is_done(self, root: pathlib.Path) -> bool:
         """Returns whether the folder holds scores that are up to date."""
         return 'scores' in (self.result(root) or {})
+
+    def scored_under(self) -> dict[str, str]:
+        """Returns every condition's name, with its `inputs` if it is an extra one."""
+        return dict.fromkeys(self.conditions, '') | self.extra_inputs()
+
+    def _rescoring_failure(self, folder: pathlib.Path) -> dict[str, Any] | None:
+        """Returns the result of the last failure to add to the run's scores, if that was for the same conditions."""
+        failure = checkpoint.read_json(path) if (path := folder / _RESCORING_FAILURE).exists() else {}
+        return failure if failure.pop('scored_under', None) == self.scored_under() else None
 
     def _changed_origin(self, stored: Mapping[str, Any]) -> str | None:
         """Returns the words for the first of `_ORIGINS` that differs from a stored config, or None."""
@@ -240,7 +248,7 @@ class BenchmarkJob:
                 if run.outdated_by(self.root):
                     superseded.keep_run(self.root, folder)
                 checkpoint.write_json(folder / _BEGUN, {'terms': run.config()})
-                _store({'terms': run.config(), **self._try(run)}, folder)
+                _store(run, self._try(run), folder)
             report(1)
 
         return work
@@ -264,11 +272,12 @@ class BenchmarkJob:
             return {'error': describe(error), 'traceback': traceback.format_exc()}
 
 
-def _store(result: dict[str, Any], folder: pathlib.Path) -> None:
+def _store(run: BenchmarkRun, outcome: dict[str, Any], folder: pathlib.Path) -> None:
     """Writes a run's new result. A failure never replaces scores."""
+    result = {'terms': run.config(), **outcome}
     earlier = checkpoint.read_json(folder / _RESULT) if (folder / _RESULT).exists() else {}
     if 'scores' in earlier and 'scores' not in result:
-        checkpoint.write_json(folder / _RESCORING_FAILURE, result)
+        checkpoint.write_json(folder / _RESCORING_FAILURE, result | {'scored_under': run.scored_under()})
     else:
         checkpoint.write_json(folder / _RESULT, _with_earlier_scores(result, earlier))
         (folder / _RESCORING_FAILURE).unlink(missing_ok=True)

@@ -103,6 +103,7 @@ def test_a_failure_to_score_under_a_new_distractor_keeps_the_earlier_scores(benc
     (tmp_path / 'fail').touch()
     result, calls = benchmark('--eval_distractor=camera')
     assert result.status == 1 and calls and 'AssertionError' in runs(tmp_path / 'b')[0]['error']
+    assert benchmark('--eval_distractor=color', '--worker_id=1', '--total_workers=2')[0].status == 0  # Not yet tried.
 
     result, calls = benchmark()
     assert result.status == 0 and not calls and runs(tmp_path / 'b') == before
