@@ -1,5 +1,6 @@
-"""The Control Suite's shortcuts change no reward, and leave a user's own dm_control alone."""
+"""The Control Suite's shortcuts change no reward, and no result of a user's own dm_control."""
 
+import pickle
 import subprocess
 import sys
 
@@ -29,6 +30,13 @@ def test_only_our_tasks_use_it(monkeypatch):
     plain.reset()
     monkeypatch.setattr(theirs, 'tolerance', lambda *_, **__: -1.0)
     assert plain.step(np.zeros(6)).reward == -1 and ours.step(np.zeros(6)).reward >= 0
+
+
+def test_an_environment_still_pickles():
+    env = datagen.make_env('dm-walker-walk')
+    env.reset(0)
+    copy = pickle.loads(pickle.dumps(env))
+    assert copy.step(np.ones(6)).reward == env.step(np.ones(6)).reward
 
 
 def test_mujocos_profiler_stops_only_in_our_own_processes():

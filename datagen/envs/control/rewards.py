@@ -23,7 +23,8 @@ def tolerance(
 ) -> Any:
     """Returns what dm_control's `tolerance` does: 1 within `bounds`, and less the farther `x` is outside them.
 
-    It computes the common cases itself, with the same operations in the same order, and passes on the rest.
+    It computes the common cases itself, with the same operations in the same order, and passes on the rest. Only
+    the Control Suite's own tasks call it, so it does not check their arguments.
     """
     if isinstance(x, float):
         x = float(x)
@@ -49,6 +50,13 @@ def use_for(task: Any) -> None:
     """
     own = type(task)
     task.__class__ = getattr(_private_copy(own.__module__), own.__name__)
+    task.__class__.__reduce__ = lambda self: (_blank_task, (own,), vars(self))  # Pickle finds only the public class.
+
+
+def _blank_task(task_class: type) -> Any:
+    task = object.__new__(task_class)
+    use_for(task)
+    return task
 
 
 @functools.cache
