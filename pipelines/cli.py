@@ -1,7 +1,5 @@
 """`pixelroll COMMAND`: runs the command, and turns its errors into one line and an exit status."""
 
-import atexit
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -22,7 +20,6 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     from ..datagen.rendering import gl_switch
 
     gl_switch.allowed = False
-    atexit.register(gc.freeze)  # With Beam loaded, Python's last garbage collections take a third of a second.
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         _dispatch(words)

@@ -83,7 +83,7 @@ class _Chunks:
     ) -> None:
         """Fills `out` with the picked frames of an episode, decompressing each chunk only as far as they reach."""
         places = [divmod(row, self.frames) for row in picked]
-        counts = {index: within + 1 for index, within in sorted(places)}  # A chunk's last frame wins.
+        counts = {index: within + 1 for index, within in sorted(places)}  # How many frames each chunk must give.
         first = self.first.item(position)
         chunks = {}
         for index, count in counts.items():
@@ -107,8 +107,8 @@ class _Chunks:
         if not hasattr(_thread, 'decompressor'):
             _thread.decompressor = zstandard.ZstdDecompressor()
         try:
-            declared = zstandard.frame_content_size(chunk) == count * (out.nbytes // len(out))
-            if not declared or _thread.decompressor.stream_reader(chunk).readinto(out) != out.nbytes:
+            has_right_size = zstandard.frame_content_size(chunk) == count * (out.nbytes // len(out))
+            if not has_right_size or _thread.decompressor.stream_reader(chunk).readinto(out) != out.nbytes:
                 raise ValueError('a chunk of frames has the wrong size')
         except zstandard.ZstdError as error:
             raise ValueError(f'a chunk of frames does not decompress: {error}') from error

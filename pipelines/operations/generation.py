@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ... import policies
+from ...datagen.core import env_names
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
 from ...datagen.core.policy import Policy
@@ -20,7 +21,7 @@ from ...datasets.metadata.provenance import Provenance
 from ...datasets.metadata.schema import Schema
 from ...datasets.storage.output import Output
 from ...datasets.storage.store import Store
-from ...policies.inference.loading import Source, summary
+from ...policies.inference.loading import Source, runs_users_code, summary
 from ..runtime.execution import Execution, WorkerPartition
 from ..runtime.shard_job import write_dataset
 from . import preflight
@@ -62,6 +63,12 @@ class Request:
             f'`policy_weights` has {len(self.weights)} numbers for {len(self.sources)} policies; give one for each.',
         )
 
+    @property
+    def has_users_code(self) -> bool:
+        """Whether the environment, a distractor or a policy is defined outside pixelroll."""
+        own_distractor = any(':' in str(self.env_options.get(name)) for name in ('distractor', 'test_distractor'))
+        return env_names.is_outside(self.env_name) or own_distractor or any(map(runs_users_code, self.sources))
+
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
@@ -95,7 +102,9 @@ def generate(
     partition.check_overwrite(request.output.overwrite)
     folder = request.output.folder()
     with execution:
-        prepared = execution.prepare(lambda report: prepare(request))
+        # On the command line, the dry run is where a user's code can print, warn and stop at a breakpoint.
+        call = execution.call if request.has_users_code else execution.prepare
+        prepared = call(lambda report: prepare(request))
         manifest, episodes = prepared.manifest, prepared.episodes
         inputs = [*(source.location for source in request.sources), episodes.config.background_dir]
         preflight.check_reachable(inputs, folder.location, execution)

@@ -68,7 +68,7 @@ def rerender(
         return manifest, preflight.config_for_workers(manifest, config)
 
     with execution:
-        manifest, config = execution.prepare(prepare)
+        manifest, config = execution.call(prepare)
         preflight.check_reachable([source.path, config.background_dir], folder.location, execution)
         if check:
             check(manifest)

@@ -108,6 +108,7 @@ class Execution:
         """Like `call`, for a function that `run` will follow.
 
         Before a local run, even the command line calls it in the first worker, so that the simulator loads only once.
+        What the function prints is then not shown.
         """
         return self._call_in_worker(function, lambda units: None) if self.local else self.call(function)
 

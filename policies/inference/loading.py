@@ -117,6 +117,11 @@ def summary(policy: Policy, config: EnvConfig) -> str | None:
     return policy.summary(config.action_repeat, config.camera_id) if isinstance(policy, ExternalPolicy) else None
 
 
+def runs_users_code(source: Source) -> bool:
+    """Returns whether loading or running a policy calls Python code from outside pixelroll."""
+    return source.in_memory or source.encoder is not None or is_factory(source.location)
+
+
 def is_factory(policy: str) -> bool:
     """Returns whether a value of `policy` names a user's function, as `module:factory`."""
     return lookup.is_reference(policy) and not policy.startswith('zoo:') and not os.path.exists(policy)

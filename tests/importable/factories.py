@@ -30,6 +30,11 @@ def push():
     return Simple('push', act=lambda observation: SquashedNormal(np.ones(1), np.full(1, 0.1)))
 
 
+def chatty():
+    print('loading weights')
+    return push()
+
+
 def left():
     return Simple('left', act=lambda observation: Categorical(np.eye(15)[1] * 3))
 

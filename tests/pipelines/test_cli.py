@@ -134,6 +134,23 @@ print(*sys.modules)
     assert not loaded & {'apache_beam', 'tensorflow', 'tensorflow_datasets', 'numba', 'mujoco', 'matplotlib'}
 
 
+def test_a_users_code_prints_during_the_dry_run(tmp_path):
+    flags = (
+        '--env_name=dm-cartpole-swingup',
+        '--num_episodes=1',
+        f'--save_dir={tmp_path}',
+        '--policy=factories:chatty',
+    )
+    result = support.finish(support.start('generate', *flags))
+    assert result.status == 0 and result.out.startswith('loading weights')
+
+
+def test_a_mistake_that_the_worker_finds_is_one_line_about_flags(tmp_path):
+    flags = ('generate', '--env_name=pixels-dm-cartpole-swingup', RANDOM, '--camera_id=7', f'--save_dir={tmp_path}')
+    result = support.finish(support.start(*flags))
+    assert result.status == 2 and result.err == refused(*flags) + '\n' and '--camera_id' in result.err
+
+
 def test_list_gives_json(made):
     found = json.loads(ok('list', '--json', f'--save_dir={made(*STARPILOT, NUMPY).parent}'))
     assert {'pixels-dm-walker-walk-distractor', 'procgen-miner-200-0'} <= set(found['envs'])
