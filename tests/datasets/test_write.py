@@ -236,7 +236,7 @@ def test_returns_follow_selections_and_decode_no_frame(tmp_path, monkeypatch, fo
     episodes = [mine(rewards) for rewards in ([1, 2], [-4], [10, 0.5, 0], [3], [7, 7])]
     datasets.write(episodes, name='d', save_dir=tmp_path, format=format, episodes_per_shard=2)
     monkeypatch.delattr(png, 'decode')
-    monkeypatch.delattr(npz_rows._Chunks, '_frames')
+    monkeypatch.delattr(npz_rows._Chunks, '_decompress')
     whole = datasets.load(tmp_path / 'd')
     assert whole.select(episode_id=[1, 4]).returns.tolist() == [-4, 14]  # Before the whole split's are known.
     assert whole.returns.tolist() == [3, -4, 10.5, 3, 14]

@@ -45,19 +45,22 @@ ENVS = {
 }
 DATASETS = {'dataset': CARTPOLE, 'procgen dataset': STARPILOT}
 TERMS = {f'{term}_weight': 0.1 for term in episodic.TERMS}
+DREAMER = ('dreamer', 'pixels', {'encoder': 'coarse', 'continuation_weight': 0})
+EXPLORER = ('plan2explore', 'state', {'adapt_after': 70, 'task_weight': 1})
+EPISODIC = ('episodic', 'maze', {'embedding': 'attention', 'encoder': 'narrow'})
 # Between them these have every option. A third item changes TINY.
 OPTIONS = [
     ('distill', 'pixels', {'encoder': 'parts'}),
     ('ppo', 'stacked', {'encoder': 'centered'}),
-    ('dreamer', 'pixels', {'encoder': 'coarse', 'continuation_weight': 0}),
+    DREAMER,
     ('dreamer', 'maze', {'encoder': 'coarse', 'capacity': 600}),
-    ('plan2explore', 'state', {'adapt_after': 70, 'task_weight': 1}),
+    EXPLORER,
     ('plan2explore', 'state', {'curiosity': 'prediction_error'}),
     ('plan2explore', 'state', {'curiosity': 'random'}),
     ('plan2explore', 'state', {'curiosity': 'max', 'planner': 'cem'}),
     ('episodic', 'maze', {'embedding': 'contrastive', 'positive': 'both', 'capacity': 20, **TERMS}),
     ('episodic', 'maze', {'embedding': 'infonce', 'positive': 'augmentation', 'negatives': 2}),
-    ('episodic', 'maze', {'embedding': 'attention', 'encoder': 'narrow'}),
+    EPISODIC,
     ('episodic', 'maze', {'embedding': 'vae'}),
     ('episodic', 'maze', {'embedding': 'bisimulation'}),
     ('simba', 'state', {'critic_hidden': (8,), 'fused_updates': 2}),
@@ -204,7 +207,7 @@ def test_a_resumed_run_equals_one_that_never_stopped(trained, tmp_path, monkeypa
     assert curves[0] == curves[1] and [point['step'] for point in curves[0]] == [52, 104]
 
 
-@pytest.mark.parametrize('trained', [OPTIONS[2], OPTIONS[5], OPTIONS[11]], indirect=True, ids=label)
+@pytest.mark.parametrize('trained', [DREAMER, EXPLORER, EPISODIC], indirect=True, ids=label)
 def test_each_family_makes_datasets_that_replay_and_ignore_the_workers(trained, made, tmp_path):
     policy = f'{trained.folder}@52/explorer' if trained.run.algo_name == 'plan2explore' else trained.folder
     flags = (f'--env_name={trained.run.env.env_name}', f'--policy={policy}', '--epsilon=0.2', NUMPY)
@@ -217,7 +220,7 @@ def test_each_family_makes_datasets_that_replay_and_ignore_the_workers(trained, 
     assert sorted(path.name[4:] for path in trained.folder.glob('pictures/104-*')) == shown[trained.run.algo_name]
 
 
-@pytest.mark.parametrize('trained', [OPTIONS[5]], indirect=True, ids=label)
+@pytest.mark.parametrize('trained', [EXPLORER], indirect=True, ids=label)
 def test_a_recurrent_policy_asks_for_its_state_and_the_last_action(trained):
     policy, observation = policies.load(trained.folder), {'state': np.ones(78, np.float32)}
     with pytest.raises(UsageError, match='initial_state'):

@@ -23,8 +23,8 @@ def episode(env, seed):
 
 def test_distractors_are_redrawn_on_the_period_and_change_nothing_else(monkeypatch):
     _, states = episode(make_env(NAME, **OPTIONS), 5)
-    scenes, scene = set(), procedural._scene
-    monkeypatch.setattr(procedural, '_scene', lambda index, side: scenes.add(index) or scene(index, side))
+    scenes, scene = set(), procedural._small_scene
+    monkeypatch.setattr(procedural, '_small_scene', lambda index, side: scenes.add(index) or scene(index, side))
     env = open_resampling_env(resolve_config(NAME, **OPTIONS), period=4)
     (frames, same_states), (other, _), (again, _) = (episode(env, seed) for seed in (5, 6, 5))
     assert (np.flatnonzero(np.abs(np.diff(frames, axis=0)).mean((1, 2, 3)) > 5) + 1).tolist() == [4, 8]
