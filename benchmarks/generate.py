@@ -2,24 +2,27 @@
 
 The sections are walker, starpilot, bare, overhead, start, scaling, memory, vd4rl and growth. All but scaling run on one
 core. `generate` is timed as a whole command, start-up and packaging included, in the CPU seconds of all its processes.
-The baselines are timed in their steady state, which favours them.
+The baselines are timed in their steady state, which favours them, and in turns with `generate`.
 """
 
 import functools
 import json
+import math
 import os
 import pathlib
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import psutil
 
+from benchmarks import turns
 from pixelroll import datasets
 from pixelroll.pipelines.benchmarking import named
 from pixelroll.pipelines.runtime.process import WORKER_SETTINGS
@@ -27,18 +30,22 @@ from pixelroll.pipelines.runtime.process import WORKER_SETTINGS
 PIXELROLL = [sys.executable, '-P', '-m', 'pixelroll.pipelines']
 WALKER = '--env_name=pixels-dm-walker-walk-distractor'
 STARPILOT = '--env_name=procgen-starpilot-200-0'
+FORMATS = ('tfrecord', 'numpy')
 _IMPORT_CATALOG = 'from pixelroll.pipelines import catalog; from pixelroll.pipelines.runtime.execution import Execution'
 CORES = sorted(os.sched_getaffinity(0))
 
 
 class Run(NamedTuple):
-    """The measurements of one `generate` command. `worker_bytes` is the peak memory of its largest worker."""
+    """The measurements of one `generate` command. `worker_bytes` is the peak memory of its largest worker.
+
+    A command that ran in turns with others has only the first three.
+    """
 
     steps: int
     bytes: int
     cpu_seconds: float
-    wall_seconds: float
-    worker_bytes: int
+    wall_seconds: float = math.nan
+    worker_bytes: int = 0
 
     @property
     def step_seconds(self) -> float:
@@ -47,7 +54,7 @@ class Run(NamedTuple):
 
 def generate(folder: pathlib.Path, *flags: str, workers: int = 1) -> Run:
     """Runs `pixelroll generate` on as many cores as it has workers, measures it and removes the dataset."""
-    command = [*PIXELROLL, 'generate', *flags, f'--save_dir={folder}', '--name=timed', f'--num_workers={workers}']
+    command = _command(folder, 'timed', flags, workers)
     os.sched_setaffinity(0, CORES[-workers:])
     cpu_before = _children_cpu()
     began = time.perf_counter()
@@ -64,10 +71,21 @@ def generate(folder: pathlib.Path, *flags: str, workers: int = 1) -> Run:
     os.sched_setaffinity(0, CORES[-1:])
     if process.returncode:
         raise RuntimeError(errors.decode())
-    size = sum(path.stat().st_size for path in (folder / 'timed').rglob('*') if path.is_file())
-    run = Run(datasets.load(folder / 'timed').num_steps, size, cpu, wall, peak)
-    shutil.rmtree(folder / 'timed')
-    return run
+    return Run(*_measure_and_remove(folder / 'timed'), cpu, wall, peak)
+
+
+def _command(folder: pathlib.Path, name: str, flags: Sequence[str], workers: int) -> list[str]:
+    return [*PIXELROLL, 'generate', *flags, f'--save_dir={folder}', f'--name={name}', f'--num_workers={workers}']
+
+
+def _measure_and_remove(dataset: pathlib.Path) -> tuple[int, int]:
+    """Returns a dataset's steps and bytes, and removes it."""
+    measured = (
+        datasets.load(dataset).num_steps,
+        sum(each.stat().st_size for each in dataset.rglob('*') if each.is_file()),
+    )
+    shutil.rmtree(dataset)
+    return measured
 
 
 def _children_cpu() -> float:
@@ -82,15 +100,26 @@ def _peak_memory(process: psutil.Process) -> int:
         return 0
 
 
-def in_child(module: str, call: str) -> Any:
-    """Returns the result of a call such as `run(5000)` in a module of benchmarks/, made in a new process.
+def child_command(module: str, call: str) -> list[str]:
+    """Returns the command that prints, as JSON, the result of a call such as `run(5000)` in a module of benchmarks/.
 
     OpenGL and TensorFlow cannot share a process, so each baseline has its own, with a worker's environment variables.
     """
     program = f'import json; from benchmarks import {module} as it; print(json.dumps(it.{call}))'
-    return json.loads(
-        subprocess.check_output([sys.executable, '-c', program], env=WORKER_SETTINGS | os.environ).splitlines()[-1]
-    )
+    return ['env', *(f'{name}={value}' for name, value in WORKER_SETTINGS.items()), sys.executable, '-c', program]
+
+
+def in_child(module: str, call: str) -> Any:
+    """Returns the result of `child_command`."""
+    return json.loads(subprocess.check_output(child_command(module, call)).splitlines()[-1])
+
+
+def compare(folder: pathlib.Path, baseline: list[str], *jobs: Sequence[str]) -> tuple[Any, list[Run]]:
+    """Runs a `child_command` in turns with a `generate` for each job's flags. Returns its result, and their runs."""
+    commands = [_command(folder, f'timed{index}', flags, workers=1) for index, flags in enumerate(jobs)]
+    plain, *ours = turns.run([baseline, *commands])
+    runs = [Run(*_measure_and_remove(folder / f'timed{index}'), each.cpu_seconds) for index, each in enumerate(ours)]
+    return json.loads(plain.last_line), runs
 
 
 @functools.cache
@@ -111,22 +140,23 @@ def walker(folder: pathlib.Path) -> Iterator[list[str]]:
     policy = walker_policy(folder)
     for task, dynamic in (('stand', False), ('walk', False), ('run', True)):
         env_name = f'pixels-dm-walker-{task}-distractor'
-        plain = in_child('plain_loops', f'control({env_name!r}, {policy!r}, {dynamic}, {str(folder)!r})')
-        for format, seconds in plain.items():
-            flags = (f'--env_name={env_name}', f'--policy={policy}', f'--dynamic={dynamic}', f'--format={format}')
-            ours = generate(folder, *flags, '--max_timesteps=50000')
-            yield _ratio_row(f'{task}, {"dynamic" if dynamic else "static"}, {format}', seconds, ours)
+        baseline = child_command('plain_loops', f'control({env_name!r}, {policy!r}, {dynamic}, {str(folder)!r})')
+        flags = (f'--env_name={env_name}', f'--policy={policy}', f'--dynamic={dynamic}', '--max_timesteps=50000')
+        plain, runs = compare(folder, baseline, *((*flags, f'--format={format}') for format in FORMATS))
+        for format, ours in zip(FORMATS, runs, strict=True):
+            yield _ratio_row(f'{task}, {"dynamic" if dynamic else "static"}, {format}', plain[format], ours)
 
 
 def starpilot(folder: pathlib.Path) -> Iterator[list[str]]:
     """Yields the table that compares `generate` with a TF-Agents loop and with `np.savez_compressed`."""
     yield ['starpilot', 'baseline, ms a step', 'generate, ms a step', 'ratio']
     in_child('tf_agents_loop', f'prepare({str(folder)!r})')
-    seconds = in_child('tf_agents_loop', f'run({str(folder)!r}, 5000)') / 5000
-    ours = generate(folder, STARPILOT, '--policy=zoo:best', '--max_timesteps=200000')
+    baseline = child_command('tf_agents_loop', f'run({str(folder)!r}, 30000) / 30000')
+    seconds, (ours,) = compare(folder, baseline, (STARPILOT, '--policy=zoo:best', '--max_timesteps=200000'))
     yield _ratio_row('zoo policy to TFRecord, 200,000 steps, against TF-Agents', seconds, ours)
-    seconds, size = in_child('plain_loops', f'procgen_npz(20000, {str(folder)!r})')
-    ours = generate(folder, STARPILOT, '--policy=random', '--format=numpy', '--max_timesteps=1000000')
+    baseline = child_command('plain_loops', f'procgen_npz(150000, {str(folder)!r})')
+    flags = (STARPILOT, '--policy=random', '--format=numpy', '--max_timesteps=1000000')
+    (seconds, size), (ours,) = compare(folder, baseline, flags)
     yield _ratio_row('random policy to numpy, 1,000,000 steps, against savez_compressed', seconds, ours)
     yield [
         'the same, bytes a step',
@@ -145,9 +175,9 @@ def bare(folder: pathlib.Path) -> Iterator[list[str]]:
         'share of its speed',
     ]
     for game in ('bigfish', 'dodgeball', 'starpilot'):
-        seconds = in_child('plain_loops', f'procgen_bare({game!r}, 50000)')
+        baseline = child_command('plain_loops', f'procgen_bare({game!r}, 1000000)')
         flags = (f'--env_name=procgen-{game}-200-0', '--policy=random', '--format=numpy', '--max_timesteps=500000')
-        ours = generate(folder, *flags)
+        seconds, (ours,) = compare(folder, baseline, flags)
         yield [*_ratio_row(game, seconds, ours)[:-1], f'{seconds / ours.step_seconds:.0%}']
 
 
@@ -161,7 +191,7 @@ def overhead(folder: pathlib.Path) -> Iterator[list[str]]:
         'starpilot': (STARPILOT, 'zoo:best'),
     }
     for name, (flag, policy) in cases.items():
-        for format in ('tfrecord', 'numpy'):
+        for format in FORMATS:
             times = in_child(
                 'step_parts', f'measure({flag.partition("=")[2]!r}, {policy!r}, {format!r}, {str(folder)!r})'
             )
@@ -170,7 +200,7 @@ def overhead(folder: pathlib.Path) -> Iterator[list[str]]:
 
 
 def start(folder: pathlib.Path) -> Iterator[list[str]]:
-    """Yields the table that compares a whole command of one episode with an import. Each is the least of three runs."""
+    """Yields the table that compares a whole command of one episode with an import. Each is the median of nine runs."""
 
     def importing() -> float:
         before = _children_cpu()
@@ -179,8 +209,9 @@ def start(folder: pathlib.Path) -> Iterator[list[str]]:
 
     yield ['one episode, to TFRecord', 'importing dm_control, s', 'generate, s', 'ratio']
     for task in ('cartpole-swingup', 'cheetah-run', 'walker-walk'):
-        baseline = min(importing() for _ in range(3))
-        ours = min(generate(folder, f'--env_name=pixels-dm-{task}', '--num_episodes=1').cpu_seconds for _ in range(3))
+        flags = (f'--env_name=pixels-dm-{task}', '--num_episodes=1')
+        pairs = [(importing(), generate(folder, *flags).cpu_seconds) for _ in range(9)]
+        baseline, ours = map(statistics.median, zip(*pairs, strict=True))
         yield [task, f'{baseline:.2f}', f'{ours:.2f}', f'{ours / baseline:.1f}x']
 
 

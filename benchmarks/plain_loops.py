@@ -10,7 +10,7 @@ import numpy as np
 
 
 def control(env_name: str, policy: str, dynamic: bool, folder: str) -> dict[str, float]:
-    """Returns, for each format, the CPU seconds per step of an episode that `physics.render` renders.
+    """Returns, for each format, the CPU seconds per step of three episodes that `physics.render` renders.
 
     The distractors, network and writer are pixelroll's own, so the loop differs from `generate` only in its renderer.
     """
@@ -29,14 +29,14 @@ def control(env_name: str, policy: str, dynamic: bool, folder: str) -> dict[str,
     actor = rollout.Actor(env, policies.load(policy, env_name), 'plain')
     actor.dry_run(Exploration())  # Mesa compiles its shaders.
     start = time.process_time()
-    episode = actor.play(42, seeds.Purpose.TRAIN_SPLIT, 0)
+    episodes = [actor.play(42, seeds.Purpose.TRAIN_SPLIT, index) for index in range(3)]
     rolling_out = time.process_time() - start
     seconds = {}
     for format, compression in (('tfrecord', 'png'), ('numpy', 'zstd')):
         start = time.process_time()
         with open(pathlib.Path(folder, 'plain'), 'wb') as file:
-            formats.FORMATS[format].write(file, [episode], Schema.of_env(env), compression)
-        seconds[format] = (rolling_out + time.process_time() - start) / len(episode)
+            formats.FORMATS[format].write(file, episodes, Schema.of_env(env), compression)
+        seconds[format] = (rolling_out + time.process_time() - start) / sum(map(len, episodes))
     return seconds
 
 

@@ -1,7 +1,8 @@
 """Times the sampling of uniform batches of 256 transitions from disk: python -m benchmarks.sampling
 
-Each sampler runs in a process of its own, and is timed in CPU seconds after its first batch. All files are in the page
-cache. MINARI_PYTHON names an interpreter with Minari 0.5.4, which can store raw frames but needs numpy 2.
+Each sampler runs in a process of its own, in turns with the others, and is timed in CPU seconds after its first batch.
+All files are in the page cache. MINARI_PYTHON names an interpreter with Minari 0.5.4, which can store raw frames but
+needs numpy 2.
 """
 
 import json
@@ -13,6 +14,7 @@ import tempfile
 
 import numpy as np
 
+from benchmarks import turns
 from pixelroll import datasets
 from pixelroll.datasets.storage import store
 from pixelroll.datasets.storage.appender import Appender
@@ -26,9 +28,9 @@ CASES = {
 }
 
 
-def measure(*arguments: object, python: str = sys.executable) -> dict:
-    """Runs samplers.py with these arguments, and returns its name, rate and peak memory."""
-    return json.loads(subprocess.check_output([python, '-P', SAMPLERS, *map(str, arguments)]).splitlines()[-1])
+def command(*arguments: object, python: str = sys.executable) -> list[object]:
+    """Returns the command that runs samplers.py with these arguments. It prints its name, rate and peak memory."""
+    return [python, '-P', SAMPLERS, *arguments]
 
 
 def copy(source: pathlib.Path, format: str, times: int) -> str:
@@ -57,10 +59,11 @@ def main() -> None:
             for index, episode in enumerate(datasets.load(source)):
                 columns = {'action': episode.action, 'reward': episode.reward, 'discount': episode.discount}
                 np.savez_compressed(files / f'{index}.npz', pixels=episode.observation['pixels'], **columns)
-            rows = [[measure('npz', files, stack)]]
-            rows += [[measure('minari', files, stack, python=os.environ.get('MINARI_PYTHON', sys.executable))]]
-            for format in ('numpy', 'tfrecord'):
-                rows += [[measure('pixelroll', copy(source, format, times), stack) for times in (1, 10)]]
+            minari = command('minari', files, stack, python=os.environ.get('MINARI_PYTHON', sys.executable))
+            copies = [copy(source, format, times) for format in ('numpy', 'tfrecord') for times in (1, 10)]
+            commands = [command('npz', files, stack), minari, *(command('pixelroll', each, stack) for each in copies)]
+            results = [json.loads(each.last_line) for each in turns.run(commands)]
+            rows = [results[:1], results[1:2], results[2:4], results[4:]]
             for first, *larger in rows:
                 memory = [f'{each["bytes"] / 1e6:.0f}' for each in (first, *larger)] if larger else ['', '']
                 rate = [f'{first["rate"]:,.0f}', f'{first["rate"] / rows[0][0]["rate"]:.1f}x']
