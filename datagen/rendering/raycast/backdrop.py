@@ -43,6 +43,7 @@ def _intersect_haze(world: Record, width: float, rays: Vec) -> tuple[Floats, Flo
 
 @inlined
 def _in_haze(distance: Floats, height: Floats, depth: Floats) -> Mask:
+    """Returns which rays meet the haze between its two rims, and in front of `depth`."""
     return (distance > 0.0) & (distance <= depth) & (height >= 0.0) & (height <= 1.0)
 
 

@@ -58,6 +58,7 @@ def _plane(triangle: Record, origin: Vec) -> tuple[Vec, Floats]:
 
 @inlined
 def _leaf_triangles(mesh: Record, node: int) -> range:
+    """Returns the indices of the triangles in a leaf. The leaves share the mesh's triangles evenly, in order."""
     leaf = node - (1 << mesh.levels)
     return range(leaf * mesh.triangle_count >> mesh.levels, (leaf + 1) * mesh.triangle_count >> mesh.levels)
 

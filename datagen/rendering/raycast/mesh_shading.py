@@ -49,6 +49,7 @@ def _weights(corners: tuple[Vec, Vec, Vec], origin: Vec, ray: Vec) -> Vec:
 
 @inlined
 def _mix(values: tuple[Vec, Vec, Vec], weights: Vec) -> Vec:
+    """Returns the values at a triangle's three corners, interpolated with barycentric `weights`."""
     return values[0] * weights.x + values[1] * weights.y + values[2] * weights.z
 
 
