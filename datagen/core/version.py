@@ -1,6 +1,5 @@
 """The versions that decide what a recipe gives: pixelroll's own rollout version, and those of installed libraries."""
 
-import functools
 import importlib.metadata
 
 # Raise it whenever the same recipe would give other episodes through a change of ours: to the seeds, the distractors,
@@ -10,9 +9,4 @@ VERSION = 1
 
 def installed(*packages: str) -> dict[str, str]:
     """Returns the version of each package by its name on PyPI, or '' if it is not installed. It imports none."""
-    return {name: _version(name) for name in packages}
-
-
-@functools.cache
-def _version(package: str) -> str:
-    return next((each.version for each in importlib.metadata.distributions(name=package)), '')
+    return {name: next((each.version for each in importlib.metadata.distributions(name=name)), '') for name in packages}
