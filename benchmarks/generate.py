@@ -24,13 +24,13 @@ import psutil
 
 from benchmarks import turns
 from pixelroll import datasets
+from pixelroll.datasets.formats import FORMATS
 from pixelroll.pipelines.benchmarking import named
 from pixelroll.pipelines.runtime.process import WORKER_SETTINGS
 
 PIXELROLL = [sys.executable, '-P', '-m', 'pixelroll.pipelines']
 WALKER = '--env_name=pixels-dm-walker-walk-distractor'
 STARPILOT = '--env_name=procgen-starpilot-200-0'
-FORMATS = ('tfrecord', 'numpy')
 _IMPORT_CATALOG = 'from pixelroll.pipelines import catalog; from pixelroll.pipelines.runtime.execution import Execution'
 CORES = sorted(os.sched_getaffinity(0))
 

@@ -3,14 +3,13 @@
 import ctypes.util
 import dataclasses
 import functools
-import importlib.metadata
 import platform
 import time
 from collections.abc import Callable
 
 import numpy as np
 
-from ...datagen.core import install
+from ...datagen.core import install, version
 from ...datagen.core.errors import PixelrollError
 from ...datagen.envs import registry
 from ..runtime.execution import usable_cores
@@ -104,7 +103,7 @@ def _own_version() -> str:
 
 
 def _version(package: str) -> str:
-    return next((each.version for each in importlib.metadata.distributions(name=package)), 'not installed')
+    return version.installed(package)[package] or 'not installed'
 
 
 def _named_version(package: str) -> str:

@@ -155,7 +155,7 @@ class BenchmarkRun:
     def outdated_by(self, root: pathlib.Path) -> str | None:
         """Returns what has changed since the stored run began, in words, or None if there is no outdated run."""
         folder = self.folder(root)
-        result = checkpoint.read_json(folder / _RESULT) if (folder / _RESULT).exists() else {}
+        result = _read_if_any(folder / _RESULT)
         if 'scores' in result:
             return self._changed_origin(result['terms'])
         if (folder / _BEGUN).exists():
@@ -184,7 +184,7 @@ class BenchmarkRun:
                 f'{path} was measured with other settings ({changes.describe(changed)}); choose another `save_dir`, '
                 f'or delete {path.parents[1]}.',
             )
-            names = [*self.conditions, *self.extra_inputs()]
+            names = self.scored_under()
             is_current = self.extra_inputs().items() <= result.get(_EXTRA_INPUTS, {}).items()
             if not is_current or not result['scores'].keys() >= set(names):
                 return self._rescoring_failure(path.parent)
@@ -205,7 +205,7 @@ class BenchmarkRun:
 
     def _rescoring_failure(self, folder: pathlib.Path) -> dict[str, Any] | None:
         """Returns the result of the last failure to add to the run's scores, if that was for the same conditions."""
-        failure = checkpoint.read_json(path) if (path := folder / _RESCORING_FAILURE).exists() else {}
+        failure = _read_if_any(folder / _RESCORING_FAILURE)
         return failure if failure.pop('scored_under', None) == self.scored_under() else None
 
     def _changed_origin(self, stored: Mapping[str, Any]) -> str | None:
@@ -260,7 +260,7 @@ class BenchmarkJob:
         whole benchmark.
         """
         path = run.folder(self.root) / _ATTEMPTS
-        earlier = checkpoint.read_json(path).get(self.token, 0) if path.exists() else 0
+        earlier = _read_if_any(path).get(self.token, 0)
         checkpoint.write_json(path, {self.token: earlier + 1})
         if earlier >= ATTEMPTS - 1:
             return {'error': f'{earlier} workers died on it. If memory ran out, lower `num_workers`.'}
@@ -272,10 +272,14 @@ class BenchmarkJob:
             return {'error': describe(error), 'traceback': traceback.format_exc()}
 
 
+def _read_if_any(path: pathlib.Path) -> dict[str, Any]:
+    return checkpoint.read_json(path) if path.exists() else {}
+
+
 def _store(run: BenchmarkRun, outcome: dict[str, Any], folder: pathlib.Path) -> None:
     """Writes a run's new result. A failure never replaces scores."""
     result = {'terms': run.config(), **outcome}
-    earlier = checkpoint.read_json(folder / _RESULT) if (folder / _RESULT).exists() else {}
+    earlier = _read_if_any(folder / _RESULT)
     if 'scores' in earlier and 'scores' not in result:
         checkpoint.write_json(folder / _RESCORING_FAILURE, result | {'scored_under': run.scored_under()})
     else:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ... import policies
-from ...datagen.core import env_names
+from ...datagen.core import env_names, lookup
 from ...datagen.core.config import EnvConfig
 from ...datagen.core.errors import require
 from ...datagen.core.policy import Policy
@@ -66,7 +66,8 @@ class Request:
     @property
     def has_users_code(self) -> bool:
         """Whether the environment, a distractor or a policy is defined outside pixelroll."""
-        own_distractor = any(':' in str(self.env_options.get(name)) for name in ('distractor', 'test_distractor'))
+        distractors = (self.env_options.get(name) or '' for name in ('distractor', 'test_distractor'))
+        own_distractor = any(lookup.is_reference(each.strip()) for each in distractors)
         return env_names.is_outside(self.env_name) or own_distractor or any(map(runs_users_code, self.sources))
 
 

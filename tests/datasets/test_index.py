@@ -31,13 +31,6 @@ RETURNS = [episode.reward.sum(dtype=np.float64) for episode in EPISODES]
 EXPECTED = reference(EPISODES)
 
 
-@pytest.fixture(scope='module', autouse=True)
-def without_tfds():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr('pixelroll.datasets.storage.tfds_metadata.write', lambda store: None)
-        yield
-
-
 def index_path(dataset):
     return pathlib.Path(dataset) / '1.0.0' / 'index.bin'
 

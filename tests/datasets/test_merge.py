@@ -13,17 +13,11 @@ import pytest
 from pixelroll import datasets, pipelines
 from pixelroll.datagen import DataError, UsageError
 from pixelroll.datasets.formats import png
-from pixelroll.datasets.storage import tfds_metadata
 from pixelroll.datasets.storage.store import Store
 from tests.datasets.synthetic import KINDS, episode, stored
 from tests.support import assert_same_episodes, flip_byte, ok, refused, shard_bytes, shard_paths, tree
 
 TFRECORD, ZSTD, RAW = KINDS
-
-
-@pytest.fixture(autouse=True)
-def without_tfds(monkeypatch):
-    monkeypatch.setattr(tfds_metadata, 'write', lambda store: None)
 
 
 def noise(first, count, steps=3, **options):

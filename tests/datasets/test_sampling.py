@@ -85,11 +85,6 @@ def dataset(tmp_path_factory):
     return datasets.load(synthetic.stored(tmp_path_factory.mktemp('numpy'), EPISODES))
 
 
-@pytest.fixture
-def without_tfds(monkeypatch):
-    monkeypatch.setattr('pixelroll.datasets.storage.tfds_metadata.write', lambda store: None)
-
-
 shapes = st.fixed_dictionaries(
     {
         'frame_stack': st.integers(1, 4),
@@ -100,7 +95,6 @@ shapes = st.fixed_dictionaries(
 lengths = st.lists(st.just(1) | st.integers(1, 36), min_size=1, max_size=5)
 
 
-@pytest.mark.usefixtures('without_tfds')
 @settings(max_examples=60, suppress_health_check=['function_scoped_fixture'])
 @given(
     lengths,
@@ -224,7 +218,6 @@ def test_both_tf_data_forms_give_the_same_transitions(tmp_path):
         assert_same(through_tf, plain)
 
 
-@pytest.mark.usefixtures('without_tfds')
 @pytest.mark.parametrize('kind', synthetic.KINDS)
 def test_a_damaged_shard_is_never_sampled(tmp_path, kind):
     path = synthetic.stored(tmp_path, EPISODES, kind)

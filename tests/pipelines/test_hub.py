@@ -42,8 +42,7 @@ def use_the_hub(root):
             datasets.write(EPISODES, name=name, save_dir='hf://datasets/me', format='numpy', overwrite=overwrite)
 
 
-def test_datasets_are_read_from_the_hub_and_never_written_there(tmp_path, guard, monkeypatch):
-    monkeypatch.setattr('pixelroll.datasets.storage.tfds_metadata.write', lambda store: None)
+def test_datasets_are_read_from_the_hub_and_never_written_there(tmp_path, guard):
     root = tmp_path / 'hub'
     synthetic.stored(root / 'me', EPISODES, name='numpy')
     synthetic.stored(root / 'me/tfrecords/in/a', EPISODES, synthetic.KINDS[0], name='folder')
